@@ -11,11 +11,11 @@ from churn_etl.customers.attributes import attributes
 from churn_etl.customers.categories import Categories, find_categories
 from churn_etl.customers.checks import Checks, run_checks
 from churn_etl.customers.federation import federate, list_rejects
-from churn_etl.errors import ChurnError
+from churn_etl.errors import ChurnError, TooManyRejects
 from churn_etl.history.features import History
 from churn_etl.history.timeline import timeline
 from churn_etl.inputs.reading import Source
-from churn_etl.inputs.rejects import Finding, Listing, TooManyRejects, enforce_reject_rate
+from churn_etl.inputs.rejects import Finding, Listing, enforce_reject_rate
 from churn_etl.inputs.tables import with_codes
 from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_TURNOVER
 from churn_etl.schema import BILLING, META

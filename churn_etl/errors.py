@@ -11,3 +11,7 @@ class UsageError(ChurnError):
     """A flag or an argument is wrong."""
 
     exit_status = 2
+
+
+class TooManyRejects(ChurnError):
+    """More of a table's rows were rejected than the user allows."""

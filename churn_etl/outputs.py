@@ -1,4 +1,4 @@
-"""Each output group: where its files go, and the steps that stage them."""
+"""The steps that stage each output group."""
 
 import json
 import math
@@ -12,6 +12,7 @@ from churn_etl.customers.wide import wide_table
 from churn_etl.dataset import Dataset
 from churn_etl.history import movements
 from churn_etl.history.features import customer_features, training_set
+from churn_etl.layout import RETENTION_TABLES, Layout
 from churn_etl.months import latest_cutoff
 from churn_etl.options import Options
 from churn_etl.reports import cubes, retention
@@ -21,39 +22,12 @@ from churn_etl.reports.records import CohortMonth, Month, Retention, Segment, Su
 from churn_etl.reports.summary import summary
 from churn_etl.runtime.program import Run
 from churn_etl.schema import SPANS
-from churn_etl.storage.gateway import Storage
-from churn_etl.storage.paths import resolve
 from churn_etl.storage.publication import Publication
 
-_RETENTION_TABLES = ("monthly_retention", "cohort_retention", "survival", "segment_churn")
 _CUSTOMERS_PER_FILE = 250_000
 _MOST_CUBE_FILES = 16
 
 Steps = dict[str, Callable[[], object]]
-
-
-class Layout:
-    """The qualified path of each of a run's tables and files, by a short name."""
-
-    def __init__(self, storage: Storage, options: Options) -> None:
-        output = partial(resolve, storage, options.output_prefix)
-        eda = partial(resolve, storage, options.summary_prefix)
-        kind, report = options.output_kind, options.report_file
-        self.tables: dict[str, str] = {}
-        self.files = {"report": storage.qualify(report) if report else eda("report.txt")}
-        if "wide" in options.outputs:
-            self.tables["wide"] = output(f"{options.output_file}.{kind}")
-        if "eda" in options.outputs:
-            names = (f"{shape}-{span}" for shape in ("cube", "rollup") for span in SPANS)
-            self.tables |= {name: eda(f"{name}.parquet") for name in names}
-            self.files |= {name: eda(f"{name}.json") for name in ("summary", "encodings")}
-        if "features" in options.outputs:
-            self.tables["customer_features"] = output(f"customer_features.{kind}")
-        if options.cutoffs:
-            self.tables["training_set"] = output(f"training_set.{kind}")
-        if "retention" in options.outputs:
-            self.tables |= {name: output(f"{name}.{kind}") for name in _RETENTION_TABLES}
-            self.files["page"] = output("report.html")
 
 
 class Outputs:
@@ -150,9 +124,13 @@ class Outputs:
 
     def _retention(self) -> None:
         history, categories = self._data.history, self._data.categories
-        revenue = movements.revenue_movements(history.timeline, history.customers).collect()
-        people = movements.customer_movements(history.customers).collect()
-        spells = movements.first_spells(history.customers, history.as_of).collect()
+        timeline, customers = history.timeline, history.customers
+        sums = {
+            "revenue movements": lambda: movements.revenue_movements(timeline, customers).collect(),
+            "customer movements": lambda: movements.customer_movements(customers).collect(),
+            "first spells": lambda: movements.first_spells(customers, history.as_of).collect(),
+        }
+        revenue, people, spells = self._run.progress.side_by_side(sums, timed=False)
         end = latest_cutoff(history.as_of)
         months = range(self._data.checks.first_start_month or end, end)
         self.retention = tables = Retention(
@@ -168,5 +146,8 @@ class Outputs:
             frame_of(self._run.spark, SurvivalStep, tables.survival),
             frame_of(self._run.spark, Segment, tables.segments),
         )
-        for name, frame in zip(_RETENTION_TABLES, frames, strict=True):
-            self._stage(name, frame, for_people=True)
+        writes: Steps = {
+            name: partial(self._stage, name, frame, for_people=True)
+            for name, frame in zip(RETENTION_TABLES, frames, strict=True)
+        }
+        self._run.progress.side_by_side(writes, timed=False)

@@ -9,10 +9,11 @@ from churn_etl.dataset import Dataset, latest_observation
 from churn_etl.errors import ChurnError
 from churn_etl.history.cutoffs import refuse_future_cutoffs
 from churn_etl.inputs.damage import naming_damaged_file
-from churn_etl.inputs.rejects import TooManyRejects, no_rejects
+from churn_etl.inputs.rejects import listed_columns
 from churn_etl.inputs.tables import find_inputs, read_inputs
+from churn_etl.layout import Layout
 from churn_etl.options import Options
-from churn_etl.outputs import Layout, Outputs
+from churn_etl.outputs import Outputs
 from churn_etl.reports import page
 from churn_etl.reports.account import manifest_details, run_facts, run_warnings
 from churn_etl.reports.timing import timing_lines, timing_report
@@ -43,21 +44,16 @@ def run_etl(options: Options, run: Run) -> None:
         _refuse_unfit_append(options, run, append_to, publication.manifest_path)
 
     with publication, _main_pass(options, run, paths) as data:
-        try:
+        with publication.keeping_failed_rejects(lambda: data.listing.rows):
             _validate(options, data)
-        except TooManyRejects as error:
-            path = publication.publish_failed_rejects(data.listing.rows)
-            raise ChurnError(f"{error}\nThe rows are listed in {shown(path)}.") from error
         federation = run.progress.elapsed
 
         outputs = Outputs(run, options, data, layout, publication)
         steps = outputs.steps()
         if data.findings:
             steps["rejects"] = lambda: publication.stage_rejects(data.listing.rows)
-        elif publication.has_earlier_rejects():
-            steps["rejects"] = lambda: publication.stage_rejects(
-                no_rejects(run.spark, INPUT_TABLES)
-            )
+        else:
+            publication.blank_earlier_rejects(listed_columns(INPUT_TABLES))
         try:
             with run.progress.stage("making the outputs"):
                 run.progress.side_by_side(steps)
@@ -101,9 +97,7 @@ def check_inputs(options: Options, run: Run) -> None:
 def _main_pass(options: Options, run: Run, paths: Mapping[str, str]) -> Iterator[Dataset]:
     guard = partial(naming_damaged_file, run.spark, run.storage, paths.values(), options.input_kind)
     with run.progress.stage("reading the inputs"), guard():
-        run.session.list_on_driver_if_local(paths.values())
-        sources = read_inputs(run.spark, run.storage, paths, options.input_kind, options.spelling)
-        run.session.size_shuffles(sum(source.size for source in sources.values()))
+        sources = read_inputs(run.session, run.storage, paths, options.input_kind, options.spelling)
         as_of = (options.as_of or latest_observation(sources)) if options.needs_history else None
         if as_of:
             refuse_future_cutoffs(options.cutoffs, as_of)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 EPOCH = date(1970, 1, 1)
@@ -91,6 +91,16 @@ def select(frame: DataFrame, columns: Mapping[str, str], *, keep: Iterable[str] 
 
 def extend(frame: DataFrame, columns: Mapping[str, str]) -> DataFrame:
     return select(frame, columns, keep=["*"])
+
+
+def numbers_from_one(spark: SparkSession, count: int, partitions: int = 1) -> DataFrame:
+    """In the column `id`. `spark.range` takes a second to load its encoder."""
+    return spark.sql(f"SELECT id FROM range(1, {count + 1}, 1, {partitions})")
+
+
+def repeat(frame: DataFrame, times: str, counter: str) -> DataFrame:
+    """Each row that many times, counted from 0. Spark's `sequence` takes a second to load."""
+    return frame.selectExpr("*", f"posexplode(array_repeat(true, {times})) AS ({counter}, _filler)")
 
 
 def aggregate(frame: DataFrame, keys: Sequence[str], measures: Mapping[str, str]) -> DataFrame:

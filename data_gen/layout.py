@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from churn_etl.schema import ID
 
-_FEWEST_EVENTS_PER_TASK = 500_000
+_FEWEST_EVENTS_PER_TASK = 2_500_000
 _MOST_EVENTS_PER_TASK = 20_000_000
 _OPEN_FILES = 128
 _HEAP_FOR_OPEN_FILES = 1 << 30
@@ -23,7 +23,7 @@ def spark_settings(settings: Mapping[str, str], cores: int) -> dict[str, str]:
         # An id seldom repeats within a month, so a dictionary would only hold memory.
         f"parquet.enable.dictionary#{ID}": "false",
     }
-    # With every month's file open, events need no sort by month. But a sort can spill.
+    # With every month's file open, Spark adds no sort of its own. But open files cannot spill.
     if _heap_per_task(settings, cores) >= _HEAP_FOR_OPEN_FILES:
         chosen["spark.sql.maxConcurrentOutputFileWriters"] = str(_OPEN_FILES)
     return chosen

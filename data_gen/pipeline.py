@@ -7,12 +7,19 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 
-from churn_etl.errors import ChurnError
+from churn_etl.errors import ChurnError, TooManyRejects
 from churn_etl.inputs.reading import detect_kind, read_table
-from churn_etl.inputs.rejects import CheckedTable, Finding, Listing, enforce_reject_rate, no_rejects
+from churn_etl.inputs.rejects import (
+    CheckedTable,
+    Finding,
+    Listing,
+    enforce_reject_rate,
+    listed_columns,
+)
 from churn_etl.runtime.program import Run
 from churn_etl.runtime.progress import say
 from churn_etl.schema import ACCOUNT, BILLING, ID, INPUT_TABLES, INTERNET, META, PHONE
+from churn_etl.sql import numbers_from_one
 from churn_etl.storage.paths import resolve, shown
 from churn_etl.storage.publication import Destination, Publication
 from churn_etl.storage.tables import data_files
@@ -29,6 +36,8 @@ _INTERPRETED = {
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.subexpressionElimination.enabled": "false",
 }
+
+Builders = dict[str, Callable[[], DataFrame]]
 
 
 @dataclass(frozen=True)
@@ -58,13 +67,19 @@ def generate(options: Options, contacts: Sequence[Contact], run: Run) -> None:
             generated = _built_in(options, run, publication)
         rows: dict[str, int] = {}
 
-        def stage(name: str, build: Callable[[], DataFrame]) -> None:
-            by = [tables.MONTH] if name == BILLING.name else []
-            rows[name] = publication.stage_table(paths[name], build(), kind, partition_by=by)
+        def stage(builders: Builders, partition_by: Sequence[str] = ()) -> None:
+            for name, build in builders.items():
+                rows[name] = publication.stage_table(
+                    paths[name], build(), kind, partition_by=partition_by
+                )
 
-        builders = _table_builders(generated, options, contacts)
+        # The small tables take turns, so that the long write never waits behind them all.
+        steps = {
+            BILLING.name: partial(stage, {BILLING.name: lambda: generated.events}, [tables.MONTH]),
+            "customer tables": partial(stage, _customer_tables(generated, options, contacts)),
+        }
         with run.progress.stage("Writing the five tables"):
-            run.progress.side_by_side({n: partial(stage, n, b) for n, b in builders.items()})
+            run.progress.side_by_side(steps)
         publication.publish(_manifest_details(generated, options, run))
     say(
         f"Generated {rows[META.name]:,} customers and {rows[BILLING.name]:,} billing events,"
@@ -76,31 +91,30 @@ def generate(options: Options, contacts: Sequence[Contact], run: Run) -> None:
 def _built_in(options: Options, run: Run, publication: Publication) -> Generated:
     tasks = layout.task_count(options.customers * _EVENTS_PER_BUILT_IN_CUSTOMER, run.session.cores)
     with run.progress.stage(f"Drawing {options.customers:,} synthetic customers"):
-        numbers = run.spark.range(1, options.customers + 1, numPartitions=tasks)
+        numbers = numbers_from_one(run.spark, options.customers, tasks)
         people = population.people(numbers, options.seed, options.as_of)
         customers = spells.with_spells(people, options.as_of)
         # The one shuffle. It keeps the model out of the loop over events, which stays small
         # enough for the JVM to compile.
         spell_rows = spells.spell_rows(customers).repartition(tasks, ID)
         events = spell_events.billing_events(spell_rows, options.as_of, options.money)
-        if publication.has_earlier_rejects():
-            publication.stage_rejects(no_rejects(run.spark, [TELCO]))
+        publication.blank_earlier_rejects(listed_columns([TELCO]))
     return Generated(customers, events, options.money, {"inputs": [], "checks": []})
 
 
 def _from_file(
     path: str, options: Options, run: Run, publication: Publication, cleanup: ExitStack
 ) -> Generated:
-    with (
-        run.progress.stage("Reading and checking the file"),
-        _interpreted_if_small(path, run),
-    ):
+    is_small = sum(file.size for file in data_files(run.storage, path)) <= _SMALL_FILE_BYTES
+    with run.progress.stage("Reading and checking the file"), _interpreted(run, is_small):
         kind = detect_kind(run.storage, path)
         source = read_table(
             run.spark, run.storage, TELCO, path, kind, options.spelling, options.renames
         )
         run.session.size_shuffles(source.size)
-        checked = telco_checks.checked_rows(source.rows).persist()
+        # In one partition, the checks need no shuffle.
+        rows = source.rows.coalesce(1) if is_small else source.rows
+        checked = telco_checks.checked_rows(rows).persist()
         cleanup.callback(checked.unpersist)
         counts = telco_checks.counts_of(checked)
         findings = _settle_rejects(checked, counts, options, run, publication)
@@ -114,6 +128,8 @@ def _from_file(
     event_count = (counts.charges + counts.customers) * options.dup_times
     tasks = layout.task_count(event_count, run.session.cores)
     originals = telco_checks.kept_customers(checked)
+    if is_small and tasks > 1:
+        originals = originals.repartition(tasks, ID)
     customers = telco_history.dated_copies(
         originals, options.dup_times, options.seed, options.as_of
     )
@@ -131,11 +147,10 @@ def _from_file(
 
 
 @contextmanager
-def _interpreted_if_small(path: str, run: Run) -> Iterator[None]:
+def _interpreted(run: Run, is_small: bool) -> Iterator[None]:
     """Compiling the checks takes longer than interpreting them on a few thousand rows."""
-    small = sum(file.size for file in data_files(run.storage, path)) <= _SMALL_FILE_BYTES
     before = {name: str(run.spark.conf.get(name)) for name in _INTERPRETED}
-    run.session.suggest(_INTERPRETED if small else {})
+    run.session.suggest(_INTERPRETED if is_small else {})
     yield
     run.session.suggest(before)
 
@@ -151,16 +166,15 @@ def _settle_rejects(
     if not counts.rows:
         raise ChurnError(f"{TELCO.name}: the file has no rows.\nCheck the export that wrote it.")
     if not counts.listed:
-        if publication.has_earlier_rejects():
-            publication.stage_rejects(no_rejects(run.spark, [TELCO]))
+        publication.blank_earlier_rejects(listed_columns([TELCO]))
         return []
     listing = Listing([CheckedTable(TELCO, checked, RULES)])
     try:
         findings = listing.findings()
-        with _keeping_failed_rejects(listing, publication):
+        with publication.keeping_failed_rejects(lambda: listing.rows):
             enforce_reject_rate(findings, {TELCO.name: counts.rows}, options.max_reject_rate)
             if not counts.customers:
-                raise ChurnError(f"Every row was rejected. {findings[0]}")
+                raise TooManyRejects(f"Every row was rejected. {findings[0]}")
         publication.stage_rejects(listing.rows)
     finally:
         listing.release()
@@ -170,18 +184,9 @@ def _settle_rejects(
     return findings
 
 
-@contextmanager
-def _keeping_failed_rejects(listing: Listing, publication: Publication) -> Iterator[None]:
-    try:
-        yield
-    except ChurnError as error:
-        path = publication.publish_failed_rejects(listing.rows)
-        raise ChurnError(f"{error}\nThe rows are in {shown(path)}") from None
-
-
-def _table_builders(
+def _customer_tables(
     generated: Generated, options: Options, contacts: Sequence[Contact]
-) -> dict[str, Callable[[], DataFrame]]:
+) -> Builders:
     """Functions, so that one table's plan is built while another's tasks run."""
     customers = generated.customers
 
@@ -192,7 +197,6 @@ def _table_builders(
         return tables.customer_meta(reachable, options.as_of, generated.money, CONTACT_COLUMNS)
 
     return {
-        BILLING.name: lambda: generated.events,
         META.name: meta,
         **{t.name: partial(tables.feature_rows, customers, t) for t in (PHONE, INTERNET, ACCOUNT)},
     }

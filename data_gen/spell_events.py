@@ -6,7 +6,7 @@ from itertools import accumulate
 from pyspark.sql import DataFrame
 
 from churn_etl.schema import CHARGE, CREATION, TERMINATION
-from churn_etl.sql import array, extend, pick
+from churn_etl.sql import array, extend, pick, repeat
 from data_gen.dates import DAY, LAST_BILLING_DAY, Calendar
 from data_gen.draws import between, uniform
 from data_gen.money import Money
@@ -23,8 +23,7 @@ _CHANGE_OF_PLAN_RATE = 0.002
 
 def billing_events(spells: DataFrame, as_of: date, money: Money) -> DataFrame:
     """Every event of the spells up to the as-of date."""
-    months_in = "explode(sequence(0, least(length, start - latest_month)))"
-    months = extend(spells, {"months_in": months_in})
+    months = repeat(spells, "least(length, start - latest_month) + 1", "months_in")
     back = "start - months_in"
     months = extend(months, {"luck": uniform("month", back)})
     events = extend(months, {"event": f"explode({_events_of_month()})"})

@@ -24,7 +24,7 @@ from churn_etl.schema import (
     Content,
     Table,
 )
-from churn_etl.sql import count_where, extend, sum_where, where
+from churn_etl.sql import count_where, extend, select, sum_where, where
 from data_gen.tables import MONTHLY_CENTS
 from data_gen.telco_history import MAX_TENURE, TOTAL_CENTS, first_charge_cents
 
@@ -171,8 +171,9 @@ def kept_customers(checked: DataFrame) -> DataFrame:
 
 def _decoded(conformed: DataFrame) -> DataFrame:
     decoded = {name: labels.yes_no(name, may_be_unknown=name in _MAY_BE_BLANK) for name in _YES_NO}
-    decoded.update({name: labels.canonical(name, name) for name in _LABELS})
-    return conformed.withColumns({name: F.expr(sql) for name, sql in decoded.items()})
+    decoded |= {name: labels.canonical(name, name, f"{name}_code") for name in _LABELS}
+    coded = extend(conformed, {f"{name}_code": labels.open_label(name, name) for name in _LABELS})
+    return select(coded, decoded, keep=[name for name in conformed.columns if name not in decoded])
 
 
 def _with_implied_blanks(rows: DataFrame) -> DataFrame:

@@ -3,10 +3,9 @@
 from datetime import date
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from churn_etl.schema import CHARGE, CREATION, ID, TERMINATION
-from churn_etl.sql import extend, select
+from churn_etl.sql import extend, repeat, select
 from data_gen.dates import DAY, Calendar, billing_day, latest_month
 from data_gen.draws import KEY, between, draw_key
 from data_gen.money import Money
@@ -21,9 +20,10 @@ def dated_copies(telco: DataFrame, copies: int, seed: int, as_of: date) -> DataF
     """`copies` customers for each checked Telco row, each with an id and dates of their own."""
     if copies > 1:
         # A suffix of fixed width keeps ids distinct, whatever the original ids look like.
-        suffix = f"lpad(CAST(copy AS STRING), {len(str(copies))}, '0')"
-        numbered = extend(telco, {"copy": f"explode(sequence(1, {copies}))"})
-        telco = numbered.withColumn(ID, F.expr(f"concat({ID}, '-', {suffix})")).drop("copy")
+        suffix = f"lpad(CAST(copy + 1 AS STRING), {len(str(copies))}, '0')"
+        numbered = repeat(telco, str(copies), "copy")
+        others = [name for name in telco.columns if name != ID]
+        telco = select(numbered, {ID: f"concat({ID}, '-', {suffix})"}, keep=others)
     keyed = extend(extend(telco, {KEY: draw_key(seed, ID)}), {DAY: billing_day()})
     # Bills are paid in advance: a leaver goes on the day that the next one would be due.
     since_leaving = between("months since leaving", 0, TERMINATION_MONTHS - 1)
@@ -51,7 +51,7 @@ def billing_events(
 ) -> DataFrame:
     """A creation, `tenure` monthly charges, and a termination for those who churned."""
     return billing_table(
-        extend(accounts, {"step": "explode(sequence(0, tenure + IF(Churn, 1, 0)))"}),
+        repeat(accounts, "tenure + IF(Churn, 2, 1)", "step"),
         Calendar(as_of, longest_tenure + TERMINATION_MONTHS),
         kind=f"IF(step = 0, '{CREATION}', IF(step > tenure, '{TERMINATION}', '{CHARGE}'))",
         value=f"IF(step BETWEEN 1 AND tenure, IF(step = 1, first_charge, later_charge),"

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.inputs import dates, labels, numbers
 from churn_etl.inputs.parts import MALFORMED, Part
+from churn_etl.inputs.plain import PLAIN
 from churn_etl.schema import Content, Table
 from churn_etl.sql import array
 
@@ -55,11 +56,15 @@ def _steps(
     if content is Content.TEXT:
         return [f"nanvl({name}, NULL)", text] if spark_type in _LARGEST_EXACT else [text]
     if content is Content.NUMBER:
+        if option == PLAIN:
+            return [numbers.from_plain(text), numbers.hundredths(name, "string")]
         if option:
             spelled = [numbers.tidy(text), numbers.from_text(name, option)]
             return [*spelled, numbers.hundredths(name, "string")]
         is_number = _NUMERIC.fullmatch(spark_type) and not nanoseconds
         return [numbers.hundredths(name, spark_type) if is_number else "CAST(NULL AS BIGINT)"]
+    if option == PLAIN:
+        return [dates.from_plain(text)]
     if nanoseconds:
         return [dates.from_nanoseconds(name)]
     if spark_type == "timestamp":

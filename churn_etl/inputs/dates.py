@@ -1,6 +1,6 @@
 """Dates, however they are typed or spelled, as UTC dates. SQL over a named column."""
 
-from churn_etl.sql import EPOCH, array, literal, matches, replaced
+from churn_etl.sql import EPOCH, array, literal, matches, replaced, where
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -13,7 +13,8 @@ _TIME = (
     r"(?:t|,? +)(\d\d?):(\d\d)(?::\d\d(?:[.,]\d+)?)? *([ap]m)?"
     r" *(?:z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?$"
 )
-_ISO = r"\A\d{4}-\d\d-\d\d\z"
+ISO = r"\d{4}-\d\d-\d\d"
+_ISO = rf"\A{ISO}\z"
 _YEAR_LAST = r"^(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4})$"
 # Each pattern, and its groups as year-month-day.
 _FORMS = (
@@ -41,6 +42,10 @@ def from_timestamp(name: str) -> str:
 
 def from_nanoseconds(name: str) -> str:
     return _days_since_epoch(name, _SECONDS_A_DAY * 10**9)
+
+
+def from_plain(name: str) -> str:
+    return where(matches(name, _ISO), f"try_cast({name} AS DATE)")
 
 
 def tidy(name: str) -> str:

@@ -23,7 +23,7 @@ MAX_TITLE_ROWS = 50
 
 _JSON_OBJECTS_SAMPLED = 200
 # Spark drops the header by its cells, so they must read here as they do there.
-_TRIMMED_BY_SPARK = "".join(map(chr, range(33)))
+TRIMMED_BY_SPARK = "".join(map(chr, range(33)))
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16le",
@@ -43,6 +43,7 @@ _OTHER_KINDS = {
 class Head:
     text: str
     encoding: str
+    is_whole: bool
     # Nothing in it tells UTF-8 from Windows-1252, and the file goes on.
     encoding_guessed: bool
 
@@ -75,14 +76,15 @@ def read_head(storage: Storage, file: Entry, encoding: str | None) -> Head:
     for start, kind in _OTHER_KINDS.items():
         if content.startswith(start):
             raise ChurnError(unreadable_file(file.path, f"it is not plain text; it is {kind}"))
-    is_whole = max(file.size, len(content)) < MAX_HEADER_BYTES
+    # A compressed file may hold several streams, of which this is the first.
+    is_whole = file.size < MAX_HEADER_BYTES and not file.name.endswith((".gz", ".bz2"))
     marked = next(
         (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None
     )
     chosen = marked or encoding or _detect_encoding(content)
     text = content.decode(chosen, errors="replace").removeprefix("\ufeff")
     is_guess = not (is_whole or marked or encoding) and chosen == "utf-8" and content.isascii()
-    return Head(text, chosen, is_guess)
+    return Head(text, chosen, is_whole, is_guess)
 
 
 def _detect_encoding(content: bytes) -> str:
@@ -174,7 +176,7 @@ def _rows(text: str, separator: str, escape: str) -> Iterator[tuple[str, ...]]:
     )
     try:
         for row in rows:
-            cells = tuple(cell.strip(_TRIMMED_BY_SPARK) for cell in row)
+            cells = tuple(cell.strip(TRIMMED_BY_SPARK) for cell in row)
             if any(cells):
                 yield cells
     except csv.Error:

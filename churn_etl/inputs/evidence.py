@@ -6,10 +6,11 @@ from types import ModuleType
 
 from churn_etl.errors import ChurnError
 from churn_etl.inputs import dates, numbers
-from churn_etl.inputs.parts import RUNAWAY_QUOTE, Part
+from churn_etl.inputs.parts import RUNAWAY_QUOTE, UNPARSED, Part
+from churn_etl.inputs.plain import PLAIN
 from churn_etl.inputs.spelling import DATE_ORDERS, DECIMAL_MARKS, Spelling
 from churn_etl.schema import ID, Content, Table
-from churn_etl.sql import literal
+from churn_etl.sql import literal, matches
 
 UNDECODABLE = "\ufffd"
 
@@ -57,10 +58,13 @@ def spelled_columns(part: Part, table: Table) -> list[str]:
 
 
 def gather_evidence(part: Part, table: Table) -> Evidence:
-    """Typed parts need no pass."""
+    """Typed and plain parts need no pass."""
+    if part.is_plain:
+        no_doubt = ColumnEvidence(frozenset(), 0, None)
+        return Evidence(dict.fromkeys(spelled_columns(part, table), no_doubt))
     spelled = {name: CHOICES[table.columns[name]] for name in spelled_columns(part, table)}
     is_csv = RUNAWAY_QUOTE in part.rows.columns
-    if not spelled and not is_csv:
+    if not (spelled or is_csv or part.encoding_guessed):
         return Evidence({})
     tidied = [
         f"{choice.reader.tidy(f'CAST({name} AS STRING)')} AS tidy_{name}"
@@ -75,12 +79,17 @@ def gather_evidence(part: Part, table: Table) -> Evidence:
         fits.append(f"IF({choice.reader.has_choice(f'tidy_{name}')}, {bits}, 0) AS fit_{name}")
         measures += [f"count_if(fit_{name} = {bit}) AS {name}_{bit}" for bit in (1, 2, 3)]
         measures.append(f"min(IF(fit_{name} = 3, CAST({name} AS STRING), NULL)) AS {name}_sample")
-    if is_csv:
+    if part.encoding_guessed:
         text = f"concat_ws('', {', '.join(table.columns)})"
+        undecodable = f"contains({text}, {literal(UNDECODABLE)})"
+        if UNPARSED in part.rows.columns:
+            # It keeps the file's bytes, which only a pattern decodes.
+            undecodable += f" OR {matches(UNPARSED, UNDECODABLE)}"
+        measures.append(f"count_if({undecodable}) AS undecodable")
+    if is_csv:
         measures += [
             f"count_if({RUNAWAY_QUOTE}) AS runaways",
             f"min(IF({RUNAWAY_QUOTE}, substring_index({ID}, {literal(',')}, 1), NULL)) AS runaway",
-            f"count_if(contains({text}, {literal(UNDECODABLE)})) AS undecodable",
         ]
     rows = part.rows.selectExpr("*", *tidied).selectExpr("*", *fits)
     found = rows.selectExpr(*measures).collect()[0]
@@ -100,7 +109,7 @@ def gather_evidence(part: Part, table: Table) -> Evidence:
         )
         for name, choice in spelled.items()
     }
-    return Evidence(columns, is_csv and found["undecodable"] > 0)
+    return Evidence(columns, part.encoding_guessed and found["undecodable"] > 0)
 
 
 def settle(
@@ -112,6 +121,8 @@ def settle(
     spelling: Spelling,
 ) -> str:
     """By the flag, else the column's other rows, else the table's other such columns and parts."""
+    if part.is_plain:
+        return PLAIN
     content = table.columns[name]
     choice, column = CHOICES[content], own.columns[name]
     flagged: str | None = getattr(spelling, choice.setting)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from churn_etl.schema import KNOWN_LABELS, NO, NO_INTERNET, NO_PHONE, UNKNOWN, YES
-from churn_etl.sql import array, literal
+from churn_etl.sql import array, literal, pick
 
 NULL_WORDS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "None", "nil", "\\N")
 YES_WORDS = (YES, "y", "true", "t", "1", "1.0", "1.00")
@@ -88,8 +88,7 @@ def open_label(name: str, attribute: str) -> str:
     return code(name, codes, otherwise=hashed, also={**dict.fromkeys(NULL_WORDS), **others})
 
 
-def canonical(name: str, attribute: str) -> str:
-    """A known label in our spelling, any other as it is; null for a blank."""
-    coded = open_label(name, attribute)
-    known = f"{array(KNOWN_LABELS[attribute])}[CAST({coded} AS INT)]"
+def canonical(name: str, attribute: str, coded: str) -> str:
+    """A known label in our spelling, any other as it is. `coded` is its `open_label`."""
+    known = pick(KNOWN_LABELS[attribute], coded)
     return f"CASE WHEN {coded} >= 0 THEN {known} WHEN {coded} < 0 THEN {trimmed(name)} END"

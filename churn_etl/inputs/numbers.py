@@ -3,7 +3,7 @@
 import re
 
 from churn_etl.limits import MAX_AMOUNT
-from churn_etl.sql import literal, matches, replaced
+from churn_etl.sql import literal, matches, replaced, where
 
 _CODES = (
     "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN"
@@ -19,7 +19,12 @@ _POSITIVE = r"^[^-()]*$|^[^-()]*[eE]-\d+$"
 # The last group has three digits; Indian grouping has two in the others.
 _POINT = r"^(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|(?=\.\d))(?:\.\d*)?(?:[eE][+-]?\d{1,3})?$"
 _COMMA = r"^(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+|(?=,\d))(?:,\d*)?(?:[eE][+-]?\d{1,3})?$"
-_PLAIN = r"\A-?\d{1,10}(?:\.\d\d?)?\z"
+PLAIN = r"-?\d{1,10}(?:\.\d\d?)?"
+_PLAIN = rf"\A{PLAIN}\z"
+
+
+def from_plain(name: str) -> str:
+    return where(matches(name, _PLAIN), name)
 
 
 def tidy(name: str) -> str:

@@ -15,6 +15,8 @@ from churn_etl.storage.paths import without_globbing
 MALFORMED = "malformed"
 # Whether a quoted field seems to hold further rows.
 RUNAWAY_QUOTE = "runaway_quote"
+# The text of a JSON record that could not be parsed.
+UNPARSED = "_corrupt_record"
 
 _FOLDER_KEY = re.compile(r"/([^/=]+)=[^/]*(?=/)")
 
@@ -31,6 +33,8 @@ class Part:
     machine_numbers: bool = False
     # Whether the text was taken for UTF-8 for want of any sign, and may prove otherwise.
     encoding_guessed: bool = False
+    # Whether `plain.is_plain` holds for all of its files.
+    is_plain: bool = False
 
 
 @dataclass(frozen=True)

@@ -86,9 +86,7 @@ def read_table(
     parts = _parts(spark, storage, folder, kind, finder, spelling.encoding)
     with naming_damaged_file(spark, storage, [path], kind):
         evidence = [gather_evidence(part, table) for part in parts]
-    if any(
-        p.encoding_guessed and e.has_undecodable_text for p, e in zip(parts, evidence, strict=True)
-    ):
+    if any(found.has_undecodable_text for found in evidence):
         parts = _parts(spark, storage, folder, kind, finder, None, unmarked="windows-1252")
         evidence = [gather_evidence(part, table) for part in parts]
     frames, notes = [], []

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from churn_etl.errors import ChurnError
+from churn_etl.errors import TooManyRejects
 from churn_etl.inputs.conform import original
 from churn_etl.inputs.parts import MALFORMED
 from churn_etl.inputs.rules import Rule
 from churn_etl.limits import MAX_KEY_CHARACTERS
 from churn_etl.schema import ID, Table
-from churn_etl.sql import array, select
+from churn_etl.sql import pick
 
 REJECTED, WARNING = "rejected", "warning"
 
@@ -90,11 +90,10 @@ class Listing:
         self._listed.unpersist()
 
 
-def no_rejects(spark: SparkSession, tables: Sequence[Table]) -> DataFrame:
-    """The columns of a listing's rows, and no row."""
-    columns = dict.fromkeys(name for table in tables for name in table.columns)
-    names = ("table", "outcome", "reason", *columns)
-    return select(spark.range(0), dict.fromkeys(names, "CAST(NULL AS STRING)"))
+def listed_columns(tables: Sequence[Table]) -> list[str]:
+    """The columns of a listing's rows."""
+    read = dict.fromkeys(name for table in tables for name in table.columns)
+    return ["table", "outcome", "reason", *read]
 
 
 def _listed(checked: CheckedTable) -> DataFrame:
@@ -107,30 +106,26 @@ def _listed(checked: CheckedTable) -> DataFrame:
 
     key = f"coalesce(concat('{ID} ', {quoted(original(ID))}), 'a blank {ID}')"
     value = f"coalesce({quoted(f'array({values})[rule]')}, 'a blank')"
-    about_key = f"{array(rule.column for rule in rules)}[rule] = '{ID}'"
+    about_key = f"{pick((rule.column for rule in rules), 'rule')} = '{ID}'"
     # In a malformed row, any cell may hold a neighbour's value, and so personal data.
     originals = [
         f"IF({MALFORMED if name != ID else 'false'}, NULL,"
         f" substr({original(name)}, 1, {10 * MAX_KEY_CHARACTERS})) AS {name}"
         for name in columns
     ]
-    outcomes = array(WARNING if rule.only_warns else REJECTED for rule in rules)
+    outcome = pick((WARNING if rule.only_warns else REJECTED for rule in rules), "rule")
     return (
         checked.rows.selectExpr("*", f"CASE {first} END AS rule")
         .where("rule IS NOT NULL")
         .selectExpr(
             f"'{checked.table.name}' AS `table`",
-            f"{outcomes}[rule] AS outcome",
-            f"{array(rule.reason for rule in rules)}[rule] AS reason",
+            f"{outcome} AS outcome",
+            f"{pick((rule.reason for rule in rules), 'rule')} AS reason",
             *originals,
             "rule",
             f"IF({about_key}, {key}, concat({value}, ' for ', {key})) AS sample",
         )
     )
-
-
-class TooManyRejects(ChurnError):
-    """More of a table's rows were rejected than the user allows."""
 
 
 def enforce_reject_rate(

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from pyspark.sql import SparkSession
-
 from churn_etl.inputs import labels, rules
 from churn_etl.inputs.reading import Source, find_table, read_table
 from churn_etl.inputs.rejects import CheckedTable
 from churn_etl.inputs.rules import Rule
 from churn_etl.inputs.spelling import Spelling
 from churn_etl.limits import FIRST_BIRTH_DATE
+from churn_etl.runtime.session import Session
 from churn_etl.schema import (
     BILLING,
     CHARGE,
@@ -37,13 +36,18 @@ def find_inputs(storage: Storage, prefix: str, kind: str) -> dict[str, str]:
 
 
 def read_inputs(
-    spark: SparkSession, storage: Storage, paths: Mapping[str, str], kind: str, spelling: Spelling
+    session: Session, storage: Storage, paths: Mapping[str, str], kind: str, spelling: Spelling
 ) -> dict[str, Source]:
-    def read(table: Table) -> Source:
-        return read_table(spark, storage, table, paths[table.name], kind, spelling)
+    """Also fits the session's settings to the tables' place and size."""
 
+    def read(table: Table) -> Source:
+        return read_table(session.spark, storage, table, paths[table.name], kind, spelling)
+
+    session.list_on_driver_if_local(paths.values())
     with ThreadPoolExecutor(len(INPUT_TABLES)) as pool:
-        return {source.table.name: source for source in pool.map(read, INPUT_TABLES)}
+        sources = {source.table.name: source for source in pool.map(read, INPUT_TABLES)}
+    session.size_shuffles(sum(source.size for source in sources.values()))
+    return sources
 
 
 def with_codes(source: Source) -> CheckedTable:

@@ -19,7 +19,8 @@ from churn_etl.inputs.dialect import (
     read_head,
 )
 from churn_etl.inputs.names import ColumnFinder
-from churn_etl.inputs.parts import MALFORMED, RUNAWAY_QUOTE, Folder, Part, named, quoted
+from churn_etl.inputs.parts import MALFORMED, RUNAWAY_QUOTE, UNPARSED, Folder, Part, named, quoted
+from churn_etl.inputs.plain import is_plain
 from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 from churn_etl.storage.gateway import Entry, Storage
 from churn_etl.storage.paths import shown
@@ -30,7 +31,6 @@ _AS_LATIN_1 = _UPPER_CONTROLS.decode("latin-1")
 _AS_WINDOWS = _UPPER_CONTROLS.decode("windows-1252", errors="replace")
 # Cells beyond the header that are looked at; a trailing separator fills the first with nothing.
 _SPARE_CELLS = 3
-_CORRUPT = "_corrupt_record"
 
 
 def _charset(encoding: str) -> str:
@@ -57,7 +57,7 @@ def text_parts(
     """`unmarked` is the encoding of files whose start shows none."""
     groups: dict[tuple[CsvDialect | JsonDialect, tuple[str, ...]], list[Entry]] = {}
     json_keys: dict[str, None] = {}
-    guessed = False
+    guessed, plain = False, True
     for file in folder.files:
         head = read_head(storage, file, encoding)
         if not head.text.strip("[] \t\r\n"):
@@ -68,17 +68,19 @@ def text_parts(
         dialect: CsvDialect | JsonDialect
         if kind == "csv":
             dialect = csv_dialect(head, file.path, finder)
+            plain = plain and is_plain(head, dialect, finder)
         else:
             dialect, all_keys = json_dialect(head, file.path, finder)
             json_keys.update(dict.fromkeys(all_keys))
         keys = folder.keys_needed(file, dialect.names, finder)
         groups.setdefault((dialect, tuple(keys)), []).append(file)
-    return [
-        _csv_part(spark, folder, files, dialect, keys, finder, guessed)
+    parts = [
+        _csv_part(spark, folder, files, dialect, keys, finder, plain)
         if isinstance(dialect, CsvDialect)
         else _json_part(spark, folder, files, dialect, [*json_keys], keys, finder)
         for (dialect, keys), files in groups.items()
     ]
+    return [replace(part, encoding_guessed=guessed) for part in parts]
 
 
 def _csv_part(
@@ -88,7 +90,7 @@ def _csv_part(
     dialect: CsvDialect,
     keys: Sequence[str],
     finder: ColumnFinder,
-    guessed: bool,
+    plain: bool,
 ) -> Part:
     width = len(dialect.names)
     positions = finder.positions([*dialect.names, *keys], files[0].path)
@@ -114,18 +116,19 @@ def _csv_part(
     columns = [*cells[:width], *(F.col(quoted(key)) for key in keys)]
     is_blank = F.trim(F.concat_ws("", *cells)) == ""
     is_top_row = reduce(or_, (_is_row(cells, row) for row in dialect.top_rows))
-    another_row = rf"[\r\n](?:[^\r\n{dialect.separator}]*+\{dialect.separator}){{{width - 1}}}"
     rows = folder.load(reader, files, keyed=bool(keys)).where(~is_blank & ~is_top_row)
+    chosen = {column: columns[position] for column, position in positions.items()}
+    chosen[MALFORMED] = F.trim(F.concat_ws("", *cells[width:])) != ""
+    if not plain:
+        separator = dialect.separator
+        another_row = rf"[\r\n](?:[^\r\n{separator}]*+\{separator}){{{width - 1}}}"
+        chosen[RUNAWAY_QUOTE] = reduce(or_, (_holds(name, another_row) for name in cell_names))
     titles = len(dialect.top_rows) - 1
     return Part(
-        rows.select(
-            *named({column: columns[position] for column, position in positions.items()}),
-            (F.trim(F.concat_ws("", *cells[width:])) != "").alias(MALFORMED),
-            reduce(or_, (_holds(name, another_row) for name in cell_names)).alias(RUNAWAY_QUOTE),
-        ),
+        rows.select(*named(chosen)),
         f"{len(files)} csv file(s): {dialect.encoding}, {SEPARATORS[dialect.separator]}-separated"
         + (f", {titles} row(s) above the header" if titles else ""),
-        encoding_guessed=guessed,
+        is_plain=plain,
     )
 
 
@@ -170,8 +173,8 @@ def _json_part(
             f"{finder.table.name}: {shown(files[0].path)} has keys that differ only in case:"
             f" {', '.join(wanted)}.\nSpell each one way."
         )
-    reader = spark.read.format("json").schema(_strings([*wanted, _CORRUPT]))
-    reader = reader.options(multiLine=is_array, columnNameOfCorruptRecord=_CORRUPT)
+    reader = spark.read.format("json").schema(_strings([*wanted, UNPARSED]))
+    reader = reader.options(multiLine=is_array, columnNameOfCorruptRecord=UNPARSED)
     if encoding != "utf-8":
         reader = reader.option("encoding", _charset(encoding))
         if not is_array:
@@ -182,7 +185,7 @@ def _json_part(
         for column, group in spellings.items()
     }
     return Part(
-        rows.select(*named(columns), F.col(_CORRUPT).isNotNull().alias(MALFORMED)),
+        rows.select(*named(columns), F.col(UNPARSED).isNotNull().alias(MALFORMED), UNPARSED),
         f"{len(files)} json file(s): {encoding}",
         machine_numbers=True,
     )

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from churn_etl.sql import EPOCH, literal, money, select
+from churn_etl.sql import EPOCH, literal, money, numbers_from_one, select
 
 # For each Python type: how it travels in JSON, as which Spark type, and the SQL that restores it.
 _CARRIERS: dict[type, tuple[Any, str, str]] = {
@@ -40,7 +40,7 @@ def frame_of(spark: SparkSession, record: type, rows: Sequence[tuple[Any, ...]])
     parsed = F.from_json(
         F.lit(json.dumps(items, separators=(",", ":"))), f"array<struct<{fields}>>"
     )
-    exploded = spark.range(0, 1, 1, 1).select(F.explode(parsed).alias("item"))
+    exploded = numbers_from_one(spark, 1).select(F.explode(parsed).alias("item"))
     columns = {
         name: carrier[2].format(f"item.c{at}")
         for at, (name, carrier) in enumerate(carriers.items())

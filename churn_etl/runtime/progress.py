@@ -6,12 +6,15 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import TypeVar
 
 from pyspark.sql import SparkSession
 
 from churn_etl.redaction import redact
 
 _REPORT_EVERY_SECONDS = 15.0
+
+_Result = TypeVar("_Result")
 
 
 def say(text: str, *, result: bool = False) -> None:
@@ -47,16 +50,17 @@ class Progress:
             self.seconds[name] = round(self.elapsed - started, 2)
 
     def side_by_side(
-        self, steps: Mapping[str, Callable[[], object]], *, timed: bool = True
-    ) -> None:
+        self, steps: Mapping[str, Callable[[], _Result]], *, timed: bool = True
+    ) -> list[_Result]:
         """Runs independent steps so that one's planning overlaps another's tasks."""
 
-        def run(name: str) -> None:
+        def run(name: str) -> _Result:
             started = self.elapsed
             with self._described(name):
-                steps[name]()
+                result = steps[name]()
             if timed:
                 self.seconds[name] = round(self.elapsed - started, 2)
+            return result
 
         with ThreadPoolExecutor(len(steps)) as pool:
             futures = [pool.submit(run, name) for name in steps]
@@ -69,6 +73,7 @@ class Progress:
                     self._context.cancelJobGroup(self._group)
                     time.sleep(0.2)
                 raise
+        return [future.result() for future in futures]
 
     @contextmanager
     def _described(self, name: str) -> Iterator[None]:

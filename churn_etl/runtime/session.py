@@ -28,6 +28,7 @@ DEFAULTS = {
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.codegen.hugeMethodLimit": "8000",
     "spark.sql.files.openCostInBytes": str(128 << 10),
+    "spark.sql.files.maxPartitionBytes": str(512 << 20),
     "spark.sql.ui.explainMode": "simple",
 }
 _DEFAULTS_AT_START = {

@@ -1,15 +1,16 @@
 """Stage every output, then publish them together, then write the manifest."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import TracebackType
 
 from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.errors import ChurnError
+from churn_etl.errors import ChurnError, TooManyRejects
 from churn_etl.schema import FILE_KINDS
+from churn_etl.sql import select
 from churn_etl.storage.gateway import Storage, local_path
 from churn_etl.storage.manifest import build_manifest, read_manifest
 from churn_etl.storage.paths import base_name, child, parent, refuse_overlaps, resolve, shown
@@ -117,20 +118,26 @@ class Publication:
         self._storage.write(self._staging.path_for(path), text.encode(errors="replace"))
         self._rows[path] = None
 
-    def has_earlier_rejects(self) -> bool:
-        """If so, a clean run stages an empty table, lest they be taken for its own."""
-        return self._storage.exists(self.rejects_path)
+    def blank_earlier_rejects(self, columns: Sequence[str]) -> None:
+        """For a clean run, lest an earlier run's rejects be taken for its own."""
+        if self._storage.exists(self.rejects_path):
+            blanks = dict.fromkeys(columns, "CAST(NULL AS STRING)")
+            self.stage_rejects(select(self._spark.range(0), blanks))
 
     def stage_rejects(self, rejects: DataFrame) -> None:
         self.stage_table(self.rejects_path, rejects, self._destination.kind, for_people=True)
 
-    def publish_failed_rejects(self, rejects: DataFrame) -> str:
-        """The one thing that a failed run leaves. Returns its path."""
-        path = self._failed_rejects[self._destination.kind]
-        self.stage_table(path, rejects, self._destination.kind, for_people=True)
-        with self._staging.lease():
-            self._replace(path)
-        return path
+    @contextmanager
+    def keeping_failed_rejects(self, rejects: Callable[[], DataFrame]) -> Iterator[None]:
+        """Publishes the rejects if they stop the run: the one thing that a failed run leaves."""
+        try:
+            yield
+        except TooManyRejects as error:
+            path = self._failed_rejects[self._destination.kind]
+            self.stage_table(path, rejects(), self._destination.kind, for_people=True)
+            with self._staging.lease():
+                self._replace(path)
+            raise ChurnError(f"{error}\nThe rows are listed in {shown(path)}.") from error
 
     def publish(self, details: Mapping[str, object], *, append_to: str | None = None) -> None:
         """`details` joins the manifest. The table at `append_to` keeps its earlier files."""

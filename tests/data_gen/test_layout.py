@@ -5,7 +5,14 @@ from data_gen.layout import spark_settings, task_count
 
 @pytest.mark.parametrize(
     ("events", "cores", "tasks"),
-    [(0, 2, 1), (240_000, 64, 1), (2_400_000, 2, 2), (238_000_000, 2, 12), (238_000_000, 64, 64)],
+    [
+        (0, 2, 1),
+        (240_000, 64, 1),
+        (2_400_000, 2, 1),
+        (3_000_000, 2, 2),
+        (238_000_000, 2, 12),
+        (238_000_000, 64, 64),
+    ],
 )
 def test_tasks_grow_with_the_data_and_fill_the_cores(events, cores, tasks):
     assert task_count(events, cores) == tasks

@@ -38,7 +38,7 @@ def test_left_over_cents_go_into_the_first_charge(spark):
         "customerID string, kind string, value decimal(8,2), date date, month string",
     )
     events = telco_history.billing_events(accounts, AS_OF, Money())
-    assert_df_equality(events, expected, ignore_nullable=True)
+    assert_df_equality(events, expected, ignore_nullable=True, ignore_row_order=True)
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from churn_etl.history.features import training_set
 from churn_etl.inputs.spelling import Spelling
 from churn_etl.inputs.tables import find_inputs, read_inputs
 from churn_etl.months import month_of
+from churn_etl.runtime.session import Session
 from churn_etl.storage.gateway import Storage
 from tests.support.runs import run_etl
 from tests.support.tables import NOW, Tables
@@ -29,7 +30,9 @@ def folder(tmp_path_factory):
 def sources(spark, folder):
     storage = Storage(spark)
     paths = find_inputs(storage, str(folder), "parquet")
-    return read_inputs(spark, storage, paths, "parquet", Spelling())
+    session = Session(spark)
+    yield read_inputs(session, storage, paths, "parquet", Spelling())
+    session.restore()
 
 
 def shape(frame):

@@ -1,6 +1,8 @@
 """Whole files and folders, as people save them."""
 
+import csv
 import gzip
+import json
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -61,9 +63,29 @@ def test_line_ends(read, ends):
     assert read({"a.csv": "".join(lines)}) == [ROW] * 2
 
 
-def test_windows_text_that_shows_only_after_the_first_megabyte(read):
-    content = HEADER + f"{'A' * 900},Charge,1,2025-01-01\n" * 1200 + LINE
-    assert read({"a.csv": content.encode("cp1252")})[-1] == ROW
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_an_encoding_that_shows_only_after_the_first_megabyte(read, kind, encoding):
+    lines = [f"{'A' * 900},Charge,1,2025-01-01\n"] * 1200 + [LINE]
+    if kind == "json":
+        records = csv.DictReader([HEADER, *lines])
+        content = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    else:
+        content = "".join([HEADER, *lines])
+    assert read({f"a.{kind}": content.encode(encoding)})[-1] == ROW
+
+
+def test_a_plain_file_reads_as_it_does_with_quotes(read):
+    cells = [("1", "2025-03-04"), ("-0.5", "2025-02-30"), (" 12.34 ", ""), ("9999999999", " ")]
+    plain = HEADER + "".join(f"A,Charge,{value},{day}\r\n" for value, day in cells) + "B,Charge\n"
+    rows = read({"a.csv": plain})
+    assert ("A", "Charge", -50, None) in rows
+    assert rows == read({"a.csv": plain.replace("Charge", '"Charge"')})
+
+
+def test_a_plain_file_settles_the_decimal_mark_of_another(read):
+    rows = read({"a.csv": HEADER + LINE, "b.csv": HEADER + 'B,Charge,"1,234",2025-03-04\n'})
+    assert [row[2] for row in rows] == [123400, 123450]
 
 
 def test_quotes_separators_and_line_breaks_survive(read):
