@@ -13,7 +13,9 @@ def read_gclouds_uploads_too(request, query):
     """gcloud puts the boundary in single quotes and ends lines with a bare line feed."""
     quoted = re.search(r"boundary='(.*)'", request.headers.get("Content-Type") or "")
     if not quoted:
-        return read_data(request, query)
+        data = read_data(request, query)
+        # An empty object is an object too.
+        return b"" if data is None and query.get("uploadType") == ["media"] else data
     parts = (b"\n" + server._read_raw_data(request)).split(f"\n--{quoted[1]}".encode())[1:3]
     meta, content = (part.partition(b"\n\n")[2] for part in parts)
     return {"meta": json.loads(meta), "content": content, "content-type": "binary/octet-stream"}
