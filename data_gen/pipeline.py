@@ -37,8 +37,6 @@ _INTERPRETED = {
     "spark.sql.subexpressionElimination.enabled": "false",
 }
 
-Builders = dict[str, Callable[[], DataFrame]]
-
 
 @dataclass(frozen=True)
 class Generated:
@@ -67,16 +65,20 @@ def generate(options: Options, contacts: Sequence[Contact], run: Run) -> None:
             generated = _built_in(options, run, publication)
         rows: dict[str, int] = {}
 
-        def stage(builders: Builders, partition_by: Sequence[str] = ()) -> None:
-            for name, build in builders.items():
-                rows[name] = publication.stage_table(
-                    paths[name], build(), kind, partition_by=partition_by
-                )
+        def stage(name: str, frame: DataFrame, partition_by: Sequence[str] = ()) -> None:
+            rows[name] = publication.stage_table(
+                paths[name], frame, kind, partition_by=partition_by
+            )
 
-        # The small tables take turns, so that the long write never waits behind them all.
-        steps = {
-            BILLING.name: partial(stage, {BILLING.name: lambda: generated.events}, [tables.MONTH]),
-            "customer tables": partial(stage, _customer_tables(generated, options, contacts)),
+        def stage_customer_tables() -> None:
+            """In turn, so that the long write never waits behind them all."""
+            stage(META.name, _meta_table(generated, options, contacts))
+            for table in (PHONE, INTERNET, ACCOUNT):
+                stage(table.name, tables.feature_rows(generated.customers, table))
+
+        steps: dict[str, Callable[[], None]] = {
+            BILLING.name: partial(stage, BILLING.name, generated.events, [tables.MONTH]),
+            "customer tables": stage_customer_tables,
         }
         with run.progress.stage("Writing the five tables"):
             run.progress.side_by_side(steps)
@@ -184,22 +186,11 @@ def _settle_rejects(
     return findings
 
 
-def _customer_tables(
-    generated: Generated, options: Options, contacts: Sequence[Contact]
-) -> Builders:
-    """Functions, so that one table's plan is built while another's tasks run."""
-    customers = generated.customers
-
-    def meta() -> DataFrame:
-        if not contacts:
-            return tables.customer_meta(customers, options.as_of, generated.money)
-        reachable = with_contacts(customers, contacts)
-        return tables.customer_meta(reachable, options.as_of, generated.money, CONTACT_COLUMNS)
-
-    return {
-        META.name: meta,
-        **{t.name: partial(tables.feature_rows, customers, t) for t in (PHONE, INTERNET, ACCOUNT)},
-    }
+def _meta_table(generated: Generated, options: Options, contacts: Sequence[Contact]) -> DataFrame:
+    if not contacts:
+        return tables.customer_meta(generated.customers, options.as_of, generated.money)
+    reachable = with_contacts(generated.customers, contacts)
+    return tables.customer_meta(reachable, options.as_of, generated.money, CONTACT_COLUMNS)
 
 
 def _manifest_details(generated: Generated, options: Options, run: Run) -> dict[str, object]:
