@@ -17,6 +17,7 @@ from churn_etl.inputs.spelling import Spelling
 from churn_etl.inputs.text import text_parts
 from churn_etl.inputs.xlsx import xlsx_part
 from churn_etl.schema import FILE_KINDS, Table
+from churn_etl.sql import numbers_from_one
 from churn_etl.storage.gateway import Storage
 from churn_etl.storage.paths import base_name, parent, resolve, shown
 from churn_etl.storage.tables import data_files
@@ -127,4 +128,4 @@ def _parts(
             "Check the export that wrote it."
         )
     nulls = (f"CAST(NULL AS STRING) AS {name}" for name in finder.table.columns)
-    return [Part(spark.range(0).selectExpr(*nulls), "no rows")]
+    return [Part(numbers_from_one(spark, 0).selectExpr(*nulls), "no rows")]

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from churn_etl.errors import ChurnError, TooManyRejects
 from churn_etl.schema import FILE_KINDS
-from churn_etl.sql import select
+from churn_etl.sql import numbers_from_one, select
 from churn_etl.storage.gateway import Storage, local_path
 from churn_etl.storage.manifest import build_manifest, read_manifest
 from churn_etl.storage.paths import base_name, child, parent, refuse_overlaps, resolve, shown
@@ -122,7 +122,7 @@ class Publication:
         """For a clean run, lest an earlier run's rejects be taken for its own."""
         if self._storage.exists(self.rejects_path):
             blanks = dict.fromkeys(columns, "CAST(NULL AS STRING)")
-            self.stage_rejects(select(self._spark.range(0), blanks))
+            self.stage_rejects(select(numbers_from_one(self._spark, 0), blanks))
 
     def stage_rejects(self, rejects: DataFrame) -> None:
         self.stage_table(self.rejects_path, rejects, self._destination.kind, for_people=True)
