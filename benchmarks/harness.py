@@ -74,7 +74,7 @@ class Harness:
                 fingerprint=self._fingerprint(job),
                 command=command,
                 finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-                seconds=round(measured.seconds, 2),
+                seconds=measured.seconds,
                 peak_bytes=measured.peak_bytes,
                 fault=fault,
             )

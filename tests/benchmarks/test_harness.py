@@ -8,10 +8,11 @@ import duckdb
 import psutil
 import pytest
 
+from benchmarks import harness
 from benchmarks.__main__ import main
 from benchmarks.commands import Commands
 from benchmarks.duckdb_peer import TABLES
-from benchmarks.measure import measure
+from benchmarks.measure import Measurement, measure
 from benchmarks.scenarios import Job
 from benchmarks.settings import parse
 
@@ -73,3 +74,10 @@ def test_peers_alternate_wrong_results_do_not_count_and_runs_are_kept(
 
     assert main([*flags, "--runs=3", "--skip=all,best,unchecked"]) == 0
     assert jobs() == "duckdb ours lab best ours lab duckdb ours duckdb"
+
+
+def test_a_run_of_a_millisecond_still_gives_a_ratio(tmp_path, monkeypatch, capsys):
+    times = iter([0.001, 0.004])
+    monkeypatch.setattr(harness, "measure", lambda *_: Measurement(next(times), 1, 0))
+    assert main(["demo", f"--work={tmp_path}", "--runs=1"]) == 0
+    assert "demo / empty = **4.00**" in capsys.readouterr().out
