@@ -1,19 +1,13 @@
 """Wires the generator: read and check, or draw; make five tables; stage; publish."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
 
 from pyspark.sql import DataFrame
 
-from churn_etl.errors import ChurnError, TooManyRejects
-from churn_etl.inputs.reading import detect_kind, read_table
 from churn_etl.inputs.rejects import (
-    CheckedTable,
-    Finding,
-    Listing,
-    enforce_reject_rate,
     listed_columns,
 )
 from churn_etl.runtime.program import Run
@@ -22,20 +16,14 @@ from churn_etl.schema import ACCOUNT, BILLING, ID, INPUT_TABLES, INTERNET, META,
 from churn_etl.sql import numbers_from_one
 from churn_etl.storage.paths import resolve, shown
 from churn_etl.storage.publication import Destination, Publication
-from churn_etl.storage.tables import data_files
-from data_gen import layout, population, spell_events, spells, tables, telco_checks, telco_history
+from data_gen import layout, population, spell_events, spells, tables, telco_history
 from data_gen.contacts import CONTACT_COLUMNS, Contact, with_contacts
 from data_gen.money import Money
 from data_gen.options import Options
-from data_gen.telco_checks import RULES, TELCO
+from data_gen.telco_checks import TELCO
+from data_gen.telco_file import read_file
 
 _EVENTS_PER_BUILT_IN_CUSTOMER = 34
-_SMALL_FILE_BYTES = 4 << 20
-_INTERPRETED = {
-    "spark.sql.codegen.wholeStage": "false",
-    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-    "spark.sql.subexpressionElimination.enabled": "false",
-}
 
 
 @dataclass(frozen=True)
@@ -107,19 +95,9 @@ def _built_in(options: Options, run: Run, publication: Publication) -> Generated
 def _from_file(
     path: str, options: Options, run: Run, publication: Publication, cleanup: ExitStack
 ) -> Generated:
-    is_small = sum(file.size for file in data_files(run.storage, path)) <= _SMALL_FILE_BYTES
-    with run.progress.stage("Reading and checking the file"), _interpreted(run, is_small):
-        kind = detect_kind(run.storage, path)
-        source = read_table(
-            run.spark, run.storage, TELCO, path, kind, options.spelling, options.renames
-        )
-        run.session.size_shuffles(source.size)
-        # In one partition, the checks need no shuffle.
-        rows = source.rows.coalesce(1) if is_small else source.rows
-        checked = telco_checks.checked_rows(rows).persist()
-        cleanup.callback(checked.unpersist)
-        counts = telco_checks.counts_of(checked)
-        findings = _settle_rejects(checked, counts, options, run, publication)
+    with run.progress.stage("Reading and checking the file"):
+        file = read_file(path, options, run, publication, cleanup)
+    counts = file.counts
     money = options.money.holding(counts.largest_cents)
     if money != options.money:
         say(
@@ -129,8 +107,8 @@ def _from_file(
         )
     event_count = (counts.charges + counts.customers) * options.dup_times
     tasks = layout.task_count(event_count, run.session.cores)
-    originals = telco_checks.kept_customers(checked)
-    if is_small and tasks > 1:
+    originals = file.customers
+    if file.in_one_partition and tasks > 1:
         originals = originals.repartition(tasks, ID)
     customers = telco_history.dated_copies(
         originals, options.dup_times, options.seed, options.as_of
@@ -140,50 +118,14 @@ def _from_file(
         "rows": counts.rows,
         "rejected_rows": counts.rejected,
         "repeated_rows": counts.rows - counts.rejected - counts.customers,
-        "read_as": list(source.notes),
+        "read_as": list(file.notes),
     }
-    origin = {"inputs": [described], "checks": [finding.as_json() for finding in findings]}
-    accounts = telco_history.account_rows(customers, money).repartition(tasks, ID)
+    origin = {"inputs": [described], "checks": [finding.as_json() for finding in file.findings]}
+    accounts = telco_history.account_rows(customers, money)
+    if not file.in_one_partition or tasks > 1:
+        accounts = accounts.repartition(tasks, ID)
     events = telco_history.billing_events(accounts, options.as_of, money, counts.longest_tenure)
     return Generated(customers, events, money, origin)
-
-
-@contextmanager
-def _interpreted(run: Run, is_small: bool) -> Iterator[None]:
-    """Compiling the checks takes longer than interpreting them on a few thousand rows."""
-    before = {name: str(run.spark.conf.get(name)) for name in _INTERPRETED}
-    run.session.suggest(_INTERPRETED if is_small else {})
-    yield
-    run.session.suggest(before)
-
-
-def _settle_rejects(
-    checked: DataFrame,
-    counts: telco_checks.Counts,
-    options: Options,
-    run: Run,
-    publication: Publication,
-) -> list[Finding]:
-    """Stages the rejects, or publishes them as those of a failed run."""
-    if not counts.rows:
-        raise ChurnError(f"{TELCO.name}: the file has no rows.\nCheck the export that wrote it.")
-    if not counts.listed:
-        publication.blank_earlier_rejects(listed_columns([TELCO]))
-        return []
-    listing = Listing([CheckedTable(TELCO, checked, RULES)])
-    try:
-        findings = listing.findings()
-        with publication.keeping_failed_rejects(lambda: listing.rows):
-            enforce_reject_rate(findings, {TELCO.name: counts.rows}, options.max_reject_rate)
-            if not counts.customers:
-                raise TooManyRejects(f"Every row was rejected. {findings[0]}")
-        publication.stage_rejects(listing.rows)
-    finally:
-        listing.release()
-    for finding in findings:
-        say(f"Warning: {finding}")
-    say(f"{counts.rejected:,} row(s) were left out; see {shown(publication.rejects_path)}")
-    return findings
 
 
 def _meta_table(generated: Generated, options: Options, contacts: Sequence[Contact]) -> DataFrame:

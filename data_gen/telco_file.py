@@ -1,0 +1,122 @@
+"""Reads the Telco file, and settles which of its rows become customers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from churn_etl.errors import ChurnError, TooManyRejects
+from churn_etl.inputs.dialect import read_head
+from churn_etl.inputs.reading import detect_kind, read_table
+from churn_etl.inputs.rejects import (
+    CheckedTable,
+    Finding,
+    Listing,
+    enforce_reject_rate,
+    listed_columns,
+)
+from churn_etl.runtime.program import Run
+from churn_etl.runtime.progress import say
+from churn_etl.storage.paths import shown
+from churn_etl.storage.publication import Publication
+from churn_etl.storage.tables import data_files
+from data_gen import telco_checks, telco_clean
+from data_gen.options import Options
+from data_gen.telco_checks import RULES, TELCO
+
+_SMALL_FILE_BYTES = 4 << 20
+_INTERPRETED = {
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.subexpressionElimination.enabled": "false",
+}
+# One that Spark neither hides nor takes for compressed.
+_PLAIN_NAME = re.compile(r"[^._].*\.csv", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class TelcoFile:
+    customers: DataFrame
+    counts: telco_checks.Counts
+    in_one_partition: bool
+    notes: Sequence[str]
+    findings: Sequence[Finding] = ()
+
+
+def read_file(
+    path: str, options: Options, run: Run, publication: Publication, cleanup: ExitStack
+) -> TelcoFile:
+    """Also stages the rejects. The customers are good until `cleanup` closes."""
+    kind = detect_kind(run.storage, path)
+    if kind == "csv" and (clean := _read_if_clean(path, options, run)):
+        publication.blank_earlier_rejects(listed_columns([TELCO]))
+        return clean
+    is_small = sum(file.size for file in data_files(run.storage, path)) <= _SMALL_FILE_BYTES
+    with _interpreted(run, is_small):
+        source = read_table(
+            run.spark, run.storage, TELCO, path, kind, options.spelling, options.renames
+        )
+        run.session.size_shuffles(source.size)
+        # In one partition, the checks need no shuffle.
+        rows = source.rows.coalesce(1) if is_small else source.rows
+        checked = telco_checks.checked_rows(rows).persist()
+        cleanup.callback(checked.unpersist)
+        counts = telco_checks.counts_of(checked)
+        findings = _settle_rejects(checked, counts, options, run, publication)
+    return TelcoFile(telco_checks.kept_customers(checked), counts, is_small, source.notes, findings)
+
+
+def _read_if_clean(path: str, options: Options, run: Run) -> TelcoFile | None:
+    file = run.storage.entry(path)
+    if not file or file.is_folder or options.renames or not _PLAIN_NAME.fullmatch(file.name):
+        return None
+    head = read_head(run.storage, file, options.spelling.encoding)
+    rows = telco_clean.clean_rows(head.text) if head.is_whole and head.encoding == "utf-8" else []
+    if not rows:
+        return None
+    return TelcoFile(
+        telco_clean.customers(run.spark, path, list(rows[0])),
+        telco_clean.counts_of(rows),
+        in_one_partition=True,
+        notes=["1 csv file(s): utf-8, comma-separated"],
+    )
+
+
+@contextmanager
+def _interpreted(run: Run, is_small: bool) -> Iterator[None]:
+    """Compiling the checks takes longer than interpreting them on a few thousand rows."""
+    before = {name: str(run.spark.conf.get(name)) for name in _INTERPRETED}
+    run.session.suggest(_INTERPRETED if is_small else {})
+    yield
+    run.session.suggest(before)
+
+
+def _settle_rejects(
+    checked: DataFrame,
+    counts: telco_checks.Counts,
+    options: Options,
+    run: Run,
+    publication: Publication,
+) -> list[Finding]:
+    """Stages the rejects, or publishes them as those of a failed run."""
+    if not counts.rows:
+        raise ChurnError(f"{TELCO.name}: the file has no rows.\nCheck the export that wrote it.")
+    if not counts.listed:
+        publication.blank_earlier_rejects(listed_columns([TELCO]))
+        return []
+    listing = Listing([CheckedTable(TELCO, checked, RULES)])
+    try:
+        findings = listing.findings()
+        with publication.keeping_failed_rejects(lambda: listing.rows):
+            enforce_reject_rate(findings, {TELCO.name: counts.rows}, options.max_reject_rate)
+            if not counts.customers:
+                raise TooManyRejects(f"Every row was rejected. {findings[0]}")
+        publication.stage_rejects(listing.rows)
+    finally:
+        listing.release()
+    for finding in findings:
+        say(f"Warning: {finding}")
+    say(f"{counts.rejected:,} row(s) were left out; see {shown(publication.rejects_path)}")
+    return findings
