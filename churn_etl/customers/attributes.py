@@ -7,9 +7,8 @@ from pyspark.sql import DataFrame
 
 from churn_etl.inputs.rejects import CheckedTable
 from churn_etl.inputs.rules import any_broken
-from churn_etl.inputs.tables import is_feature
 from churn_etl.schema import FEATURES_BY_TABLE, ID, META
-from churn_etl.sql import aggregate, month_number, select, where
+from churn_etl.sql import aggregate, extend, month_number, select, where
 
 TABLES = (META.name, *FEATURES_BY_TABLE)
 FEATURES = tuple(feature for group in FEATURES_BY_TABLE.values() for feature in group)
@@ -52,13 +51,14 @@ def _fingerprint() -> str:
 
 
 def _facts(checked: CheckedTable) -> dict[str, str]:
+    """`code` is what the row says of the key at `position` in `_KEYS`."""
     if checked.table is META:
-        own = {**_META_VALUES, "meta": _fingerprint()}
+        own = {"position": "0", "code": _fingerprint(), **_META_VALUES}
     else:
-        features = FEATURES_BY_TABLE[checked.table.name]
-        own = {name: where(is_feature(checked.table, name), "value_code") for name in features}
+        first = _KEYS.index(FEATURES_BY_TABLE[checked.table.name][0])
+        own = {"position": f"feature_code + {first}", "code": "value_code"}
+        own |= dict.fromkeys(_META_VALUES, "NULL")
     return {
-        **dict.fromkeys((*_META_VALUES, *_KEYS), "NULL"),
         **own,
         "source": str(TABLES.index(checked.table.name)),
         "has_bad_attribute": any_broken(checked.rules),
@@ -69,6 +69,9 @@ def _facts(checked: CheckedTable) -> dict[str, str]:
 def attributes(tables: Mapping[str, CheckedTable]) -> DataFrame:
     """Labels stay as their codes, and are null where absent."""
     facts = [select(tables[name].rows, _facts(tables[name]), keep=[ID]) for name in TABLES]
+    # A task sees few rows of any customer, so totals before the shuffle would only widen it.
+    rows = reduce(DataFrame.union, facts).repartition(ID)
+    codes = {key: where(f"position = {at}", "code") for at, key in enumerate(_KEYS)}
     values = (*_META_VALUES, *FEATURES, "has_bad_attribute", "has_warning")
     conflicts = (f"IF(min({key}) < max({key}), {1 << at}, 0)" for at, key in enumerate(_KEYS))
     measures = {
@@ -77,4 +80,4 @@ def attributes(tables: Mapping[str, CheckedTable]) -> DataFrame:
         "conflicts": " + ".join(conflicts),
         **{row_count(name): f"sum(IF(source = {at}, 1, 0))" for at, name in enumerate(TABLES)},
     }
-    return aggregate(reduce(DataFrame.union, facts), [ID], measures)
+    return aggregate(extend(rows, codes), [ID], measures)
