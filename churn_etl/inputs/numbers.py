@@ -63,7 +63,8 @@ def hundredths(name: str, spark_type: str) -> str:
     limit = MAX_AMOUNT * 100
     decimal = re.fullmatch(r"decimal\((\d+),(\d+)\)", spark_type)
     if decimal and int(decimal[2]) == 2 and int(decimal[1]) <= 18:
-        exact = f"CAST({name} * 100 AS BIGINT)"
+        # Decimal arithmetic is slow, and below the limit a double is far nearer than half a cent.
+        exact = f"CAST(rint(CAST({name} AS DOUBLE) * 100) AS BIGINT)"
         if 10 ** (int(decimal[1]) - 2) <= MAX_AMOUNT:
             return exact
         return f"IF({name} IS NULL, NULL, least(greatest({exact}, -{limit}), {limit}))"

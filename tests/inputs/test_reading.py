@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import random
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -17,6 +18,7 @@ from churn_etl import ChurnError
 from churn_etl.inputs import xlsx
 from churn_etl.inputs.reading import detect_kind, read_table
 from churn_etl.inputs.spelling import Spelling
+from churn_etl.limits import MAX_AMOUNT
 from churn_etl.runtime.failures import explain
 from churn_etl.schema import BILLING
 from churn_etl.storage.gateway import Storage
@@ -169,6 +171,18 @@ def test_typed_parts_may_differ_in_names_order_and_types(read, tmp_path, kind):
     for number, part in enumerate(parts):
         write(pa.table({**part, "nested": [[1]]}), tmp_path / f"{number}.{kind}")
     assert read() == [("7", "Charge", cents, ROW[3]) for cents in (123450, 123450, None)]
+
+
+@pytest.mark.parametrize("precision", [8, 12, 18])
+def test_decimals_keep_every_cent_up_to_the_limit(read, tmp_path, precision):
+    draw, limit = random.Random(precision), MAX_AMOUNT * 100
+    sizes = [draw.randrange(10**digits) for digits in range(1, precision + 1) for _ in range(50)]
+    sizes += [10**precision - 1, min(10**precision, limit) - 1]
+    cents = [sign * size for size in sizes for sign in (1, -1)]
+    amounts = pa.array([Decimal(size).scaleb(-2) for size in cents], pa.decimal128(precision, 2))
+    others = {name: [ROW[3]] * len(cents) for name in BILLING.columns}
+    pq.write_table(pa.table({**others, "value": amounts}), tmp_path / "a.parquet")
+    assert sorted(read(columns=["value"])) == sorted((max(min(c, limit), -limit),) for c in cents)
 
 
 def test_orc_timestamps_ignore_the_jvms_zone(spark, read, tmp_path):
