@@ -31,10 +31,18 @@ class Cluster:
             child
             for worker in self.workers
             for child in psutil.Process(worker.popen.pid).children()
-            if f"--executor-id {victim} " in " ".join(child.cmdline())
+            if f"--executor-id {victim} " in _command_of(child)
         ]
         process.kill()
         return victim
+
+
+def _command_of(process):
+    """Empty for one that has ended, as the subshell that Spark's launcher leaves behind has."""
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return ""
 
 
 @contextlib.contextmanager
