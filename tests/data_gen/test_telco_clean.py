@@ -40,6 +40,8 @@ def test_what_it_accepts_gives_the_tables_that_the_full_checks_give(spark, tmp_p
 
     def generate(name):
         file, out = write_telco(tmp_path / f"t.{name}", accepted), tmp_path / name
+        backwards = (",".join(row.split(",")[::-1]) for row in file.read_text().splitlines())
+        file.write_text("\r\n".join(backwards) + "\r\n\r\n", encoding="utf-8-sig")
         flags = [f"--input-file={file}", f"--output-prefix={out}", "--as-of=2025-12-31"]
         assert cli.main([*flags, "--dup-times=2"]) == 0
         manifest = json.loads((out / "generator-manifest.json").read_text())
