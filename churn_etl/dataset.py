@@ -18,6 +18,7 @@ from churn_etl.inputs.reading import Source
 from churn_etl.inputs.rejects import Finding, Listing, enforce_reject_rate
 from churn_etl.inputs.tables import with_codes
 from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_TURNOVER
+from churn_etl.runtime.keeping import Keeper
 from churn_etl.schema import BILLING, META
 from churn_etl.sql import literal, where
 from churn_etl.storage.paths import shown
@@ -31,25 +32,30 @@ def latest_observation(sources: Mapping[str, Source]) -> date:
 
 
 class Dataset:
-    """Without `as_of` there is no history, and the pass is cheaper. Use `release` when done."""
+    """Without `as_of` there is no history, and the pass is cheaper. Use `release` when done.
 
-    def __init__(self, sources: Mapping[str, Source], as_of: date | None) -> None:
+    With `checkpoints`, its frames cannot be read after that.
+    """
+
+    def __init__(
+        self, sources: Mapping[str, Source], as_of: date | None, *, checkpoints: bool = False
+    ) -> None:
+        self.keeper = keeper = Keeper(checkpoints=checkpoints)
         self.sources = sources
         self.as_of = as_of
         self._tables = {name: with_codes(source) for name, source in sources.items()}
         events = billing.events(self._tables[BILLING.name])
         self._totals = (
-            timeline(events, as_of).persist() if as_of else billing.event_totals(events, None)
+            keeper.cache(timeline(events, as_of)) if as_of else billing.event_totals(events, None)
         )
         lifetimes = billing.lifetimes(self._totals, with_changes=as_of is not None)
-        self.everyone = federate(lifetimes, attributes(self._tables)).persist()
+        self.everyone = keeper.keep(federate(lifetimes, attributes(self._tables)))
         self._listing: Listing | None = None
 
     def release(self) -> None:
         if self._listing:
             self._listing.release()
-        self.everyone.unpersist()
-        self._totals.unpersist()
+        self.keeper.release()
 
     @cached_property
     def checks(self) -> Checks:

@@ -31,7 +31,7 @@ Steps = dict[str, Callable[[], object]]
 
 
 class Outputs:
-    """Steps that can run side by side. Use `release` when done."""
+    """Steps that can run side by side."""
 
     def __init__(
         self, run: Run, options: Options, data: Dataset, layout: Layout, publication: Publication
@@ -39,7 +39,6 @@ class Outputs:
         self._run, self._options, self._data = run, options, data
         self._layout, self._publication = layout, publication
         self._census_lock = Lock()
-        self._cells: DataFrame | None = None
         self.retention: Retention | None = None
 
     def steps(self) -> Steps:
@@ -54,10 +53,6 @@ class Outputs:
             ("summary", self._summary, "eda" in options.outputs),
         )
         return {name: step for name, step, is_wanted in wanted if is_wanted}
-
-    def release(self) -> None:
-        if self._cells is not None:
-            self._cells.unpersist()
 
     def _stage(self, name: str, frame: DataFrame, *, for_people: bool = False) -> None:
         kind = self._options.output_kind
@@ -81,15 +76,16 @@ class Outputs:
             return self._taken_census
 
     def _wide_table(self) -> None:
-        # The customers are cached by now, so fewer files cost the main pass no parallelism.
+        # The customers are stored by now, so fewer files cost the main pass no parallelism.
         self._stage("wide", self._wide.coalesce(self._options.coalesce_output or self._files()))
 
     def _cubes(self) -> None:
         partitions = min(self._run.session.cores, _MOST_CUBE_FILES)
-        self._cells = cubes.cube_cells(self._data.customers, partitions).persist()
+        cells = cubes.cube_cells(self._data.customers, partitions)
+        cells = self._data.keeper.keep(cells, read_side_by_side=True)
         shapes = {
-            "cube": cubes.cubes(self._cells, self._data.categories),
-            "rollup": cubes.rollups(self._cells, self._data.categories).coalesce(1),
+            "cube": cubes.cubes(cells, self._data.categories),
+            "rollup": cubes.rollups(cells, self._data.categories).coalesce(1),
         }
 
         def stage(shape: str, span: int) -> None:

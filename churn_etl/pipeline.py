@@ -17,6 +17,7 @@ from churn_etl.outputs import Outputs
 from churn_etl.reports import page
 from churn_etl.reports.account import manifest_details, run_facts, run_warnings
 from churn_etl.reports.timing import timing_lines, timing_report
+from churn_etl.runtime.keeping import suits_checkpoints
 from churn_etl.runtime.program import Run
 from churn_etl.runtime.progress import say
 from churn_etl.schema import INPUT_TABLES
@@ -54,11 +55,8 @@ def run_etl(options: Options, run: Run) -> None:
             steps["rejects"] = lambda: publication.stage_rejects(data.listing.rows)
         else:
             publication.blank_earlier_rejects(listed_columns(INPUT_TABLES))
-        try:
-            with run.progress.stage("making the outputs"):
-                run.progress.side_by_side(steps)
-        finally:
-            outputs.release()
+        with run.progress.stage("making the outputs"):
+            run.progress.side_by_side(steps)
 
         if outputs.retention:
             origin = resolve(run.storage, options.input_prefix, "generator-manifest.json")
@@ -101,7 +99,8 @@ def _main_pass(options: Options, run: Run, paths: Mapping[str, str]) -> Iterator
         as_of = (options.as_of or latest_observation(sources)) if options.needs_history else None
         if as_of:
             refuse_future_cutoffs(options.cutoffs, as_of)
-        data = Dataset(sources, as_of)
+        size = sum(source.size for source in sources.values())
+        data = Dataset(sources, as_of, checkpoints=suits_checkpoints(run.session.settings(), size))
     try:
         with run.progress.stage("federating and checking"), guard():
             _ = data.findings

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from churn_etl.errors import ChurnError
 
@@ -45,6 +45,11 @@ def java_causes(error: BaseException) -> list[str]:
         causes.append(cause.toString())
         cause = cause.getCause()
     return causes
+
+
+def drop_checkpoint(frame: DataFrame) -> None:
+    """Frees what `localCheckpoint` returned, which `unpersist` does not."""
+    frame._jdf.queryExecution().logical().rdd().unpersist(False)
 
 
 class Storage:

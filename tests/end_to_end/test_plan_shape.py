@@ -12,7 +12,7 @@ from churn_etl.months import month_of
 from churn_etl.runtime.session import Session
 from churn_etl.storage.gateway import Storage
 from tests.support.runs import run_etl
-from tests.support.tables import NOW, Tables
+from tests.support.tables import NOW, Tables, read_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("interpreted")]
 
@@ -59,11 +59,34 @@ def test_more_cutoffs_add_no_operator(sources):
     data.release()
 
 
-def test_a_whole_run_is_a_fixed_number_of_jobs_and_keeps_no_cache(spark, folder, tmp_path):
+def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(sources):
+    data = Dataset(sources, NOW.date(), checkpoints=True)
+    rows = training_set(data.history, [month_of(NOW)], horizon=3, lead=0, current_attributes=False)
+    assert shape(data.customers) == {}
+    # The cached timeline's scan, shuffle and sort; then the customers' shuffle for the join.
+    assert shape(rows) == {"FileScan": 1, "Exchange": 2, "Join": 1, "Sort ": 1}
+    data.release()
+
+
+def test_a_whole_run_is_a_fixed_number_of_jobs_and_keeps_nothing(
+    spark, folder, tmp_path, monkeypatch
+):
     scheduler = spark.sparkContext._jsc.sc().dagScheduler()
-    cached = spark.sparkContext._jsc.getPersistentRDDs
-    jobs_before, cached_before = scheduler.numTotalJobs(), cached().size()
-    assert run_etl(folder, tmp_path, "--cutoffs=2025-01:2025-12").status == 0
-    # The as-of date, the checks, the census, three movements, and a write for each of 17 tables.
-    assert scheduler.numTotalJobs() - jobs_before == 6 + 17
-    assert cached().size() == cached_before
+    held = spark.sparkContext._jsc.getPersistentRDDs
+
+    def jobs_and_tables(name):
+        jobs_before, held_before = scheduler.numTotalJobs(), set(held())
+        assert run_etl(folder, tmp_path / name, "--cutoffs=2025-01:2025-12").status == 0
+        assert set(held()) <= held_before
+        paths = (tmp_path / name).glob("*.parquet")
+        tables = {path.name: sorted(map(str, read_rows(path))) for path in paths}
+        return scheduler.numTotalJobs() - jobs_before, tables
+
+    checkpointed_jobs, checkpointed = jobs_and_tables("checkpointed")
+    monkeypatch.setattr("churn_etl.pipeline.suits_checkpoints", lambda *_: False)
+    jobs, cached = jobs_and_tables("cached")
+    # The as-of date, the checks, the census, three movements, and a write for each table.
+    assert (jobs, len(cached)) == (6 + 17, 17)
+    # The cubes' cells take one of their own.
+    assert checkpointed_jobs == jobs + 1
+    assert checkpointed == cached
