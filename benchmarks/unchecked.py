@@ -7,7 +7,7 @@ from unittest.mock import patch
 from pyspark.sql import DataFrame
 
 from churn_etl import cli, sql
-from churn_etl.customers.attributes import TABLES, row_count
+from churn_etl.telco.attributes import TABLES, row_count
 
 # Spark prunes whatever fed these aggregates: every row rule, fingerprint and counter.
 _CONSTANTS = {
@@ -25,9 +25,9 @@ def _aggregate(frame: DataFrame, keys: Sequence[str], measures: Mapping[str, str
 
 if __name__ == "__main__":
     with (
-        patch("churn_etl.customers.billing.aggregate", _aggregate),
-        patch("churn_etl.customers.attributes.aggregate", _aggregate),
-        patch("churn_etl.customers.billing.any_broken", lambda rules: "false"),
-        patch("churn_etl.customers.attributes.any_broken", lambda rules, warnings=False: "false"),
+        patch("churn_etl.ledger.lifetimes.aggregate", _aggregate),
+        patch("churn_etl.telco.attributes.aggregate", _aggregate),
+        patch("churn_etl.ledger.lifetimes.any_broken", lambda rules: "false"),
+        patch("churn_etl.telco.attributes.any_broken", lambda rules, warnings=False: "false"),
     ):
         sys.exit(cli.main())

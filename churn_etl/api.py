@@ -8,19 +8,19 @@ from os import PathLike, fspath
 
 from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.customers.wide import MONEY_TYPES, wide_table
-from churn_etl.dataset import Dataset, latest_observation
+from churn_etl.engine.session import DEFAULTS, Session
+from churn_etl.engine.storage import Storage
 from churn_etl.errors import UsageError
-from churn_etl.history import features
-from churn_etl.history.cutoffs import parse_cutoffs, refuse_future_cutoffs
-from churn_etl.inputs.damage import naming_damaged_file
-from churn_etl.inputs.spelling import Spelling
-from churn_etl.inputs.tables import find_inputs, read_inputs
+from churn_etl.features import rows as features
+from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_LABEL_MONTHS
 from churn_etl.options import LEAK_WARNING
-from churn_etl.runtime.session import DEFAULTS, Session
 from churn_etl.schema import FILE_KINDS
-from churn_etl.storage.gateway import Storage
+from churn_etl.sources.damage import naming_damaged_file
+from churn_etl.sources.spelling import Spelling
+from churn_etl.telco.dataset import Dataset, latest_observation
+from churn_etl.telco.tables import find_inputs, read_inputs
+from churn_etl.telco.wide import MONEY_TYPES, wide_table
 
 
 class ChurnData:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from churn_etl.inputs.spelling import Spelling
+from churn_etl.sources.spelling import Spelling
 
 GROUPS = ("wide", "eda", "features", "retention")
 LEAK_WARNING = (

@@ -4,26 +4,26 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
-from churn_etl.customers.checks import incomplete_customers
-from churn_etl.dataset import Dataset, latest_observation
+from churn_etl import report as page
+from churn_etl.cli.program import Run
+from churn_etl.engine.keeping import suits_checkpoints
+from churn_etl.engine.paths import parent, resolve, shown
+from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
-from churn_etl.history.cutoffs import refuse_future_cutoffs
-from churn_etl.inputs.damage import naming_damaged_file
-from churn_etl.inputs.rejects import listed_columns
-from churn_etl.inputs.tables import find_inputs, read_inputs
-from churn_etl.layout import Layout
+from churn_etl.features.cutoffs import refuse_future_cutoffs
 from churn_etl.options import Options
-from churn_etl.outputs import Outputs
-from churn_etl.reports import page
-from churn_etl.reports.account import manifest_details, run_facts, run_warnings
-from churn_etl.reports.timing import timing_lines, timing_report
-from churn_etl.runtime.keeping import suits_checkpoints
-from churn_etl.runtime.program import Run
-from churn_etl.runtime.progress import say
-from churn_etl.schema import INPUT_TABLES
-from churn_etl.storage.manifest import read_manifest
-from churn_etl.storage.paths import parent, resolve, shown
-from churn_etl.storage.publication import Destination, Publication
+from churn_etl.outputs.account import manifest_details, run_facts, run_warnings
+from churn_etl.outputs.layout import Layout
+from churn_etl.outputs.steps import Outputs
+from churn_etl.outputs.timing import timing_lines, timing_report
+from churn_etl.publishing.manifest import read_manifest
+from churn_etl.publishing.publication import Destination, Publication
+from churn_etl.quality.rejects import listed_columns
+from churn_etl.sources.damage import naming_damaged_file
+from churn_etl.telco.checks import incomplete_customers
+from churn_etl.telco.dataset import Dataset, latest_observation
+from churn_etl.telco.schema import INPUT_TABLES
+from churn_etl.telco.tables import find_inputs, read_inputs
 
 
 def run_etl(options: Options, run: Run) -> None:

@@ -1,10 +1,12 @@
-"""Every table, column and label, named once."""
+"""The names that every business shares, and how a table that we read is described."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
 FILE_KINDS = ("parquet", "orc", "csv", "json")
+OUTPUT_KINDS = (*FILE_KINDS, "delta")
+INPUT_KINDS = (*OUTPUT_KINDS, "iceberg")
 
 ID = "customerID"
 
@@ -14,55 +16,7 @@ TERMINATION = "AccountTermination"
 EVENT_KINDS = (CHARGE, CREATION, TERMINATION)
 
 YES, NO, UNKNOWN = "Yes", "No", "Unknown"
-NO_PHONE = "No phone service"
-NO_INTERNET = "No internet service"
 
-INTERNET_ADD_ONS = (
-    "OnlineSecurity",
-    "OnlineBackup",
-    "DeviceProtection",
-    "TechSupport",
-    "StreamingTV",
-    "StreamingMovies",
-)
-YES_NO_FEATURES = ("PhoneService", "MultipleLines", *INTERNET_ADD_ONS, "PaperlessBilling")
-
-# Open sets: these are spelled our way, and any other label is kept as it comes.
-KNOWN_LABELS = {
-    "gender": (UNKNOWN, "Female", "Male"),
-    "InternetService": (NO, "DSL", "Fiber optic"),
-    "Contract": ("Month-to-month", "One year", "Two year"),
-    "PaymentMethod": (
-        "Bank transfer (automatic)",
-        "Credit card (automatic)",
-        "Electronic check",
-        "Mailed check",
-    ),
-}
-
-WIDE_COLUMNS = (
-    ID,
-    "gender",
-    "SeniorCitizen",
-    "Partner",
-    "Dependents",
-    "tenure",
-    "PhoneService",
-    "MultipleLines",
-    "InternetService",
-    *INTERNET_ADD_ONS,
-    "Contract",
-    "PaperlessBilling",
-    "PaymentMethod",
-    "MonthlyCharges",
-    "TotalCharges",
-    "Churn",
-)
-WIDE_NUMBERS = ("tenure", "MonthlyCharges", "TotalCharges")
-WIDE_BOOLEANS = ("SeniorCitizen", "Churn")
-WIDE_CATEGORIES = tuple(c for c in WIDE_COLUMNS if c not in (ID, *WIDE_NUMBERS, *WIDE_BOOLEANS))
-
-SPANS = (2, 3, 4, 6, 12)
 WINDOWS = (3, 6, 12)
 
 
@@ -73,6 +27,10 @@ class Content(Enum):
     TEXT = "text"
     NUMBER = "number"
     DATE = "date"
+    # Any number, as a double.
+    MEASURE = "measure"
+    # A bigint or a double if all its values are numbers, and otherwise trimmed text.
+    ATTRIBUTE = "attribute"
 
 
 @dataclass(frozen=True)
@@ -85,32 +43,3 @@ class Table:
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Added to the message about a missing column.
     missing_column_remedy: str = "Rename or add the column."
-
-
-BILLING = Table(
-    "billing_events",
-    {ID: Content.KEY, "kind": Content.TEXT, "value": Content.NUMBER, "date": Content.DATE},
-)
-META = Table(
-    "customer_meta",
-    {
-        ID: Content.KEY,
-        "dateOfBirth": Content.DATE,
-        "gender": Content.TEXT,
-        "Partner": Content.TEXT,
-        "Dependents": Content.TEXT,
-        "MonthlyCharges": Content.NUMBER,
-        "now": Content.DATE,
-    },
-)
-_FEATURE_COLUMNS = {ID: Content.KEY, "feature": Content.TEXT, "value": Content.TEXT}
-PHONE = Table("customer_phone_features", _FEATURE_COLUMNS)
-INTERNET = Table("customer_internet_features", _FEATURE_COLUMNS)
-ACCOUNT = Table("customer_account_features", _FEATURE_COLUMNS)
-INPUT_TABLES = (BILLING, META, PHONE, INTERNET, ACCOUNT)
-
-FEATURES_BY_TABLE = {
-    PHONE.name: ("PhoneService", "MultipleLines"),
-    INTERNET.name: ("InternetService", *INTERNET_ADD_ONS),
-    ACCOUNT.name: ("Contract", "PaperlessBilling", "PaymentMethod"),
-}

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from churn_etl.runtime.program import Run, run_program
+from churn_etl.cli.program import Run, run_program
 from data_gen.contacts import contact_pool
 from data_gen.options import build_parser, options_from
 from data_gen.pipeline import generate

@@ -7,15 +7,16 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 
-from churn_etl.inputs.rejects import (
+from churn_etl.cli.program import Run
+from churn_etl.engine.paths import resolve, shown
+from churn_etl.engine.progress import say
+from churn_etl.publishing.publication import Destination, Publication
+from churn_etl.quality.rejects import (
     listed_columns,
 )
-from churn_etl.runtime.program import Run
-from churn_etl.runtime.progress import say
-from churn_etl.schema import ACCOUNT, BILLING, ID, INPUT_TABLES, INTERNET, META, PHONE
+from churn_etl.schema import ID
 from churn_etl.sql import numbers_from_one
-from churn_etl.storage.paths import resolve, shown
-from churn_etl.storage.publication import Destination, Publication
+from churn_etl.telco.schema import ACCOUNT, BILLING, INPUT_TABLES, INTERNET, META, PHONE
 from data_gen import layout, population, spell_events, spells, tables, telco_history
 from data_gen.contacts import CONTACT_COLUMNS, Contact, with_contacts
 from data_gen.money import Money

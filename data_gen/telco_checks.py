@@ -6,25 +6,22 @@ from functools import reduce
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from churn_etl.inputs import labels, rules
-from churn_etl.inputs.conform import original
-from churn_etl.inputs.labels import MEANS_NO, MEANS_YES
-from churn_etl.inputs.parts import MALFORMED
-from churn_etl.inputs.rules import Rule
-from churn_etl.schema import (
-    ID,
+from churn_etl.quality import rules
+from churn_etl.quality.rules import Rule
+from churn_etl.schema import ID, NO, YES, Content, Table
+from churn_etl.sources import labels
+from churn_etl.sources.conform import original
+from churn_etl.sources.labels import MEANS_NO, MEANS_YES
+from churn_etl.sources.parts import MALFORMED
+from churn_etl.sql import count_where, extend, select, sum_where, where
+from churn_etl.telco.schema import (
     INTERNET_ADD_ONS,
     KNOWN_LABELS,
-    NO,
     WIDE_BOOLEANS,
     WIDE_COLUMNS,
     WIDE_NUMBERS,
-    YES,
     YES_NO_FEATURES,
-    Content,
-    Table,
 )
-from churn_etl.sql import count_where, extend, select, sum_where, where
 from data_gen.tables import MONTHLY_CENTS
 from data_gen.telco_history import MAX_TENURE, TOTAL_CENTS, first_charge_cents
 

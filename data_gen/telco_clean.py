@@ -9,23 +9,21 @@ from collections.abc import Mapping, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.inputs.labels import NULL_WORDS
-from churn_etl.inputs.numbers import hundredths
+from churn_etl.engine.paths import without_globbing
 from churn_etl.limits import MAX_AMOUNT
-from churn_etl.schema import (
-    ID,
+from churn_etl.schema import ID, NO, YES
+from churn_etl.sources.labels import NULL_WORDS
+from churn_etl.sources.numbers import hundredths
+from churn_etl.sql import select
+from churn_etl.telco.schema import (
     INTERNET_ADD_ONS,
     KNOWN_LABELS,
-    NO,
     NO_INTERNET,
     NO_PHONE,
     WIDE_BOOLEANS,
     WIDE_COLUMNS,
     WIDE_NUMBERS,
-    YES,
 )
-from churn_etl.sql import select
-from churn_etl.storage.paths import without_globbing
 from data_gen.tables import MONTHLY_CENTS
 from data_gen.telco_checks import Counts
 from data_gen.telco_history import MAX_TENURE, TOTAL_CENTS

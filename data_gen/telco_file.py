@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from churn_etl.cli.program import Run
+from churn_etl.engine.paths import shown
+from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError, TooManyRejects
-from churn_etl.inputs.dialect import read_head
-from churn_etl.inputs.reading import detect_kind, read_table
-from churn_etl.inputs.rejects import (
+from churn_etl.publishing.publication import Publication
+from churn_etl.publishing.tables import data_files
+from churn_etl.quality.rejects import (
     CheckedTable,
     Finding,
     Listing,
     enforce_reject_rate,
     listed_columns,
 )
-from churn_etl.runtime.program import Run
-from churn_etl.runtime.progress import say
-from churn_etl.storage.paths import shown
-from churn_etl.storage.publication import Publication
-from churn_etl.storage.tables import data_files
+from churn_etl.sources.dialect import read_head
+from churn_etl.sources.reading import detect_kind, read_table
 from data_gen import telco_checks, telco_clean
 from data_gen.options import Options
 from data_gen.telco_checks import RULES, TELCO

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pyspark.sql import SparkSession
 
-from churn_etl.runtime.session import Session
+from churn_etl.engine.session import Session
 from tests.support.processes import QUICK_JVM, spark_environment
 
 settings.register_profile(

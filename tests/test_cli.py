@@ -4,15 +4,16 @@ from pathlib import Path
 import pytest
 
 import churn_etl
-from churn_etl import cli, console
-from churn_etl.history.cutoffs import parse_cutoffs
+from churn_etl import cli
+from churn_etl.cli import commands as console
+from churn_etl.features.cutoffs import parse_cutoffs
 from churn_etl.months import first_day
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
 def options(*flags):
-    return cli.options_from(cli.build_parser().parse_args(flags))
+    return cli.etl.options_from(cli.etl.build_parser().parse_args(flags))
 
 
 def test_the_labs_arguments_work_as_typed():
@@ -67,6 +68,6 @@ def test_the_command_lists_its_subcommands(capsys):
 
 
 def test_every_flag_and_public_name_is_documented():
-    flags = set(re.findall(r"--[a-z-]+", cli.build_parser().format_usage()))
+    flags = set(re.findall(r"--[a-z-]+", cli.etl.build_parser().format_usage()))
     assert {flag for flag in flags if f"`{flag}" not in (DOCS / "flags.md").read_text()} == set()
     assert [name for name in churn_etl.__all__ if name not in (DOCS / "api.md").read_text()] == []

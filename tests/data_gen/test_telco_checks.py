@@ -1,10 +1,10 @@
 import pytest
 
-from churn_etl.inputs.reading import read_table
-from churn_etl.inputs.rejects import CheckedTable, Listing
-from churn_etl.inputs.spelling import Spelling
-from churn_etl.schema import INTERNET_ADD_ONS
-from churn_etl.storage.gateway import Storage
+from churn_etl.engine.storage import Storage
+from churn_etl.quality.rejects import CheckedTable, Listing
+from churn_etl.sources.reading import read_table
+from churn_etl.sources.spelling import Spelling
+from churn_etl.telco.schema import INTERNET_ADD_ONS
 from data_gen import telco_checks
 from data_gen.telco_checks import RULES, TELCO
 from tests.data_gen.telco_files import write_telco

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from churn_etl import cli as etl
-from churn_etl.schema import INPUT_TABLES, WIDE_COLUMNS
+from churn_etl.telco.schema import INPUT_TABLES, WIDE_COLUMNS
 from data_gen import cli as generator
 
 pytestmark = pytest.mark.slow

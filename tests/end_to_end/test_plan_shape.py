@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from churn_etl.dataset import Dataset
-from churn_etl.history.features import training_set
-from churn_etl.inputs.spelling import Spelling
-from churn_etl.inputs.tables import find_inputs, read_inputs
+from churn_etl.engine.session import Session
+from churn_etl.engine.storage import Storage
+from churn_etl.features.rows import training_set
 from churn_etl.months import month_of
-from churn_etl.runtime.session import Session
-from churn_etl.storage.gateway import Storage
+from churn_etl.sources.spelling import Spelling
+from churn_etl.telco.dataset import Dataset
+from churn_etl.telco.tables import find_inputs, read_inputs
 from tests.support.runs import run_etl
 from tests.support.tables import NOW, Tables, read_rows
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from churn_etl.runtime.session import Session
+from churn_etl.engine.session import Session
 from tests.support.runs import run_etl, snapshot
 from tests.support.tables import Tables, read_rows
 

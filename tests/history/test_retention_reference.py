@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from churn_etl.reports.page import formats
+from churn_etl.report import formats
 from tests.history.runs import NOW, assert_same_rows
 from tests.reference import retention as reference
 from tests.reference.survival import survival

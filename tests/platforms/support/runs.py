@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from churn_etl.runtime.launcher import JAVA_OPTIONS
+from churn_etl.engine.launcher import JAVA_OPTIONS
 from deploy.local import AS_OF, conf_options
 from deploy.results import differences
 from tests.platforms.support.servers import LOOPBACK, Process

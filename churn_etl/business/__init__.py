@@ -1,0 +1,1 @@
+"""churn.toml as frozen records. Nothing here knows Spark."""

@@ -1,0 +1,68 @@
+"""What a churn.toml says."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from churn_etl.sources.spelling import Spelling
+
+DEFAULT_WINDOWS = (7, 30, 90)
+
+
+@dataclass(frozen=True)
+class Sql:
+    """An expression, in the place of a column's name."""
+
+    text: str
+
+
+Role = str | Sql
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a source's rows are: exactly one of `path`, `table` and `sql`, or `format` alone."""
+
+    # Its section, for messages: "subscriptions", "events.tickets", "tables.usage".
+    key: str
+    # Absolute, or a URI.
+    path: str | None = None
+    table: str | None = None
+    sql: str | None = None
+    format: str | None = None
+    # With `${NAME}` replaced, so never shown.
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    where: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One of the business's tables."""
+
+    place: Place
+    # By the role's key: customer, id, start, end, amount, months, currency, date.
+    roles: Mapping[str, Role]
+    attributes: Sequence[str] = ()
+    measures: Sequence[str] = ()
+    windows: Sequence[int] = DEFAULT_WINDOWS
+    end_inclusive: bool = False
+
+
+@dataclass(frozen=True)
+class Business:
+    path: str
+    time_zone: str = "UTC"
+    grace_days: int = 0
+    silence_days: int | None = None
+    # Codes are in capitals.
+    currency: str | None = None
+    rates: Mapping[str, Fraction] = field(default_factory=dict)
+    subscriptions: Declared | None = None
+    customers: Declared | None = None
+    charges: Declared | None = None
+    events: Mapping[str, Declared] = field(default_factory=dict)
+    # What a source's `sql` may name.
+    tables: Mapping[str, Place] = field(default_factory=dict)
+    # The values that came from the environment.
+    secrets: Sequence[str] = field(default=(), repr=False)

@@ -1,0 +1,44 @@
+"""The `churn-etl` command. The one place where `churn_etl` imports `data_gen`."""
+
+import sys
+from collections.abc import Sequence
+
+from churn_etl import cli
+from churn_etl.engine.launcher import prepare_local_spark
+from churn_etl.engine.progress import say
+from churn_etl.errors import ChurnError, UsageError
+from churn_etl.version import VERSION
+from data_gen import cli as generator
+from data_gen.demo import demo
+
+_USAGE = """usage: churn-etl COMMAND [FLAGS]
+
+  run       make the wide table, cubes, features and retention reports
+  check     read and check the inputs, and write nothing
+  generate  write the five input tables, from a Telco file or a synthetic population
+  demo      generate a synthetic population and run on it
+
+`churn-etl COMMAND --help` lists a command's flags."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *flags = (sys.argv[1:] if argv is None else argv) or [""]
+    commands = {
+        "run": lambda: cli.main(flags, "churn-etl run"),
+        "check": lambda: cli.check(flags, "churn-etl check"),
+        "generate": lambda: generator.main(flags),
+        "demo": lambda: demo(flags),
+    }
+    if command in ("-h", "--help", "--version"):
+        say(VERSION if command == "--version" else _USAGE, result=True)
+        return 0
+    if command not in commands:
+        say(_USAGE)
+        return UsageError.exit_status
+    try:
+        if not {"-h", "--help"} & set(flags):
+            prepare_local_spark()
+    except ChurnError as error:
+        say(f"Error: {error}")
+        return error.exit_status
+    return commands[command]()

@@ -1,1 +1,0 @@
-"""Billing, services and demographics become one row for each customer."""

@@ -1,0 +1,1 @@
+"""Classic Spark, Spark Connect and Sail: sessions, files, kept frames, progress, failures."""

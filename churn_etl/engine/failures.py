@@ -1,0 +1,85 @@
+"""Turns a failure inside Spark or the storage into a few plain lines."""
+
+import re
+from urllib.parse import unquote
+
+from py4j.protocol import Py4JError
+
+from churn_etl.engine.paths import shown
+from churn_etl.engine.storage import java_causes
+from churn_etl.errors import ChurnError
+from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
+
+_FILE_BEING_READ = re.compile(r"(?:reading file|in file|footer for file):? (\w+:/.*?)\.(?:\s|$)")
+_DAMAGE = re.compile("EOFException|Decoding|Checksum|[Dd]ecompress|[Zz]ip|Snappy|[Pp]arquet|orc")
+_REMEDIES = (
+    (
+        "Length of parsed input|maxCharsPerColumn",
+        f"A field is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters."
+        " Look for a quote that is never closed.",
+    ),
+    (
+        "limit of \\d+ columns",
+        f"A line has more than the limit of {MAX_COLUMNS:,} fields. Check its line ends.",
+    ),
+    (
+        "No space left|File too large|[Qq]uota",
+        "The storage is full. Free some space and run again.",
+    ),
+    (
+        "Permission denied|AccessDenied|Read-only|Mkdirs failed|not permitted|Forbidden"
+        "|ParentNotDirectory|Not a directory",
+        "Check that the folder can be made and that this user may read and write there.",
+    ),
+    (
+        "No FileSystem for scheme|ClassNotFoundException.*FileSystem",
+        "Give Spark the connector for this kind of URI, for example with --packages.",
+    ),
+    ("OutOfMemory", "Give Spark more memory, or raise spark.sql.shuffle.partitions."),
+    (
+        "Checksum",
+        "The file changed after it was written. If you edited it, delete its hidden .crc file.",
+    ),
+    ("JAVA_GATEWAY_EXITED|Java gateway", "Install Java 17, or point JAVA_HOME at it."),
+)
+_MAX_CAUSE_CHARACTERS = 400
+
+
+def root_cause(error: BaseException) -> str:
+    """One line, without the file contents that a parser may quote."""
+    cause = (_causes(error) or [""])[-1].strip().partition("\n")[0]
+    return re.sub(r"^(?:[a-z]\w*\.)+", "", cause)[:_MAX_CAUSE_CHARACTERS]
+
+
+def remedy_for(error: BaseException) -> str | None:
+    everything = "\n".join(_causes(error))
+    return next((text for sign, text in _REMEDIES if re.search(sign, everything)), None)
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether some file's contents could not be decoded."""
+    return bool(_DAMAGE.search("\n".join(_causes(error))))
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, ChurnError):
+        return str(error)
+    everything, remedy = "\n".join(_causes(error)), remedy_for(error)
+    if file := _FILE_BEING_READ.search(everything):
+        path = re.sub("^file:/+", "file:/", unquote(file[1]))
+        return unreadable_file(path, root_cause(error), remedy)
+    return f"{root_cause(error)}\n{remedy or 'Run again with --log-level DEBUG for the details.'}"
+
+
+def unreadable_file(path: str, cause: str, remedy: str | None = None) -> str:
+    return (
+        f"Cannot read {shown(path)}: {cause}\n"
+        f"{remedy or 'The file is corrupt, cut short or of another kind. Replace or remove it.'}"
+    )
+
+
+def _causes(error: BaseException) -> list[str]:
+    try:
+        return java_causes(error) or [f"{type(error).__name__}: {error}"]
+    except (Py4JError, OSError):
+        return ["Spark's JVM has stopped. It may have been killed for want of memory."]

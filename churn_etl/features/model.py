@@ -1,0 +1,20 @@
+"""How a feature is declared."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    # string, boolean, integer, decimal or double.
+    type: str
+    sql: str
+    # Features of one group are one reason for a score: "bills", "logins", "tickets.score".
+    group: str
+    # Its sentence, with {} for the value: "{} days since the last charge".
+    phrase: str
+    # The same for 0, where that reads better, and for null.
+    if_zero: str | None = None
+    if_null: str | None = None
+    # Whether the value is a share, and so reads as a percentage.
+    is_share: bool = False

@@ -1,1 +1,0 @@
-"""Customer months become features, labels and movements."""

@@ -1,1 +1,0 @@
-"""Finding, reading and conforming tables, and the quality rules."""

@@ -1,0 +1,68 @@
+"""The ledger. Code before it knows the user's tables; code after it knows only this.
+
+Amounts are long cents, and a `month` is `sql.month_number`. Every frame has the customer's id.
+Only `customers` is sure to hold just those who are in the results, so the others are joined to it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Something known of a customer or of a subscription."""
+
+    # As outputs spell it.
+    name: str
+    # The column that holds it.
+    column: str
+    # SQL over that column for the value that features show.
+    shown: str
+    # SQL for its label in segments, never null. A number has none.
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class EventLog:
+    # date, and a double for each measure.
+    rows: DataFrame
+    # Each measure's name, and its column.
+    measures: Mapping[str, str]
+    windows: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Subscriptions:
+    # Those that cover a day and cost something: start, end (null if open), monthly_cents,
+    # term_months, and the attributes.
+    rows: DataFrame
+    attributes: Sequence[Attribute]
+    # day, and mrr_before and mrr_after, which differ.
+    changes: DataFrame
+    grace_days: int
+
+
+@dataclass(frozen=True)
+class Ledger:
+    as_of: date
+    # One row each: first_seen, start (null if never active), the arrays creations and
+    # terminations, the attributes, and the two columns named below.
+    customers: DataFrame
+    # Undated: today's values.
+    attributes: Sequence[Attribute]
+    # `bills.timeline`, and the single charges behind it as `lifetimes.event_totals`.
+    bills: DataFrame | None = None
+    charges: DataFrame | None = None
+    subscriptions: Subscriptions | None = None
+    events: Mapping[str, EventLog] = field(default_factory=dict)
+    birth_column: str | None = None
+    # What a customer pays a month today, where there is no MRR.
+    price_column: str | None = None
+    # Whether a termination is only the end of a silence, and so never known in advance.
+    leaves_by_silence: bool = False
+    # The one attribute that has survival curves, as a column of its own. Otherwise all have.
+    survival_by: str | None = None
+    currency: str | None = None

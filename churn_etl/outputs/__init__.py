@@ -1,0 +1,1 @@
+"""Each output: its name, its group, what it needs and how it is built."""

@@ -1,0 +1,1 @@
+"""Staging, the lease, table formats and the manifest."""

@@ -1,0 +1,1 @@
+"""Row rules, rejects and suspect deliveries."""

@@ -1,1 +1,0 @@
-"""Cubes, the summary, retention tables and the page."""

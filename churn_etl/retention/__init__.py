@@ -1,0 +1,1 @@
+"""Monthly movements, cohorts, survival and segments."""

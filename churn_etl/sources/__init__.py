@@ -1,0 +1,1 @@
+"""A place and a format become a DataFrame with conformed columns."""

@@ -1,0 +1,34 @@
+"""Names the damaged file behind a failure, which Spark does only for a file's first rows."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from churn_etl.engine.failures import is_damage, remedy_for, root_cause, unreadable_file
+from churn_etl.engine.paths import without_globbing
+from churn_etl.engine.storage import Storage
+from churn_etl.errors import ChurnError
+from churn_etl.publishing.tables import data_files
+
+
+@contextmanager
+def naming_damaged_file(
+    spark: SparkSession, storage: Storage, paths: Iterable[str], kind: str
+) -> Iterator[None]:
+    """After such a failure, reads the files one at a time until one fails the same way."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ChurnError) or not is_damage(error):
+            raise
+        cause = root_cause(error)
+        reader = spark.read.format(kind if kind in ("parquet", "orc") else "text")
+        for file in (file for path in paths for file in data_files(storage, path)):
+            try:
+                reader.load(without_globbing(file.path)).write.format("noop").mode("append").save()
+            except Exception as own_error:
+                if root_cause(own_error).partition(":")[0] == cause.partition(":")[0]:
+                    message = unreadable_file(file.path, cause, remedy_for(error))
+                    raise ChurnError(message) from error
+        raise

@@ -1,1 +1,0 @@
-"""Paths, staging, publishing and the manifest."""

@@ -1,0 +1,1 @@
+"""The five tables, and the lab's wide table, cubes and summary."""

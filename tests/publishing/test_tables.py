@@ -1,0 +1,47 @@
+import csv
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+import pytest
+
+from churn_etl.engine.frames import frame_of
+from churn_etl.engine.storage import Storage
+from churn_etl.publishing.tables import without_formulas, write_table
+
+TEXTS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "-3.50", "+7", "a=b", ' "x",\ny\\']
+
+
+class Line(NamedTuple):
+    text: str
+    amount: Decimal
+    day: date
+    share: float | None
+
+
+def lines():
+    return [Line(text, Decimal("-1.05"), date(1969, 1, 2), None) for text in TEXTS]
+
+
+def written_csv(spark, frame, folder):
+    assert write_table(Storage(spark), frame, f"file:{folder}", "csv") == len(TEXTS)
+    with next(folder.glob("*.csv")).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_csv_for_people_holds_no_formula(spark, tmp_path):
+    rows = written_csv(spark, without_formulas(frame_of(spark, Line, lines())), tmp_path / "t")
+    assert [row["text"] for row in rows] == [f"'{text}" for text in TEXTS[:5]] + TEXTS[5:]
+    assert {row["amount"] for row in rows} == {"-1.05"}
+
+
+def test_csv_for_programs_keeps_values_exactly(spark, tmp_path):
+    rows = written_csv(spark, frame_of(spark, Line, lines()), tmp_path / "t")
+    assert [row["text"] for row in rows] == TEXTS
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("parquet", []), ("orc", lines()), ("json", lines())])
+def test_rows_from_the_driver_come_back_as_they_were(spark, tmp_path, kind, rows):
+    frame, path = frame_of(spark, Line, rows), f"file:{tmp_path}/t"
+    assert write_table(Storage(spark), frame, path, kind) == len(rows)
+    assert spark.read.schema(frame.schema).format(kind).load(path).collect() == rows
