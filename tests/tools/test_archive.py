@@ -3,7 +3,10 @@ import subprocess
 import sys
 import zipfile
 
-from tools.archive import build
+import pytest
+
+from tools import archive as tool
+from tools.archive import LIBRARIES, PACKAGES, build
 
 
 def test_the_bytes_depend_on_the_sources_alone(tmp_path):
@@ -25,12 +28,35 @@ def test_the_bytes_depend_on_the_sources_alone(tmp_path):
 def test_both_programs_import_from_it(tmp_path):
     archive = build(tmp_path / "code.zip")
     assert {name.partition("/")[0] for name in zipfile.ZipFile(archive).namelist()} == {
-        "churn_etl",
-        "data_gen",
+        *PACKAGES,
+        *LIBRARIES,
     }
-    script = "import churn_etl.cli as a, data_gen.cli as b; print(a.__file__, b.__file__)"
+    script = "import churn_etl.cli, data_gen.cli; print(churn_etl.__file__, data_gen.__file__)"
     environment = {**os.environ, "PYTHONPATH": str(archive)}
     found = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
     )
-    assert found.split() == [f"{archive}/churn_etl/cli.py", f"{archive}/data_gen/cli.py"]
+    assert found.split() == [f"{archive}/{name}/__init__.py" for name in PACKAGES]
+
+
+def test_the_libraries_work_from_it_alone_and_carry_their_licences(tmp_path):
+    archive = build(tmp_path / "code.zip", tmp_path)
+    others = [name for name in zipfile.ZipFile(archive).namelist() if not name.endswith(".py")]
+    assert others == ["jinja2/LICENSE.txt", "markupsafe/LICENSE.txt", "tomli/LICENSE"]
+    script = """
+import sys
+sys.path.insert(0, "code.zip")
+import jinja2, tomli
+print(jinja2.Template("{{ a }}", autoescape=True).render(tomli.loads("a = '<'")))
+"""
+    command = [sys.executable, "-I", "-S", "-c", script]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "&lt;\n"
+
+
+def test_a_library_of_another_version_than_the_locked_one_is_refused(tmp_path, monkeypatch):
+    lock = tmp_path / "run.txt"
+    lock.write_text(tool.LOCK.read_text().replace("jinja2==", "jinja2==1"))
+    monkeypatch.setattr(tool, "LOCK", lock)
+    with pytest.raises(SystemExit, match=r"jinja2.*make archive"):
+        build(tmp_path / "code.zip", tmp_path)
+    assert not (tmp_path / "code.zip").exists()
