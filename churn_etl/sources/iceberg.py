@@ -1,0 +1,58 @@
+"""Finds an Iceberg table's current metadata file without its catalog."""
+
+import gzip
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from churn_etl.engine.paths import base_name, child, shown
+from churn_etl.engine.storage import Storage
+from churn_etl.errors import ChurnError
+
+_ENDINGS = (".metadata.json", ".metadata.json.gz")
+# v3.metadata.json without a catalog, and 00003-<uuid>.metadata.json with one.
+_NUMBER = re.compile(r"(?<=^v)\d+(?=\.)|^\d{5,7}(?=-)")
+
+
+def metadata_files(storage: Storage, path: str) -> list[str]:
+    """Those of the table at `path`, or the one that `path` names."""
+    if path.endswith(_ENDINGS):
+        return [path]
+    entries = storage.children(child(path, "metadata"))
+    return [e.path for e in entries if e.name.endswith(_ENDINGS) and not e.name.startswith(".")]
+
+
+def current_metadata(storage: Storage, path: str) -> tuple[str, dict[str, Any]]:
+    """The newest file and what it says. Only a catalog can choose between two lines of files."""
+    files = sorted(metadata_files(storage, path), key=_number)
+    if not files:
+        raise ChurnError(f"{shown(path)} is no Iceberg table: it has no metadata files.")
+    newest = files[-1]
+    metadata = _read(storage, newest)
+    # A failed commit, or a table made anew in the same folder, uses a number a second time.
+    uses = Counter(map(_number, files))
+    for other in files[:-1]:
+        if uses[_number(other)] > 1 and (
+            _number(other) == _number(newest)
+            or _read(storage, other)["last-updated-ms"] > metadata["last-updated-ms"]
+        ):
+            raise ChurnError(
+                f"Cannot tell whether {base_name(other)} or {base_name(newest)} is the current"
+                f" version of {shown(path)}.\n"
+                "Name the table in its catalog, or give the right metadata file as the path."
+            )
+    return newest, metadata
+
+
+def _number(file: str) -> int:
+    number = _NUMBER.search(base_name(file))
+    return int(number[0]) if number else 0
+
+
+def _read(storage: Storage, file: str) -> dict[str, Any]:
+    content = storage.read_if_present(file) or b""
+    try:
+        return dict(json.loads(gzip.decompress(content) if ".gz" in base_name(file) else content))
+    except (ValueError, OSError, EOFError) as error:
+        raise ChurnError(f"Cannot read Iceberg's {shown(file)}: {error}") from error

@@ -1,0 +1,76 @@
+"""Which jar reads a table format on which Spark, and what to say when it is not there."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from churn_etl.errors import ChurnError
+
+TITLES = {"delta": "Delta Lake", "iceberg": "Iceberg", "hudi": "Hudi"}
+
+# Each jar is built for one minor release of Spark. pyproject.toml's extras keep pyspark to these.
+_PACKAGES = {
+    "delta": {
+        "3.3": "io.delta:delta-core_2.12:2.3.0",
+        "3.4": "io.delta:delta-core_2.12:2.4.0",
+        "3.5": "io.delta:delta-spark_2.12:3.3.2",
+        "4.0": "io.delta:delta-spark_2.13:4.0.1",
+        "4.1": "io.delta:delta-spark_4.1_2.13:4.4.1",
+        "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",
+    },
+    "iceberg": {
+        "3.3": "org.apache.iceberg:iceberg-spark-runtime-3.3_2.12:1.8.1",
+        "3.4": "org.apache.iceberg:iceberg-spark-runtime-3.4_2.12:1.10.2",
+        "3.5": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
+        "4.0": "org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.2",
+        "4.1": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+    },
+}
+DELTA_SETTINGS = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+
+_ABSENT = re.compile(
+    "DATA_SOURCE_NOT_FOUND|Failed to find (the )?data source|DELTA_CONFIGURE_SPARK_SESSION"
+)
+
+
+def package(format: str, spark_version: str) -> str | None:
+    """The Maven coordinate, if there is one for this Spark."""
+    return _PACKAGES.get(format, {}).get(".".join(spark_version.split(".")[:2]))
+
+
+def remedy(format: str, spark_version: str) -> str:
+    if format not in _PACKAGES:
+        jar = "Hudi's Spark bundle" if format == "hudi" else "its connector"
+        return (
+            f"Give Spark {jar} with --packages (for churn-etl, in PYSPARK_SUBMIT_ARGS),"
+            " or export the table as Parquet."
+        )
+    coordinate = package(format, spark_version)
+    if not coordinate:
+        return (
+            f"We know of none for Spark {spark_version}. pip install '.[{format}]' installs a Spark"
+            f" that has one: {', '.join(_PACKAGES[format])}."
+        )
+    settings = DELTA_SETTINGS if format == "delta" else {}
+    flags = "".join(f" --conf {name}={value}" for name, value in settings.items())
+    return (
+        f"For churn-etl, pip install '.[{format}]' and name the format: --input-kind {format},"
+        f' or format = "{format}".\nGive any other Spark: --packages {coordinate}{flags}'
+    )
+
+
+@contextmanager
+def needing_library(format: str, subject: str, spark_version: str) -> Iterator[None]:
+    """Turns Spark's failure to find the format into the remedy."""
+    try:
+        yield
+    except Exception as error:
+        if not _ABSENT.search(str(error)):
+            raise
+        raise ChurnError(
+            f"{subject} needs the {TITLES.get(format, format)} library, which this Spark lacks.\n"
+            + remedy(format, spark_version)
+        ) from error

@@ -1,0 +1,138 @@
+"""Tables that are not plain files: Delta, Iceberg, a catalog's tables, and databases.
+
+A run reads a table several times, and must see the same rows each time. So a table with versions
+is pinned to one, and one without is read once.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from pyspark.sql import DataFrame, SparkSession
+
+from churn_etl.engine.paths import child, shown
+from churn_etl.engine.session import Session
+from churn_etl.engine.storage import Storage
+from churn_etl.errors import ChurnError
+from churn_etl.schema import FILE_KINDS
+from churn_etl.sources import iceberg
+from churn_etl.sources.libraries import TITLES, needing_library
+
+_TIME_TRAVEL = {"versionasof", "timestampasof", "snapshot-id", "as-of-timestamp", "branch", "tag"}
+_BYTES_PER_CELL = 8
+
+Options = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    frame: DataFrame
+    # Delta's version, or Iceberg's snapshot id.
+    version: int | None
+    # In bytes; an estimate unless the format keeps count.
+    size: int
+    description: str
+
+
+def table_format(storage: Storage, path: str) -> str | None:
+    """delta, iceberg or hudi, by the marker in the folder at a qualified path."""
+    entry = storage.entry(path)
+    if entry and entry.is_folder:
+        for marker, format in {"_delta_log": "delta", ".hoodie": "hudi"}.items():
+            if storage.exists(child(path, marker)):
+                return format
+    return "iceberg" if entry and iceberg.metadata_files(storage, path) else None
+
+
+def load_table(
+    session: Session,
+    *,
+    path: str | None = None,
+    table: str | None = None,
+    format: str | None = None,
+    options: Options = MappingProxyType({}),
+) -> Loaded:
+    """By a qualified path, whose marker outranks `format`; by name; or by `format` alone."""
+    spark, storage = session.spark, session.storage
+    if table:
+        return _by_name(spark, table, options)
+    marked = table_format(storage, path) if path else None
+    format = marked or (format or "").lower()
+    if path and format in TITLES and not marked:
+        raise ChurnError(
+            f"There is no {TITLES[format]} table at {shown(path)}.\nCheck the path and the format."
+        )
+    with needing_library(format, shown(path) if path else f'format = "{format}"', spark.version):
+        if path and format == "iceberg":
+            return _iceberg_by_path(session, path, options)
+        frame = spark.read.format(format).options(**options).load(path)
+        if path and format == "delta" and not _travels(options):
+            name = "delta.`" + path.replace("`", "``") + "`"
+            version, size = _delta_state(spark, name)
+            pinned = spark.read.format(format).options(**options, versionAsOf=version)
+            return _versioned(pinned.load(path), format, version, size)
+        return _read_once(frame, TITLES.get(format, format))
+
+
+def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
+    spark.catalog.refreshTable(name)
+    frame = spark.read.options(**options).table(name)
+    described = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
+    format = next((row[1].lower() for row in reversed(described) if row[0] == "Provider"), None)
+    states = {"delta": _delta_state, "iceberg": _iceberg_state}
+    if format in states and not _travels(options):
+        version, size = states[format](spark, name)
+        if version is not None:
+            pinned = spark.read.options(**options, versionAsOf=version).table(name)
+            # An Iceberg snapshot keeps the columns of its own time.
+            if pinned.schema == frame.schema:
+                return _versioned(pinned, format, version, size)
+            return replace(_read_once(frame, TITLES[format]), version=version)
+    if format in FILE_KINDS:
+        # Spark lists the files once for each frame.
+        return Loaded(frame, None, _estimated_size(frame), f"the table {name}")
+    return _read_once(frame, f"the table {name}")
+
+
+def _travels(options: Options) -> bool:
+    """Whether the user has chosen a version."""
+    return any(name.lower() in _TIME_TRAVEL for name in options)
+
+
+def _delta_state(spark: SparkSession, name: str) -> tuple[int, int]:
+    version = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").collect()[0]["version"]
+    return version, spark.sql(f"DESCRIBE DETAIL {name}").collect()[0]["sizeInBytes"]
+
+
+def _iceberg_state(spark: SparkSession, name: str) -> tuple[int | None, int]:
+    current = spark.table(f"{name}.refs").where("name = 'main'").collect()
+    if not current:
+        return None, 0
+    snapshot = current[0]["snapshot_id"]
+    summary = spark.table(f"{name}.snapshots").where(f"snapshot_id = {snapshot}").collect()[0]
+    return snapshot, int(summary["summary"].get("total-files-size", 0))
+
+
+def _iceberg_by_path(session: Session, path: str, options: Options) -> Loaded:
+    # A metadata file never changes, so naming it pins the table.
+    file, metadata = iceberg.current_metadata(session.storage, path)
+    frame = session.spark.read.format("iceberg").options(**options).load(file)
+    for snapshot in [] if _travels(options) else metadata.get("snapshots", []):
+        if snapshot["snapshot-id"] == metadata.get("current-snapshot-id"):
+            size = int(snapshot.get("summary", {}).get("total-files-size", 0))
+            return _versioned(frame, "iceberg", snapshot["snapshot-id"], size)
+    return _read_once(frame, TITLES["iceberg"])
+
+
+def _versioned(frame: DataFrame, format: str, version: int, size: int) -> Loaded:
+    return Loaded(frame, version, size, f"{TITLES[format]}, version {version}")
+
+
+def _read_once(frame: DataFrame, description: str) -> Loaded:
+    # Not a cache: one that loses an executor goes back to the source, and may find other rows.
+    copy = frame.localCheckpoint()
+    return Loaded(copy, None, _estimated_size(copy), f"{description}, read once")
+
+
+def _estimated_size(frame: DataFrame) -> int:
+    return frame.count() * len(frame.columns) * _BYTES_PER_CELL
