@@ -6,8 +6,9 @@ from functools import partial
 
 from churn_etl.cli.program import Run, run_program
 from data_gen.contacts import contact_pool
-from data_gen.options import build_parser, options_from
+from data_gen.options import SAAS, build_parser, options_from
 from data_gen.pipeline import generate
+from data_gen.saas import pipeline as saas
 
 APP_NAME = "churn-etl generator"
 
@@ -19,5 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _prepare(flags: argparse.Namespace) -> Callable[[Run], None]:
     options = options_from(flags)
+    if options.business == SAAS:
+        return partial(saas.generate, options)
     contacts = contact_pool(options.seed) if options.with_contacts else []
     return partial(generate, options, contacts)

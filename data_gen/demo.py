@@ -9,21 +9,23 @@ from churn_etl.cli.flags import Parser, whole_number
 from churn_etl.engine.session import open_session
 from churn_etl.months import first_day, latest_cutoff
 from data_gen import cli as generator
+from data_gen.options import SAAS, add_business_flag
+from data_gen.saas.pipeline import CONFIG_NAME
 
 
 def demo(argv: Sequence[str]) -> int:
     parser = Parser(prog="churn-etl demo", description="Generates synthetic data and runs on it.")
     parser.add_argument("--folder", type=Path, default=Path("demo"), help="default: %(default)s")
     parser.add_argument("--customers", type=whole_number(1), default=7043, metavar="N")
+    add_business_flag(parser)
     flags = parser.parse_args(argv)
     tables, results, today = f"{flags.folder}/input", f"{flags.folder}/output", date.today()
     # The last twelve cutoffs whose three-month labels are known.
     last = latest_cutoff(today) - 3
     cutoffs = f"{first_day(last - 11):%Y-%m}:{first_day(last):%Y-%m}"
+    wanted = [f"--business={flags.business}", f"--customers={flags.customers}", f"--as-of={today}"]
+    is_saas = flags.business == SAAS
+    inputs = f"--config={tables}/{CONFIG_NAME}" if is_saas else f"--input-prefix={tables}"
     with open_session(cli.etl.APP_NAME, "OFF"):
-        status = generator.main(
-            [f"--customers={flags.customers}", f"--as-of={today}", f"--output-prefix={tables}"]
-        )
-        return status or cli.main(
-            [f"--input-prefix={tables}", f"--output-prefix={results}", f"--cutoffs={cutoffs}"]
-        )
+        status = generator.main([*wanted, f"--output-prefix={tables}"])
+        return status or cli.main([inputs, f"--output-prefix={results}", f"--cutoffs={cutoffs}"])

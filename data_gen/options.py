@@ -15,6 +15,7 @@ from churn_etl.telco.schema import WIDE_COLUMNS
 from data_gen.money import Money
 from data_gen.telco_history import MAX_TENURE, TERMINATION_MONTHS
 
+TELCO, SAAS = BUSINESSES = ("telco", "saas")
 DEFAULT_DUP_TIMES = 100
 DEFAULT_CUSTOMERS = 10_000
 MAX_DUP_TIMES = 1_000_000
@@ -24,6 +25,7 @@ FIRST_AS_OF = date(FIRST_DATE.year + (MAX_TENURE + TERMINATION_MONTHS) // 12 + 1
 
 @dataclass(frozen=True)
 class Options:
+    business: str
     # Either a file and its copies, or a number of built-in customers.
     input_file: str | None
     dup_times: int
@@ -42,8 +44,10 @@ class Options:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = Parser(
-        description="Writes the five input tables, from a Telco file or a built-in population."
+        description="Writes the five input tables, from a Telco file or a built-in population;"
+        " or a synthetic software business, with its churn.toml."
     )
+    add_business_flag(parser)
     add = parser.add_argument
     add("--input-file", help="a Telco file: CSV, Parquet, ORC, JSON Lines or xlsx")
     add(
@@ -87,10 +91,22 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def add_business_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--business",
+        type=str.lower,
+        choices=BUSINESSES,
+        default=TELCO,
+        help="the five Telco tables, or subscriptions, charges, logins, tickets and a churn.toml"
+        " (default: %(default)s)",
+    )
+
+
 def options_from(flags: argparse.Namespace) -> Options:
     _refuse_contradictions(flags)
     from_file = flags.input_file is not None
     return Options(
+        business=flags.business,
         input_file=flags.input_file,
         dup_times=(flags.dup_times or DEFAULT_DUP_TIMES) if from_file else 1,
         customers=0 if from_file else flags.customers or DEFAULT_CUSTOMERS,
@@ -115,6 +131,17 @@ def _refuse_contradictions(flags: argparse.Namespace) -> None:
         )
     if flags.input_file == "":
         raise UsageError("--input-file is empty. Name a file, or leave the flag out.")
+    of_telco = {
+        "--input-file": flags.input_file,
+        "--dup-times": flags.dup_times,
+        "--column": flags.column,
+        "--with-contacts": flags.with_contacts,
+    }
+    if flags.business == SAAS and (given := [flag for flag, value in of_telco.items() if value]):
+        raise UsageError(
+            f"{given[0]} is for the Telco tables, so it cannot go with --business {SAAS}.\n"
+            "Leave it out; --customers N sizes the business."
+        )
     if flags.input_file and flags.customers:
         raise UsageError(
             "--customers sizes the built-in population, so it cannot go with --input-file.\n"

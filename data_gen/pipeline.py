@@ -1,8 +1,8 @@
-"""Wires the generator: read and check, or draw; make five tables; stage; publish."""
+"""Wires the Telco business: read and check, or draw; make five tables; stage; publish."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -10,10 +10,8 @@ from pyspark.sql import DataFrame
 from churn_etl.cli.program import Run
 from churn_etl.engine.paths import resolve, shown
 from churn_etl.engine.progress import say
-from churn_etl.publishing.publication import Destination, Publication
-from churn_etl.quality.rejects import (
-    listed_columns,
-)
+from churn_etl.publishing.publication import Publication
+from churn_etl.quality.rejects import listed_columns
 from churn_etl.schema import ID
 from churn_etl.sql import numbers_from_one
 from churn_etl.telco.schema import ACCOUNT, BILLING, INPUT_TABLES, INTERNET, META, PHONE
@@ -21,6 +19,7 @@ from data_gen import layout, population, spell_events, spells, tables, telco_his
 from data_gen.contacts import CONTACT_COLUMNS, Contact, with_contacts
 from data_gen.money import Money
 from data_gen.options import Options
+from data_gen.output import manifest_details, money_holding, publication_of
 from data_gen.telco_checks import TELCO
 from data_gen.telco_file import read_file
 
@@ -39,16 +38,13 @@ class Generated:
 def generate(options: Options, contacts: Sequence[Contact], run: Run) -> None:
     prefix, kind = options.output_prefix, options.output_kind
     paths = {t.name: resolve(run.storage, prefix, f"{t.name}.{kind}") for t in INPUT_TABLES}
-    destination = Destination(prefix, kind, options.output_mode, family="generator-")
-    publication = Publication(run.spark, run.storage, destination, tables=list(paths.values()))
-    input_path = run.storage.qualify(options.input_file) if options.input_file else None
-    publication.keep_clear_of([input_path] if input_path else [])
-    if not publication.should_run():
-        say("An output exists and --output-mode is ignore, so nothing was written.", result=True)
+    publication = publication_of(options, run, tables=list(paths.values()))
+    if not publication:
         return
     run.session.suggest(layout.spark_settings(run.session.settings(), run.session.cores))
     with publication, ExitStack() as cleanup:
-        if input_path:
+        if options.input_file:
+            input_path = run.storage.qualify(options.input_file)
             generated = _from_file(input_path, options, run, publication, cleanup)
         else:
             generated = _built_in(options, run, publication)
@@ -71,7 +67,7 @@ def generate(options: Options, contacts: Sequence[Contact], run: Run) -> None:
         }
         with run.progress.stage("Writing the five tables"):
             run.progress.side_by_side(steps)
-        publication.publish(_manifest_details(generated, options, run))
+        publication.publish({**manifest_details(options, run, generated.money), **generated.origin})
     say(
         f"Generated {rows[META.name]:,} customers and {rows[BILLING.name]:,} billing events,"
         f" as of {options.as_of}; see {shown(publication.manifest_path)}",
@@ -90,7 +86,7 @@ def _built_in(options: Options, run: Run, publication: Publication) -> Generated
         spell_rows = spells.spell_rows(customers).repartition(tasks, ID)
         events = spell_events.billing_events(spell_rows, options.as_of, options.money)
         publication.blank_earlier_rejects(listed_columns([TELCO]))
-    return Generated(customers, events, options.money, {"inputs": [], "checks": []})
+    return Generated(customers, events, options.money, {})
 
 
 def _from_file(
@@ -99,13 +95,7 @@ def _from_file(
     with run.progress.stage("Reading and checking the file"):
         file = read_file(path, options, run, publication, cleanup)
     counts = file.counts
-    money = options.money.holding(counts.largest_cents)
-    if money != options.money:
-        say(
-            f"Warning: an amount of {counts.largest_cents / 100:,.2f} does not fit"
-            f" --decimal-precision {options.money.precision};"
-            f" writing decimal({money.precision},2) instead."
-        )
+    money = money_holding(counts.largest_cents, options)
     event_count = (counts.charges + counts.customers) * options.dup_times
     tasks = layout.task_count(event_count, run.session.cores)
     originals = file.customers
@@ -134,18 +124,3 @@ def _meta_table(generated: Generated, options: Options, contacts: Sequence[Conta
         return tables.customer_meta(generated.customers, options.as_of, generated.money)
     reachable = with_contacts(generated.customers, contacts)
     return tables.customer_meta(reachable, options.as_of, generated.money, CONTACT_COLUMNS)
-
-
-def _manifest_details(generated: Generated, options: Options, run: Run) -> dict[str, object]:
-    return {
-        "synthetic": options.input_file is None,
-        "dates_made_up": True,
-        **generated.origin,
-        "amount_type": generated.money.spark_type,
-        "options": {
-            **asdict(options),
-            "as_of": options.as_of.isoformat(),
-            "money": options.money.spark_type,
-        },
-        "seconds": run.progress.seconds,
-    }

@@ -32,6 +32,8 @@ def test_our_side_of_a_rename_may_be_spelled_any_way():
         ("--output-mode append", "cannot append"),
         ("--input-file t --customers 5", "--dup-times"),
         ("--input-file=", "is empty"),
+        ("--business saas --input-file t", "--input-file is for the Telco tables"),
+        ("--business saas --with-contacts", "--with-contacts is for the Telco tables"),
         ("--dup-times 5", "--customers N"),
         ("--customers 0", "whole number"),
         ("--input-file t --dup-times 0", "whole number"),

@@ -1,0 +1,53 @@
+"""What every generated business shares: where it is published, and what its manifest says."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from churn_etl.cli.program import Run
+from churn_etl.engine.progress import say
+from churn_etl.publishing.publication import Destination, Publication
+from data_gen.money import Money
+from data_gen.options import Options
+
+
+def publication_of(
+    options: Options, run: Run, *, tables: Sequence[str], files: Sequence[str] = ()
+) -> Publication | None:
+    """None if the output mode says to write nothing."""
+    destination = Destination(
+        options.output_prefix, options.output_kind, options.output_mode, family="generator-"
+    )
+    publication = Publication(run.spark, run.storage, destination, tables=tables, files=files)
+    inputs = [run.storage.qualify(options.input_file)] if options.input_file else []
+    publication.keep_clear_of(inputs)
+    if publication.should_run():
+        return publication
+    say("An output exists and --output-mode is ignore, so nothing was written.", result=True)
+    return None
+
+
+def money_holding(cents: int, options: Options) -> Money:
+    money = options.money.holding(cents)
+    if money != options.money:
+        say(
+            f"Warning: an amount of {cents / 100:,.2f} does not fit"
+            f" --decimal-precision {options.money.precision};"
+            f" writing decimal({money.precision},2) instead."
+        )
+    return money
+
+
+def manifest_details(options: Options, run: Run, money: Money) -> dict[str, object]:
+    return {
+        "synthetic": options.input_file is None,
+        "dates_made_up": True,
+        "inputs": [],
+        "checks": [],
+        "amount_type": money.spark_type,
+        "options": {
+            **asdict(options),
+            "as_of": options.as_of.isoformat(),
+            "money": options.money.spark_type,
+        },
+        "seconds": run.progress.seconds,
+    }

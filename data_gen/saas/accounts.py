@@ -1,0 +1,68 @@
+"""Who the customers are, and what they first buy."""
+
+from functools import reduce
+
+from pyspark.sql import DataFrame
+
+from churn_etl.sql import extend, pick, select
+from data_gen.draws import KEY, between, chance, choice, draw_key, uniform
+from data_gen.population import ID_DIGITS, by_label
+from data_gen.saas.timeline import HISTORY_DAYS
+
+ACCOUNT = "account_id"
+PLANS = ("Starter", "Team", "Business")
+MOST_SEATS = 40
+
+_PLAN_RISK = (1.5, 0.9, 0.45)
+_CHANNEL_RISK = {"Paid ads": 1.6, "Search": 1.0, "Referral": 0.6}
+_ANNUAL_SHARES = (0.1, 0.25, 0.5)
+_WEEKDAY_LOGINS_PER_THOUSAND_DAYS = (90, 285)
+# Sign-ups a day at the end of the history, against those at its start.
+_GROWTH = 4
+
+
+def accounts(numbers: DataFrame, seed: int) -> DataFrame:
+    """A customer for each `id` of `numbers`, who is the same however many others there are."""
+    named = {
+        ACCOUNT: f"concat('A', lpad(CAST(id AS STRING), {ID_DIGITS}, '0'))",
+        KEY: draw_key(seed, "id"),
+    }
+    plan = uniform("plan")
+    traits = {
+        # The first customer joins on the as-of date, so that the data reach it at any size.
+        "joined": f"IF(id = 1, 0, -{_days_since_joining()})",
+        "industry": choice(
+            "industry",
+            {"Software": 0.3, "Retail": 0.22, "Health": 0.18, "Finance": 0.16},
+            "Education",
+        ),
+        "country": choice("country", {"US": 0.45, "GB": 0.18, "DE": 0.15, "IN": 0.12}, "BR"),
+        "channel": choice("channel", {"Paid ads": 0.3, "Search": 0.45}, "Referral"),
+        "tier": f"IF({plan} <= 0.5D, 0, IF({plan} <= 0.85D, 1, 2))",
+        "seats": f"CAST(pow({uniform('seats')}, 4) * {MOST_SEATS - 1} AS INT) + 1",
+        "login_rate": f"{between('use', *_WEEKDAY_LOGINS_PER_THOUSAND_DAYS)} / 1000D",
+    }
+    habits = {
+        "employees": f"seats * {between('employees', 1, 12)}",
+        "term_months": f"IF({chance('annual', _by_tier(_ANNUAL_SHARES))}, 12, 1)",
+        "risk": f"{_by_tier(_PLAN_RISK)} * {by_label('channel', _CHANNEL_RISK)}",
+    }
+    return reduce(extend, (named, traits, habits), numbers)
+
+
+def accounts_table(customers: DataFrame) -> DataFrame:
+    return select(customers, {}, keep=[ACCOUNT, "industry", "country", "channel", "employees"])
+
+
+def plan_name(tier: str) -> str:
+    return pick(PLANS, tier)
+
+
+def _by_tier(values: tuple[float, float, float]) -> str:
+    return "CASE tier WHEN 0 THEN {}D WHEN 1 THEN {}D ELSE {}D END".format(*values)
+
+
+def _days_since_joining() -> str:
+    """Inverts the distribution of a rate that grows in a straight line."""
+    rate = f"sqrt(1 + {_GROWTH**2 - 1} * {uniform('joining')})"
+    return f"CAST(({_GROWTH} - {rate}) / {_GROWTH - 1} * {HISTORY_DAYS} AS INT)"

@@ -1,0 +1,113 @@
+"""What customers subscribe to in each spell, and what they are charged for it."""
+
+from datetime import date
+from functools import reduce
+
+from pyspark.sql import DataFrame
+
+from churn_etl.sql import extend, pick, repeat, select
+from data_gen.draws import between, chance, uniform
+from data_gen.money import Money
+from data_gen.saas.accounts import ACCOUNT, MOST_SEATS, PLANS, plan_name
+from data_gen.saas.spells import is_fading, renewal
+from data_gen.saas.timeline import Timeline
+
+_SEAT_CENTS, _ADD_ON_SEAT_CENTS = (1200, 2400, 4500), 500
+_MONTHS_PAID_A_YEAR = 10
+LARGEST_CENTS = MOST_SEATS * (_SEAT_CENTS[-1] + _ADD_ON_SEAT_CENTS) * _MONTHS_PAID_A_YEAR
+
+_TRIAL_SHARE, _TRIAL_DAYS = 0.4, 14
+_HESITATING_SHARE, _DAYS_OF_HESITATION = 0.25, (1, 60)
+_CHANGE_SHARE, _MONTHS_TO_CHANGE = 0.45, (2, 18)
+_ADD_ON_SHARE, _MONTHS_TO_ADD_ON, _MONTHS_OF_ADD_ON = 0.3, (0, 12), (3, 30)
+_REFUND_RATE, _DAYS_TO_REFUND, _REFUNDED_PERCENT = 0.01, (1, 10), (10, 50)
+
+_TRIAL, _FIRST_PLAN, _SECOND_PLAN, _ADD_ON = range(4)
+# Further off than any history reaches.
+_NEVER = 1000
+
+
+def subscriptions_table(spells: DataFrame, as_of: date, money: Money) -> DataFrame:
+    timeline = Timeline(as_of)
+    parts = (
+        f"IF(starts = joined AND {chance('trial', _TRIAL_SHARE)}, {_TRIAL}, NULL)",
+        str(_FIRST_PLAN),
+        f"IF(change_term < terms, {_SECOND_PLAN}, NULL)",
+        f"IF(add_on_term < terms, {_ADD_ON}, NULL)",
+    )
+    rows = extend(_with_purchases(spells, timeline), {"part": f"explode(array({','.join(parts)}))"})
+    hesitation = between("hesitation", *_DAYS_OF_HESITATION)
+    spans = {
+        "trial_ends": f"starts - IF({chance('hesitates', _HESITATING_SHARE)}, {hesitation}, 0)",
+        "from_term": _by_part("0", "0", "change_term", "add_on_term"),
+        "to_term": _by_part("0", "change_term", str(_NEVER), "add_on_end_term"),
+    }
+    start = f"IF(part = {_TRIAL}, trial_ends - {_TRIAL_DAYS}, {renewal(timeline, 'from_term')})"
+    paid_end = f"IF(to_term < terms, {renewal(timeline, 'to_term')}, ends)"
+    seat_cents = _by_part(
+        "0", pick(_SEAT_CENTS, "tier"), pick(_SEAT_CENTS, "second_tier"), str(_ADD_ON_SEAT_CENTS)
+    )
+    columns = {
+        "plan": _by_part("'Trial'", plan_name("tier"), plan_name("second_tier"), "'Add-on'"),
+        "seats": "seats",
+        "start_date": timeline.date_of(start),
+        "end_date": timeline.date_of(f"IF(part = {_TRIAL}, trial_ends, {paid_end})"),
+        "price": money.from_cents(_term_cents(seat_cents)),
+        "billing": f"IF(term_months = 1 OR part = {_TRIAL}, 'monthly', 'annual')",
+    }
+    return select(extend(rows.where("part IS NOT NULL"), spans), columns, keep=[ACCOUNT])
+
+
+def charges_table(spells: DataFrame, as_of: date, money: Money) -> DataFrame:
+    """One charge in advance for each term, and now and then a refund of part of it."""
+    timeline = Timeline(as_of)
+    terms = repeat(_with_purchases(spells, timeline), "terms", "term")
+    refunded = f"{uniform('refund', 'term')} <= {_REFUND_RATE}D"
+    rows = extend(
+        terms, {"is_refund": f"explode(IF({refunded}, array(false, true), array(false)))"}
+    )
+    cents = _term_cents(
+        f"{pick(_SEAT_CENTS, 'IF(term < change_term, tier, second_tier)')}"
+        f" + IF(term >= add_on_term AND term < add_on_end_term, {_ADD_ON_SEAT_CENTS}, 0)"
+    )
+    percent = f"IF(is_refund, -{between('refunded', *_REFUNDED_PERCENT, 'term')}, 100)"
+    delay = f"IF(is_refund, {between('refund day', *_DAYS_TO_REFUND, 'term')}, 0)"
+    dated = extend(rows, {"day": f"{renewal(timeline, 'term')} + {delay}"}).where("day <= 0")
+    columns = {
+        "paid_on": timeline.date_of("day"),
+        "amount": money.from_cents(f"{cents} * {percent} div 100"),
+    }
+    return select(dated, columns, keep=[ACCOUNT])
+
+
+def _with_purchases(spells: DataFrame, timeline: Timeline) -> DataFrame:
+    """Plans change and add-ons come and go at renewals, counted in terms from the start."""
+
+    def terms_for(purpose: str, months: tuple[int, int]) -> str:
+        return f"CAST(({between(purpose, *months)} + term_months - 1) div term_months AS INT)"
+
+    step = f"IF({is_fading('change_day')}, -1, 1)"
+    changes = f"{chance('changes', _CHANGE_SHARE)} AND second_tier != tier"
+    has_add_on = chance("has add-on", _ADD_ON_SHARE)
+    steps = (
+        {
+            "review_term": terms_for("change", _MONTHS_TO_CHANGE),
+            "add_on_term": f"IF({has_add_on}, {terms_for('add-on', _MONTHS_TO_ADD_ON)}, {_NEVER})",
+        },
+        {
+            "change_day": renewal(timeline, "least(review_term, terms)"),
+            "add_on_end_term": f"add_on_term + {terms_for('add-on end', _MONTHS_OF_ADD_ON)}",
+        },
+        {"second_tier": f"greatest(least(tier + {step}, {len(PLANS) - 1}), 0)"},
+        {"change_term": f"IF({changes}, review_term, {_NEVER})"},
+    )
+    return reduce(extend, steps, spells)
+
+
+def _term_cents(seat_cents: str) -> str:
+    return f"(({seat_cents}) * seats * IF(term_months = 1, 1, {_MONTHS_PAID_A_YEAR}))"
+
+
+def _by_part(*values: str) -> str:
+    cases = " ".join(f"WHEN {part} THEN {value}" for part, value in enumerate(values))
+    return f"CASE part {cases} END"

@@ -1,0 +1,78 @@
+"""Wires the software business: draw; make five tables and a churn.toml; stage; publish."""
+
+from functools import partial
+
+from pyspark.sql import DataFrame
+
+from churn_etl.cli.program import Run
+from churn_etl.engine.paths import base_name, resolve, shown
+from churn_etl.engine.progress import say
+from churn_etl.errors import ChurnError
+from churn_etl.quality.rejects import listed_columns
+from churn_etl.sql import numbers_from_one
+from data_gen import layout
+from data_gen.money import Money
+from data_gen.options import Options
+from data_gen.output import manifest_details, money_holding, publication_of
+from data_gen.saas import activity, billing, config
+from data_gen.saas.accounts import ACCOUNT, accounts, accounts_table
+from data_gen.saas.spells import spells
+from data_gen.telco_checks import TELCO
+
+CONFIG_NAME = "churn.toml"
+_TABLES = ("logins", "charges", "subscriptions", "tickets", "accounts")
+_EVENTS_PER_CUSTOMER = 50
+
+
+def generate(options: Options, run: Run) -> None:
+    prefix, kind = options.output_prefix, options.output_kind
+    paths = {name: resolve(run.storage, prefix, f"{name}.{kind}") for name in _TABLES}
+    config_path = resolve(run.storage, prefix, CONFIG_NAME)
+    publication = publication_of(options, run, tables=list(paths.values()), files=[config_path])
+    if not publication:
+        return
+    _spare_a_users_config(run, config_path)
+    money = money_holding(billing.LARGEST_CENTS, options)
+    rows: dict[str, int] = {}
+
+    def stage(name: str, frame: DataFrame) -> None:
+        rows[name] = publication.stage_table(paths[name], frame, kind)
+
+    with publication:
+        with run.progress.stage(f"Drawing {options.customers:,} synthetic customers"):
+            frames = _tables(options, money, run)
+            publication.blank_earlier_rejects(listed_columns([TELCO]))
+        with run.progress.stage("Writing the tables"):
+            run.progress.side_by_side({n: partial(stage, n, frames[n]) for n in _TABLES})
+        names = {table: base_name(path) for table, path in paths.items()}
+        publication.stage_text(config_path, config.config_text(names))
+        publication.publish(manifest_details(options, run, money))
+    say(
+        f"Generated {rows['accounts']:,} customers, {rows['subscriptions']:,} subscriptions,"
+        f" {rows['charges']:,} charges, {rows['logins']:,} logins and {rows['tickets']:,} tickets,"
+        f" as of {options.as_of}; run on them with --config {shown(config_path)}",
+        result=True,
+    )
+
+
+def _spare_a_users_config(run: Run, path: str) -> None:
+    existing = run.storage.read_if_present(path)
+    if existing and not existing.startswith(config.FIRST_LINE.encode()):
+        raise ChurnError(
+            f"{shown(path)} was not written by the generator, which would replace it.\n"
+            "Choose another --output-prefix."
+        )
+
+
+def _tables(options: Options, money: Money, run: Run) -> dict[str, DataFrame]:
+    tasks = layout.task_count(options.customers * _EVENTS_PER_CUSTOMER, run.session.cores)
+    customers = accounts(numbers_from_one(run.spark, options.customers, tasks), options.seed)
+    # The shuffle keeps the model out of the loops over events.
+    spell_rows = spells(customers, options.as_of).repartition(tasks, ACCOUNT)
+    return {
+        "accounts": accounts_table(customers),
+        "subscriptions": billing.subscriptions_table(spell_rows, options.as_of, money),
+        "charges": billing.charges_table(spell_rows, options.as_of, money),
+        "logins": activity.logins_table(spell_rows, options.as_of),
+        "tickets": activity.tickets_table(spell_rows, options.as_of),
+    }

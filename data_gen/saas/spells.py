@@ -1,0 +1,72 @@
+"""When customers lose interest, give notice, leave and return.
+
+Every waiting time is exponential, so a customer's chance of leaving follows from their state on a
+day, whatever came before.
+"""
+
+from datetime import date
+from functools import reduce
+
+from pyspark.sql import DataFrame
+
+from churn_etl.sql import extend, select
+from data_gen.draws import KEY, between, chance, waiting_time
+from data_gen.saas.accounts import ACCOUNT
+from data_gen.saas.timeline import Timeline
+
+# Chances a day. A customer's `risk` multiplies the first two.
+FADING_RATE = 0.0015
+SUDDEN_NOTICE_RATE = 0.00015
+FADE_END_RATE = 1 / 75
+# The other fades end in notice.
+RECOVERY_SHARE = 0.25
+
+_RETURN_SHARE, _DAYS_AWAY = 0.2, (30, 300)
+_TRAITS = (ACCOUNT, "joined", "tier", "seats", "login_rate", "term_months", "risk")
+
+
+def spells(customers: DataFrame, as_of: date) -> DataFrame:
+    """A row for each spell that has begun, with its hidden days, which may lie in the future.
+
+    Use falls from `fades` until `recovers`, if ever. The spell `ends` at the first renewal after
+    `notice`; that is null while no notice is given. `terms` is how many have been billed.
+    """
+    timeline = Timeline(as_of)
+    keyed = select(customers, {"customer_key": KEY}, keep=_TRAITS)
+    first = _with_course(extend(keyed, {"starts": "joined"}), timeline)
+    again = f"ends + {between('away', *_DAYS_AWAY)}"
+    returns = f"{chance('return', _RETURN_SHARE)} AND {again} <= 0"
+    starts = f"explode(IF({returns}, array(joined, {again}), array(joined)))"
+    every = select(first, {"starts": starts}, keep=[*_TRAITS, "customer_key"])
+    return _with_course(every, timeline).drop("customer_key", "fade_ends", "last_day", "months_in")
+
+
+def renewal(timeline: Timeline, terms: str) -> str:
+    """The day that many terms after the spell's start."""
+    return timeline.day_in(f"first_month + ({terms}) * term_months", "billing_day")
+
+
+def is_fading(day: str) -> str:
+    return f"({day} >= fades AND (recovers IS NULL OR {day} < recovers))"
+
+
+def _with_course(started: DataFrame, timeline: Timeline) -> DataFrame:
+    sudden = f"starts + {waiting_time('sudden notice', f'risk * {SUDDEN_NOTICE_RATE}D')}"
+    last_month = timeline.month_of("last_day")
+    before_billing_day = f"last_day < {timeline.day_in(last_month, 'billing_day')}"
+    steps = (
+        {
+            KEY: "xxhash64(customer_key, starts)",
+            "first_month": timeline.month_of("starts"),
+            "billing_day": f"dayofmonth({timeline.date_of('starts')})",
+        },
+        {"fades": f"starts + {waiting_time('fading', f'risk * {FADING_RATE}D')}"},
+        {"fade_ends": f"fades + {waiting_time('fade end', f'{FADE_END_RATE}D')}"},
+        {"recovers": f"IF({chance('recovery', RECOVERY_SHARE)}, fade_ends, NULL)"},
+        {"notice": f"CAST(floor(least({sudden}, IF(recovers IS NULL, fade_ends, NULL))) AS INT)"},
+        {"last_day": "least(notice, 0)"},
+        {"months_in": f"{last_month} - first_month - IF({before_billing_day}, 1, 0)"},
+        {"terms": "CAST(months_in div term_months AS INT) + 1"},
+        {"ends": f"IF(notice <= 0, {renewal(timeline, 'terms')}, NULL)"},
+    )
+    return reduce(extend, steps, started)
