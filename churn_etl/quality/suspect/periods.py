@@ -1,0 +1,89 @@
+"""Runs of days, and counts over them. A day is `date.toordinal()`."""
+
+from collections.abc import Mapping
+from datetime import date
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from churn_etl.months import first_day, month_of
+
+# Weekends and holidays move a billing day by up to this much.
+DRIFT = 3
+
+
+@lru_cache(maxsize=1 << 16)
+def months_later(day: int, months: int) -> int:
+    start = date.fromordinal(day)
+    month = month_of(start) + months
+    return min(first_day(month).toordinal() + start.day, first_day(month + 1).toordinal()) - 1
+
+
+class Period(NamedTuple):
+    first: int
+    last: int
+
+    @staticmethod
+    def of_months(first: int, last: int) -> "Period":
+        return Period(first_day(first).toordinal(), first_day(last + 1).toordinal() - 1)
+
+    @property
+    def days(self) -> int:
+        return self.last - self.first + 1
+
+    def each_day(self) -> range:
+        return range(self.first, self.last + 1)
+
+    def month_numbers(self) -> range:
+        first, last = (month_of(date.fromordinal(day)) for day in self)
+        return range(first, last + 1)
+
+    def by_month(self) -> list["Period"]:
+        return [self.within(Period.of_months(month, month)) for month in self.month_numbers()]
+
+    def within(self, other: "Period") -> "Period":
+        return Period(max(self.first, other.first), min(self.last, other.last))
+
+    def holds(self, other: "Period") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def meets(self, other: "Period") -> bool:
+        return self.within(other).days > 0
+
+    def moved(self, *, months: int = 0, days: int = 0) -> "Period":
+        if not months:
+            return Period(self.first + days, self.last + days)
+        return Period(*(months_later(day, months) + days for day in self))
+
+    def drifted(self) -> list["Period"]:
+        return [self.moved(days=days) for days in range(-DRIFT, DRIFT + 1)]
+
+    def widened(self, days: int) -> "Period":
+        return Period(self.first - days, self.last + days)
+
+    def edge(self, side: int, days: int) -> "Period":
+        """At most that many days from its start (side -1) or its end (side 1)."""
+        if side < 0:
+            return Period(self.first, min(self.last, self.first + days - 1))
+        return Period(max(self.first, self.last - days + 1), self.last)
+
+    def __str__(self) -> str:
+        first, last = (date.fromordinal(day) for day in self)
+        return f"on {first}" if first == last else f"from {first} to {last}"
+
+
+class Series:
+    """A count for each day of `span`, summed over any period in constant time."""
+
+    def __init__(self, counts: Mapping[int, int], span: Period) -> None:
+        self.span = span
+        self.daily = [counts.get(day, 0) for day in span.each_day()]
+        self._sums = [0, *accumulate(self.daily)]
+
+    def on(self, day: int) -> int:
+        return self.over(Period(day, day))
+
+    def over(self, period: Period) -> int:
+        start = max(period.first - self.span.first, 0)
+        stop = min(period.last - self.span.first + 1, len(self.daily))
+        return self._sums[stop] - self._sums[start] if start < stop else 0

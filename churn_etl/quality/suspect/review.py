@@ -1,0 +1,46 @@
+"""Tallies the ledger, and puts the tally to every rule."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from churn_etl.ledger.model import Ledger
+from churn_etl.quality.suspect.amounts import scale
+from churn_etl.quality.suspect.dates import far_dates, main_span, open_ends, stray_as_of
+from churn_etl.quality.suspect.delivery import Delivery, Kind
+from churn_etl.quality.suspect.findings import CHECKS, Suspect
+from churn_etl.quality.suspect.leavers import no_leavers, overlap
+from churn_etl.quality.suspect.periods import Period
+from churn_etl.quality.suspect.repeats import repeats
+from churn_etl.quality.suspect.tally import tally_accounts, tally_logs
+from churn_etl.telco.schema import META
+
+
+def find_suspects(
+    ledger: Ledger, *, as_of_is_default: bool, observed_days: Mapping[date, int]
+) -> list[Suspect]:
+    """`observed_days` counts the five tables' customer rows by the day they were observed on."""
+    observed = {day.toordinal(): rows for day, rows in observed_days.items() if day}
+    logs, accounts = tally_logs(ledger), tally_accounts(ledger)
+    as_of = ledger.as_of.toordinal()
+    return review(Delivery(as_of, as_of_is_default, logs, accounts, observed, META.name))
+
+
+def review(delivery: Delivery) -> list[Suspect]:
+    # Stray dates are reported once, and then kept from the other rules.
+    stray = stray_as_of(delivery)
+    last_day = stray.period.first - 1 if stray and stray.period else delivery.as_of
+    main = main_span(delivery)
+    span = Period(main.first, last_day)
+    found = [
+        *([stray] if stray else []),
+        *far_dates(delivery, main),
+        *open_ends(delivery, last_day),
+        *no_leavers(delivery.accounts, span),
+        *overlap(delivery.accounts),
+    ]
+    for whole in delivery.logs:
+        log = whole.during(span)
+        if log.cells:
+            found += repeats(log)
+            found += scale(log) if log.kind is not Kind.EVENTS else ()
+    return sorted(found, key=lambda suspect: CHECKS.index(suspect.check))
