@@ -10,17 +10,21 @@ from churn_etl.engine.paths import base_name, child, shown
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 
-_ENDINGS = (".metadata.json", ".metadata.json.gz")
+_METADATA = re.compile(r"(v\d+|[\da-f-]{32,})(\.gz)?\.metadata\.json(\.gz)?")
 # v3.metadata.json without a catalog, and 00003-<uuid>.metadata.json with one.
 _NUMBER = re.compile(r"(?<=^v)\d+(?=\.)|^\d{5,7}(?=-)")
 
 
+def is_metadata_file(path: str) -> bool:
+    return bool(_METADATA.fullmatch(base_name(path)))
+
+
 def metadata_files(storage: Storage, path: str) -> list[str]:
     """Those of the table at `path`, or the one that `path` names."""
-    if path.endswith(_ENDINGS):
+    if is_metadata_file(path):
         return [path]
     entries = storage.children(child(path, "metadata"))
-    return [e.path for e in entries if e.name.endswith(_ENDINGS) and not e.name.startswith(".")]
+    return [entry.path for entry in entries if is_metadata_file(entry.path)]
 
 
 def current_metadata(storage: Storage, path: str) -> tuple[str, dict[str, Any]]:
