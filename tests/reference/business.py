@@ -1,0 +1,218 @@
+"""A business's own tables, and each customer's life in them, worked out one day at a time."""
+
+import calendar
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from tests.reference.account import CHARGE, CREATION, DAY, TERMINATION, ZERO, Account, Event
+
+_MONTHS = {
+    "month": 1, "monthly": 1, "quarter": 3, "quarterly": 3,
+    "year": 12, "yearly": 12, "annual": 12, "annually": 12,
+}
+
+
+class Subscription(NamedTuple):
+    customer: str
+    start: date
+    end: date | None
+    amount: Decimal
+    months: str = "1"
+    currency: str = "USD"
+    plan: str | None = "Basic"
+    seats: int | None = 1
+
+
+class Charge(NamedTuple):
+    customer: str
+    date: date | datetime
+    amount: Decimal
+    currency: str = "USD"
+
+
+class Happening(NamedTuple):
+    customer: str
+    date: date | datetime
+    score: float | None = None
+
+
+class Profile(NamedTuple):
+    customer: str
+    industry: str | None
+    employees: int | None
+
+
+class Log(NamedTuple):
+    rows: list[Happening]
+    measures: tuple[str, ...] = ()
+    windows: tuple[int, ...] = (7, 30, 90)
+
+
+PLAN_ATTRIBUTES, PROFILE_ATTRIBUTES = ("plan", "seats"), ("industry", "employees")
+TEXT_ATTRIBUTES = ("plan", "industry")
+
+
+@dataclass(frozen=True)
+class Business:
+    """An empty table is one that the business does not have."""
+
+    subscriptions: list[Subscription] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
+    logs: dict[str, Log] = field(default_factory=dict)
+    time_zone: str = "UTC"
+    grace_days: int = 0
+    silence_days: int | None = None
+    end_inclusive: bool = False
+    rates: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def attributes(self):
+        of_plans = PLAN_ATTRIBUTES if self.subscriptions else ()
+        return (*of_plans, *(PROFILE_ATTRIBUTES if self.profiles else ()))
+
+    def day_of(self, moment):
+        is_timed = isinstance(moment, datetime)
+        return moment.astimezone(ZoneInfo(self.time_zone)).date() if is_timed else moment
+
+    def converted(self, row, months=1):
+        """Rounded half up, which for a refund is away from zero."""
+        exact = Fraction(row.amount) * Fraction(self.rates.get(row.currency, 1)) / months
+        cents = math.floor(abs(exact) * 100 + Fraction(1, 2))
+        return Decimal(cents if exact >= 0 else -cents).scaleb(-2)
+
+    def latest_day(self):
+        dated = [*self.charges, *(row for log in self.logs.values() for row in log.rows)]
+        days = [self.day_of(row.date) for row in dated] + [s.start for s in self.subscriptions]
+        return max(day for day in days if day <= date.today())
+
+    def customers(self, as_of):
+        """Everyone with a subscription or a charge, whether or not they were ever active."""
+        names = {row.customer for row in (*self.subscriptions, *self.charges)}
+        return [Customer(self, name, as_of) for name in sorted(names)]
+
+
+class Period(NamedTuple):
+    """A subscription with a positive amount."""
+
+    row: Subscription
+    monthly: Decimal
+    months: int
+
+    @property
+    def precedence(self):
+        """Least for the leading row."""
+        values = [getattr(self.row, name) for name in PLAN_ATTRIBUTES]
+        return -self.monthly, -self.row.start.toordinal(), [(v is None, v) for v in values]
+
+
+class Day(NamedTuple):
+    is_active: bool = False
+    mrr: Decimal = ZERO
+    covering: int = 0
+    # These two are those of the last covered day.
+    leading: Period | None = None
+    last_mrr: Decimal = ZERO
+
+
+class OwnAccount(Account):
+    @property
+    def start(self):
+        """A charge starts nothing here."""
+        return next((event.date for event in self.milestones), None)
+
+
+class Customer:
+    def __init__(self, business, name, as_of):
+        self.business, self.id, self.as_of = business, name, as_of
+        self.periods = []
+        for row in self._own(business.subscriptions):
+            months = _MONTHS.get(row.months) or int(row.months)
+            if row.amount > 0:
+                self.periods.append(Period(row, business.converted(row, months), months))
+        self.charges = [
+            Event(CHARGE, business.day_of(row.date), business.converted(row))
+            for row in self._own(business.charges)
+        ]
+        self.logs = {
+            name: [row._replace(date=business.day_of(row.date)) for row in self._own(log.rows)]
+            for name, log in business.logs.items()
+        }
+        self.profile = next(iter(self._own(business.profiles)), Profile(name, None, None))
+
+    def _own(self, rows):
+        return [row for row in rows if row.customer == self.id]
+
+    def on(self, day):
+        assert day <= self.as_of
+        return self._days.get(day, Day())
+
+    def before(self, day):
+        """The account as it looked before that day began."""
+        return OwnAccount([event for event in self._events if event.date < day])
+
+    def attributes_on(self, day):
+        leading = self.on(day).leading
+        return {
+            name: getattr(leading.row if name in PLAN_ATTRIBUTES else self.profile, name)
+            for name in self.business.attributes
+        }
+
+    @cached_property
+    def _events(self):
+        changes = [
+            Event(CREATION if state.is_active else TERMINATION, day)
+            for day, state in self._days.items()
+            if state.is_active != self.on(day - DAY).is_active
+        ]
+        return changes + self.charges
+
+    @cached_property
+    def _days(self):
+        return self._subscribed_days() if self.business.subscriptions else self._paid_days()
+
+    def _subscribed_days(self):
+        covering = defaultdict(list)
+        for period in self.periods:
+            end, inclusive = period.row.end, self.business.end_inclusive
+            for day in _days_from(period.row.start, self.as_of):
+                if end and (day > end if inclusive else day >= end):
+                    break
+                covering[day].append(period)
+        days, state, uncovered = {}, Day(), 0
+        for day in _days_from(min(covering, default=date.max), self.as_of):
+            periods = covering[day]
+            uncovered = 0 if periods else uncovered + 1
+            if periods:
+                mrr = sum(period.monthly for period in periods)
+                state = Day(True, mrr, len(periods), min(periods, key=lambda p: p.precedence), mrr)
+            elif uncovered <= self.business.grace_days:
+                state = state._replace(covering=0)
+            else:
+                state = state._replace(is_active=False, mrr=ZERO, covering=0)
+            days[day] = state
+        return days
+
+    def _paid_days(self):
+        paid = [charge.date for charge in self.charges if charge.value > 0]
+        return {
+            day: Day(any(0 <= (day - when).days < self.business.silence_days for when in paid))
+            for day in _days_from(min(paid, default=date.max), self.as_of)
+        }
+
+
+def _days_from(first, last):
+    return (first + DAY * count for count in range((last - first).days + 1))
+
+
+def step_months(day, months):
+    """The same day of another month, or its last day if it is too short."""
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))

@@ -1,0 +1,177 @@
+"""The customer, cube, retention and MRR tables of a business's own tables."""
+
+from collections import defaultdict
+from itertools import product
+from types import SimpleNamespace
+
+from tests.reference import retention
+from tests.reference.account import DAY, ZERO, add_months
+from tests.reference.business import TEXT_ATTRIBUTES
+from tests.reference.retention import _month, _ratio, _starts, _whole_months, _wilson
+from tests.reference.survival import survival as survival_by_contract
+
+UNKNOWN = "Unknown"
+_MRR_MOVEMENTS = ("new", "reactivation", "expansion", "contraction", "churn")
+_REVENUE_MOVEMENTS = ("new", "resumed", "expansion", "lost", "contraction", "missed")
+
+
+def customers(business, everyone, as_of):
+    return [
+        {
+            "customerID": customer.id,
+            **customer.attributes_on(as_of),
+            "start": start,
+            "Churn": not customer.on(as_of).is_active,
+            **({"mrr": customer.on(as_of).mrr} if business.subscriptions else {}),
+        }
+        for customer, start in _starts(everyone, as_of)
+    ]
+
+
+def cube(business, everyone, as_of):
+    names = ("Churn", *text_attributes(business))
+    cells = defaultdict(list)
+    for row in customers(business, everyone, as_of):
+        for cell in product(*((_label(row[name]), None) for name in names)):
+            cells[cell].append(row)
+    return [
+        {
+            **dict(zip(names, cell, strict=True)),
+            "count": len(rows),
+            **({"mrr": sum(row["mrr"] for row in rows)} if business.subscriptions else {}),
+        }
+        for cell, rows in cells.items()
+    ]
+
+
+def monthly_retention(business, everyone, as_of):
+    return [
+        {name: value for name, value in row.items() if business.charges or "revenue" not in name}
+        for row in retention.monthly_retention(everyone, as_of)
+    ]
+
+
+def cohort_retention(business, everyone, as_of):
+    return retention.cohort_retention(everyone, as_of)
+
+
+def survival(business, everyone, as_of):
+    def curves(label_of):
+        labelled = [
+            SimpleNamespace(before=c.before, attributes={"Contract": label_of(c, start)})
+            for c, start in _starts(everyone, as_of)
+        ]
+        return [(row.pop("Contract"), row) for row in survival_by_contract(labelled, as_of)]
+
+    rows = [
+        {"attribute": None, "value": None, **row}
+        for value, row in curves(lambda customer, start: UNKNOWN)
+        if value is None
+    ]
+    for name in text_attributes(business):
+        by_value = curves(lambda c, start, name=name: _label(c.attributes_on(start)[name]))
+        rows += [{"attribute": name, "value": value, **row} for value, row in by_value if value]
+    return rows
+
+
+def segment_churn(business, everyone, as_of):
+    members, stayed = defaultdict(list), defaultdict(list)
+    last_twelve = _months(everyone, as_of)[-12:]
+    for (customer, _), name in product(_starts(everyone, as_of), text_attributes(business)):
+        members[name, _label(customer.attributes_on(as_of)[name])].append(customer.on(as_of))
+        for month in last_twelve:
+            if customer.on(month - DAY).is_active:
+                segment = name, _label(customer.attributes_on(month - DAY)[name])
+                stayed[segment].append(customer.on(_last_day(month)).is_active)
+    rows = []
+    for segment, days in members.items():
+        lost = [day.last_mrr for day in days if not day.is_active]
+        lower, upper = _wilson(len(lost), len(days))
+        rows.append(
+            {
+                "attribute": segment[0],
+                "value": segment[1],
+                "customers": len(days),
+                "churned": len(lost),
+                "churned_share": len(lost) / len(days),
+                "lower": lower,
+                "upper": upper,
+                **({"monthly_revenue_lost": sum(lost, ZERO)} if business.subscriptions else {}),
+                "monthly_churn_rate": _ratio(stayed[segment].count(False), len(stayed[segment])),
+            }
+        )
+    return rows
+
+
+def mrr_movements(business, everyone, as_of):
+    rows = []
+    for (customer, start), month in product(_starts(everyone, as_of), _months(everyone, as_of)):
+        opening, closing = customer.on(month - DAY).mrr, customer.on(_last_day(month)).mrr
+        if opening == closing:
+            continue
+        if not opening:
+            movement = "new" if start >= month else "reactivation"
+        elif not closing:
+            movement = "churn"
+        else:
+            movement = "expansion" if closing > opening else "contraction"
+        amounts = {"mrr_opening": opening, "mrr_closing": closing}
+        rows.append({"customerID": customer.id, "month": month, **amounts, "movement": movement})
+    return rows
+
+
+def monthly_mrr(business, everyone, as_of):
+    moved = defaultdict(lambda: ZERO)
+    for row in mrr_movements(business, everyone, as_of):
+        moved[row["month"], row["movement"]] += abs(row["mrr_closing"] - row["mrr_opening"])
+    rows = []
+    for month in _months(everyone, as_of):
+        opening = _mrr(everyone, month - DAY)
+        kept = opening - moved[month, "contraction"] - moved[month, "churn"]
+        year_ago = _last_day(add_months(month, -12))
+        held = [customer for customer in everyone if customer.on(year_ago).mrr]
+        rows.append(
+            {
+                "month": month,
+                "mrr_opening": opening,
+                **{f"mrr_{movement}": moved[month, movement] for movement in _MRR_MOVEMENTS},
+                "mrr_closing": _mrr(everyone, _last_day(month)),
+                "gross_mrr_retention": _ratio(kept, opening),
+                "net_mrr_retention": _ratio(kept + moved[month, "expansion"], opening),
+                "net_mrr_retention_12m": _ratio(_mrr(held, _last_day(month)), _mrr(held, year_ago)),
+            }
+        )
+    return rows
+
+
+def revenue_movements(business, everyone, as_of):
+    rows = []
+    for customer, month in product(everyone, _months(everyone, as_of)):
+        bridge = _month([customer], month)
+        amounts = {name: bridge[name] for name in ("revenue_opening", "revenue_closing")}
+        rows += [
+            {"customerID": customer.id, "month": month, **amounts, "movement": movement}
+            for movement in _REVENUE_MOVEMENTS
+            if bridge[f"revenue_{movement}"]
+        ]
+    return rows
+
+
+def text_attributes(business):
+    return [name for name in business.attributes if name in TEXT_ATTRIBUTES]
+
+
+def _label(value):
+    return UNKNOWN if value is None else value
+
+
+def _mrr(some, day):
+    return sum((customer.on(day).mrr for customer in some), ZERO)
+
+
+def _months(everyone, as_of):
+    return _whole_months(min(start for _, start in _starts(everyone, as_of)), as_of)
+
+
+def _last_day(month):
+    return add_months(month, 1) - DAY
