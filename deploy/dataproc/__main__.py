@@ -84,7 +84,9 @@ def _submission(site: Site, options: argparse.Namespace, program_flags: list[str
         script, flags = GENERATOR, [f"--output-prefix={tables}"]
     else:
         results = site.uri("output", options.profile, "")
-        script, flags = ETL, [f"--input-prefix={tables}", f"--output-prefix={results}"]
+        has_config = any(flag.partition("=")[0] == "--config" for flag in program_flags)
+        source = [] if has_config else [f"--input-prefix={tables}"]
+        script, flags = ETL, [*source, f"--output-prefix={results}"]
     settings, submit = load(options.profile), commands.submit_job
     if options.serverless:
         settings, submit = commands.for_serverless(settings), commands.submit_batch

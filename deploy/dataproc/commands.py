@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deploy.failure import DeployError
+from deploy.jars import RAPIDS_VERSION
 from deploy.locations import ARCHIVE, ETL, GENERATOR
 from deploy.profiles import Settings, load, without
 
 IMAGE = "2.3-ubuntu22"
 RUNTIME = "2.3"
 SERVERLESS_SHUFFLE_MANAGER = "com.nvidia.spark.rapids.RapidsShuffleManager"
+# The service works these out from the machine, and refuses a batch that names the overhead.
+SET_BY_SERVERLESS = (
+    "spark.executor.memoryOverhead",
+    "spark.executor.resource.gpu.amount",
+    "spark.task.resource.gpu.amount",
+)
 
 Command = list[str]
 
@@ -65,6 +72,9 @@ def create_gpu_cluster(site: Site, workers: int) -> Command:
         "--worker-accelerator=type=nvidia-tesla-t4,count=1",
         "--num-worker-local-ssds=1",
         f"--initialization-actions={action}",
+        # It builds the driver, and its own tests allow it this long. The default is ten minutes.
+        "--initialization-action-timeout=30m",
+        f"--metadata=spark-rapids-version={RAPIDS_VERSION}",
         # The action installs a GPU driver that is not signed.
         "--no-shielded-secure-boot",
         # The action downloads that driver; since image 2.2 clusters have no way out by default.
@@ -107,8 +117,7 @@ def submit_batch(site: Site, script: Path, settings: Settings, flags: Sequence[s
 def for_serverless(settings: Settings) -> Settings:
     if "spark.executor.resource.gpu.amount" not in settings:
         return settings
-    # With an L4, the service sets the overhead and refuses a batch that names one.
-    settings = without(settings, "spark.executor.memoryOverhead") | load("serverless-gpu")
+    settings = without(settings, *SET_BY_SERVERLESS) | load("serverless-gpu")
     if "RapidsShuffleManager" in settings.get("spark.shuffle.manager", ""):
         settings["spark.shuffle.manager"] = SERVERLESS_SHUFFLE_MANAGER
     return settings

@@ -15,6 +15,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("profile", choices=["cpu", "gpu", "gpu-tuned"])
     parser.add_argument("--image", required=True, help="built from deploy/kubernetes/Dockerfile")
     parser.add_argument("--celeborn", action="store_true", help="shuffle through Celeborn")
+    parser.add_argument("--eks", action="store_true", help="reach S3 by the service account's role")
     parser.add_argument("--generate", action="store_true", help="run the generator, not the ETL")
     parser.add_argument("--name", help="of the SparkApplication")
     add_conf_flag(parser)
@@ -24,7 +25,7 @@ def main(argv: list[str]) -> int:
     profiles = [options.profile, *(["celeborn"] if options.celeborn else [])]
     program, script = ("generate", GENERATOR) if options.generate else ("etl", ETL)
     name = options.name or "-".join(["churn", program, *profiles])
-    settings = load(*profiles, "prometheus") | dict(options.conf)
+    settings = load(*profiles, "prometheus", *(["eks"] if options.eks else [])) | dict(options.conf)
     application = spark_application(name, options.image, script.name, program_flags, settings)
     print(json.dumps(application, indent=2))
     return 0

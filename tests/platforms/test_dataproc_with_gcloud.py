@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
+from deploy.jars import RAPIDS_VERSION
 from deploy.local import EVERY_OUTPUT
 from deploy.locations import ARCHIVE, ETL, GENERATOR, ROOT
 from deploy.profiles import for_one_machine, load, without
@@ -19,14 +20,12 @@ from tests.platforms.support.google_cloud import (
     gcloud_environment,
     storage_emulator,
 )
+from tests.platforms.support.installs import conda_programs
 from tests.platforms.support.runs import POPULATION, assert_same_results
 from tests.platforms.support.servers import get_json
 from tools.archive import build
 
-pytestmark = [
-    pytest.mark.platform,
-    pytest.mark.skipif(not shutil.which("gcloud"), reason="gcloud is not installed"),
-]
+pytestmark = pytest.mark.platform
 
 HOME = f"gs://{BUCKET}/churn"
 GPU_SETTINGS = ("spark.plugins", "spark.rapids.", "spark.sql.cache.serializer")
@@ -45,6 +44,9 @@ class Cloud:
     def __init__(self, folder, mock, storage_port):
         self.mock, self.storage_port = mock, storage_port
         self.environment = gcloud_environment(folder, mock.server_port, storage_port)
+        if not shutil.which("gcloud"):
+            programs = conda_programs("google-cloud-sdk=588.0.0")
+            self.environment["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
 
     def run(self, *command):
         result = subprocess.run(
@@ -85,7 +87,10 @@ def test_gpu_cluster_has_gpus_the_plugin_jupyter_and_event_logs(cloud):
     (gpu,) = config.worker_config.accelerators
     assert (cluster.cluster_name, config.worker_config.num_instances) == ("gpus", 2)
     assert (gpu.accelerator_type_uri, gpu.accelerator_count) == ("nvidia-tesla-t4", 1)
-    assert config.initialization_actions[0].executable_file.endswith("/spark-rapids.sh")
+    (action,) = config.initialization_actions
+    assert action.executable_file.endswith("/spark-rapids.sh")
+    assert action.execution_timeout.total_seconds() == 30 * 60
+    assert config.gce_cluster_config.metadata["spark-rapids-version"] == RAPIDS_VERSION
     assert [part.name for part in config.software_config.optional_components] == ["JUPYTER"]
     assert config.gce_cluster_config.service_account == SITE["SERVICE_ACCOUNT"]
     logs = config.software_config.properties["spark:spark.eventLog.dir"]
@@ -119,7 +124,9 @@ def test_serverless_gpu_batch_keeps_to_the_services_rules(cloud):
     assert settings["spark.dataproc.executor.resource.accelerator.type"] == "l4"
     assert settings["spark.dataproc.executor.compute.tier"] == "premium"
     assert settings["spark.shuffle.manager"] == "com.nvidia.spark.rapids.RapidsShuffleManager"
-    assert "spark.executor.memoryOverhead" not in settings
+    assert settings["spark.dataproc.driverEnv.LANG"] == "C.UTF-8"
+    assert settings["spark.executorEnv.LANG"] == "C.UTF-8"
+    assert not [key for key in settings if key.endswith(("memoryOverhead", "gpu.amount"))]
     history = batch.environment_config.peripherals_config.spark_history_server_config
     assert history.dataproc_cluster == "projects/my-project/regions/us-central1/clusters/history"
 

@@ -44,6 +44,15 @@ def test_users_flags_come_after_ours(gcloud_command):
     ]
 
 
+def test_a_config_takes_the_place_of_the_input_prefix(gcloud_command):
+    command = gcloud_command("submit", "cpu", *SITE, "--", "--config=gs://b/churn.toml")
+
+    assert command[command.index("--") + 1 :] == [
+        "--output-prefix=gs://b/churn/output/cpu/",
+        "--config=gs://b/churn.toml",
+    ]
+
+
 def test_serverless_cpu_batch_asks_for_no_gpu(gcloud_command):
     command = gcloud_command("submit", "cpu", "--serverless", *SITE)
 
@@ -77,8 +86,16 @@ def test_celeborn_turns_dynamic_allocation_on_and_registers_gpu_classes_with_kry
     cpu, gpu = (application(profile, "--celeborn") for profile in ("cpu", "gpu"))
 
     assert cpu["sparkConf"]["spark.dynamicAllocation.enabled"] == "true"
+    assert len(set(cpu["sparkConf"]["spark.celeborn.master.endpoints"].split(","))) == 3
     assert "gpu" not in cpu["executor"]
     assert "spark.kryo.registrator" in gpu["sparkConf"].keys() - cpu["sparkConf"].keys()
+
+
+def test_only_eks_names_the_web_identity_provider(application):
+    key = "spark.hadoop.fs.s3a.aws.credentials.provider"
+
+    assert "WebIdentity" in application("cpu", "--eks")["sparkConf"][key]
+    assert key not in application("cpu")["sparkConf"]
 
 
 def test_size_that_is_no_number_is_named(application):

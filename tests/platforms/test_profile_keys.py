@@ -68,7 +68,11 @@ def test_every_key_is_one_that_the_jar_reads(prefix, coordinate, statements, ret
 
 @pytest.mark.parametrize(
     ("package", "coordinate"),
-    [("com.nvidia.", jars.RAPIDS), ("org.apache.spark.shuffle.celeborn.", jars.CELEBORN_CLIENT)],
+    [
+        ("com.nvidia.", jars.RAPIDS),
+        ("org.apache.spark.shuffle.celeborn.", jars.CELEBORN_CLIENT),
+        ("com.amazonaws.", jars.S3A[1]),
+    ],
 )
 def test_every_class_is_in_the_jar(package, coordinate):
     values = [value for _, value in [*SETTINGS, *RAPIDS_KRYO.items()]]
