@@ -9,11 +9,11 @@ from pyspark.sql import functions as F
 from churn_etl.quality import rules
 from churn_etl.quality.rules import Rule
 from churn_etl.schema import ID, NO, YES, Content, Table
-from churn_etl.sources import labels
 from churn_etl.sources.conform import original
-from churn_etl.sources.labels import MEANS_NO, MEANS_YES
+from churn_etl.sources.labels import MEANS_NO, MEANS_YES, is_blank
 from churn_etl.sources.parts import MALFORMED
 from churn_etl.sql import count_where, extend, select, sum_where, where
+from churn_etl.telco import labels
 from churn_etl.telco.schema import (
     INTERNET_ADD_ONS,
     KNOWN_LABELS,
@@ -178,6 +178,6 @@ def _with_implied_blanks(rows: DataFrame) -> DataFrame:
         name: f"coalesce({name}, IF({lacks}, {MEANS_NO}, NULL))"
         for name, lacks in _LACKS_SERVICE.items()
     }
-    unbilled = f"tenure = 0 AND {labels.is_blank(original('TotalCharges'))}"
+    unbilled = f"tenure = 0 AND {is_blank(original('TotalCharges'))}"
     implied["TotalCharges"] = f"IF({unbilled}, 0, TotalCharges)"
     return rows.withColumns({name: F.expr(sql) for name, sql in implied.items()})

@@ -21,7 +21,9 @@ from churn_etl.quality.rejects import (
     listed_columns,
 )
 from churn_etl.sources.dialect import read_head
+from churn_etl.sources.names import ColumnFinder
 from churn_etl.sources.reading import detect_kind, read_table
+from churn_etl.sources.request import Request
 from data_gen import telco_checks, telco_clean
 from data_gen.options import Options
 from data_gen.telco_checks import RULES, TELCO
@@ -54,10 +56,11 @@ def read_file(
         publication.blank_earlier_rejects(listed_columns([TELCO]))
         return clean
     is_small = sum(file.size for file in data_files(run.storage, path)) <= _SMALL_FILE_BYTES
+    request = Request(run.session, ColumnFinder(TELCO, options.renames), options.spelling)
     with _interpreted(run, is_small):
-        source = read_table(
-            run.spark, run.storage, TELCO, path, kind, options.spelling, options.renames
-        )
+        source = read_table(request, path, kind)
+        for warning in source.warnings:
+            say(f"Warning: {warning}")
         run.session.size_shuffles(source.size)
         # In one partition, the checks need no shuffle.
         rows = source.rows.coalesce(1) if is_small else source.rows
@@ -72,8 +75,10 @@ def _read_if_clean(path: str, options: Options, run: Run) -> TelcoFile | None:
     file = run.storage.entry(path)
     if not file or file.is_folder or options.renames or not _PLAIN_NAME.fullmatch(file.name):
         return None
-    head = read_head(run.storage, file, options.spelling.encoding)
-    rows = telco_clean.clean_rows(head.text) if head.is_whole and head.encoding == "utf-8" else []
+    if options.spelling.encoding not in (None, "utf-8"):
+        return None
+    head = read_head(run.storage, file, lambda _: "utf-8")
+    rows = telco_clean.clean_rows(head.text) if head.decodes and head.encoding == "utf-8" else []
     if not rows:
         return None
     return TelcoFile(

@@ -1,4 +1,4 @@
-"""Dates, however they are typed or spelled, as UTC dates. SQL over a named column."""
+"""Dates, however they are typed or spelled, in one time zone. SQL over a named column."""
 
 from churn_etl.sql import EPOCH, array, literal, matches, replaced, where
 
@@ -9,9 +9,11 @@ _MONTH = (
 )
 _DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
+_SPACE = r"[\s\p{Zs}]"
+# Hour, minute, second, half of the day, UTC by name, and the offset's sign, hours and minutes.
 _TIME = (
-    r"(?:t|,? +)(\d\d?):(\d\d)(?::\d\d(?:[.,]\d+)?)? *([ap]m)?"
-    r" *(?:z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?$"
+    rf"(?i)(?:t|,?{_SPACE}+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?{_SPACE}*([ap]m)?"
+    rf"{_SPACE}*(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?{_SPACE}*$"
 )
 ISO = r"\d{4}-\d\d-\d\d"
 _ISO = rf"\A{ISO}\z"
@@ -30,18 +32,11 @@ _ORDERS = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2"}
 _SECONDS_A_DAY = 86_400
 
 
-def _days_since_epoch(count: str, per_day: int) -> str:
-    days = f"({count} - pmod({count}, {per_day})) DIV {per_day}"
-    return f"date_add({literal(EPOCH)}, CAST({days} AS INT))"
-
-
-def from_timestamp(name: str) -> str:
+def from_timestamp(name: str, zone: str) -> str:
     """By arithmetic, so that the session's time zone plays no part."""
-    return _days_since_epoch(f"CAST({name} AS BIGINT)", _SECONDS_A_DAY)
-
-
-def from_nanoseconds(name: str) -> str:
-    return _days_since_epoch(name, _SECONDS_A_DAY * 10**9)
+    local = name if zone == "UTC" else f"from_utc_timestamp({name}, {literal(zone)})"
+    days = f"floor(CAST({local} AS BIGINT) / {_SECONDS_A_DAY})"
+    return f"date_add({literal(EPOCH)}, CAST({days} AS INT))"
 
 
 def from_plain(name: str) -> str:
@@ -50,7 +45,7 @@ def from_plain(name: str) -> str:
 
 def tidy(name: str) -> str:
     """The other functions take this."""
-    spaced = "trim(" + replaced(f"lower({name})", r"[\s\h]+", " ") + ")"
+    spaced = "trim(" + replaced(f"lower({name})", f"{_SPACE}+", " ") + ")"
     return f"IF({matches(name, _ISO)}, {name}, {replaced(spaced, _WEEKDAY)})"
 
 
@@ -73,7 +68,7 @@ def has_choice(tidied: str) -> str:
 
 
 def from_text(tidied: str, order: str) -> str:
-    """`order` decides only where both would fit, as in 03/04/2025."""
+    """The day as it is written. `order` decides only where both would fit, as in 03/04/2025."""
     day = _date_part(tidied)
     orders = sorted(_ORDERS, key=lambda candidate: candidate != order)
     cases = [
@@ -82,10 +77,7 @@ def from_text(tidied: str, order: str) -> str:
         *((form, _from_named_month(replaced(day, form, parts))) for form, parts in _NAMED_FORMS),
     ]
     local = " ".join(f"WHEN {matches(day, form)} THEN {value}" for form, value in cases)
-    return (
-        f"CASE WHEN {matches(tidied, _ISO)} THEN try_cast({tidied} AS DATE)"
-        f" ELSE date_add(CASE {local} END, {_days_to_utc(tidied)}) END"
-    )
+    return f"CASE WHEN {matches(tidied, _ISO)} THEN try_cast({tidied} AS DATE) {local} END"
 
 
 def _from_named_month(text: str) -> str:
@@ -95,16 +87,28 @@ def _from_named_month(text: str) -> str:
     return f"try_cast(concat({year}, '-', CAST({month} AS STRING), '-', {day}) AS DATE)"
 
 
-def _days_to_utc(tidied: str) -> str:
-    """-1, 0 or 1. A time without an offset is taken for UTC."""
+def _of_time(text: str, group: int) -> str:
+    return f"regexp_extract({text}, {literal(_TIME)}, {group})"
 
-    def group(index: int) -> str:
-        return f"regexp_extract({tidied}, {literal(_TIME)}, {index})"
 
-    def number(index: int) -> str:
-        return f"CAST(concat('0', {group(index)}) AS INT)"
+def midnight(day: str) -> str:
+    return f"CAST(datediff({day}, {literal(EPOCH)}) AS BIGINT) * {_SECONDS_A_DAY}"
 
-    hour = f"IF({group(3)} = '', {number(1)}, {number(1)} % 12 + IF({group(3)} = 'pm', 12, 0))"
-    offset = f"IF({group(4)} = '-', -1, 1) * ({number(5)} * 60 + {number(6)})"
-    shift = f"CAST(floor(({hour} * 60 + {number(2)} - {offset}) / 1440) AS INT)"
-    return f"IF({group(4)} = '', 0, {shift})"
+
+def seconds(day: str, text: str) -> str:
+    """Since 1970, at the time that `text` gives for `day`. One without an offset counts as UTC."""
+
+    def number(group: int) -> str:
+        return f"CAST(concat('0', {_of_time(text, group)}) AS INT)"
+
+    half = f"lower({_of_time(text, 4)})"
+    hour = f"IF({half} = '', {number(1)}, {number(1)} % 12 + IF({half} = 'pm', 12, 0))"
+    offset = f"IF({_of_time(text, 6)} = '-', -1, 1) * ({number(7)} * 60 + {number(8)})"
+    return f"({midnight(day)} + ({hour} * 60 + {number(2)} - {offset}) * 60 + {number(3)})"
+
+
+def in_zone(day: str, text: str, zone: str) -> str:
+    """`day` is what `from_text` made of `text`. A time without an offset is already local."""
+    has_offset = f"contains({text}, ':') AND concat({_of_time(text, 5)}, {_of_time(text, 6)}) != ''"
+    there = from_timestamp(f"timestamp_seconds({seconds(day, text)})", zone)
+    return f"IF({has_offset}, {there}, {day})"

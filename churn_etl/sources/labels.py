@@ -2,26 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 
-from churn_etl.schema import NO, UNKNOWN, YES
-from churn_etl.sql import array, literal, pick
-from churn_etl.telco.schema import KNOWN_LABELS, NO_INTERNET, NO_PHONE
+from churn_etl.schema import NO, YES
+from churn_etl.sql import array, literal
 
 NULL_WORDS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "None", "nil", "\\N")
 YES_WORDS = (YES, "y", "true", "t", "1", "1.0", "1.00")
-NO_WORDS = (NO, "n", "false", "f", "0", "0.0", "0.00", NO_PHONE, NO_INTERNET)
+NO_WORDS = (NO, "n", "false", "f", "0", "0.0", "0.00")
 
-# What `yes_no` gives, beside null for a blank.
+# Codes for a yes or a no, beside null for a blank.
 MEANS_NO, MEANS_YES, UNREADABLE = 0, 1, 2
 
+_WRITTEN_NULLS = ("", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N")
 _IGNORED = " _-\t\r\n\u00a0"
 _PADDING = " \t\r\n\u00a0\ufeff"
-_OTHER_SPELLINGS = {
-    "gender": {"F": "Female", "M": "Male"},
-    "InternetService": {"Fibre optic": "Fiber optic", **dict.fromkeys(NO_WORDS, NO)},
-}
 
 
-def _fold(word: str) -> str:
+def fold(word: str) -> str:
     return word.lower().translate(dict.fromkeys(map(ord, _IGNORED)))
 
 
@@ -34,7 +30,13 @@ def trimmed(name: str) -> str:
 
 
 def _is_among(name: str, words: Sequence[str]) -> str:
-    return f"array_contains({array(dict.fromkeys(map(_fold, words)))}, {_folded(name)})"
+    return f"array_contains({array(dict.fromkeys(map(fold, words)))}, {_folded(name)})"
+
+
+def free_text(name: str) -> str:
+    """Trimmed, and null where a program wrote its null. NA and None can be real labels."""
+    text = trimmed(name)
+    return f"IF(array_contains({array(_WRITTEN_NULLS)}, {text}), NULL, {text})"
 
 
 def is_blank(name: str) -> str:
@@ -66,30 +68,3 @@ def code(
 
 def position_in(name: str, labels: Sequence[str]) -> str:
     return code(name, {label: position for position, label in enumerate(labels)})
-
-
-def yes_no(name: str, *, may_be_unknown: bool = False) -> str:
-    """Where it may be unknown, the word for that counts as a blank."""
-    also = {
-        **dict.fromkeys([*NULL_WORDS, *[UNKNOWN] * may_be_unknown]),
-        **dict.fromkeys(YES_WORDS, MEANS_YES),
-        **dict.fromkeys(NO_WORDS, MEANS_NO),
-    }
-    return code(name, {YES: MEANS_YES, NO: MEANS_NO}, otherwise=str(UNREADABLE), also=also)
-
-
-def open_label(name: str, attribute: str) -> str:
-    """A known label's position, or a negative hash of any other; null for a blank.
-
-    Numbers aggregate by hash where strings would force a sort.
-    """
-    codes = {label: position for position, label in enumerate(KNOWN_LABELS[attribute])}
-    others = {word: codes[label] for word, label in _OTHER_SPELLINGS.get(attribute, {}).items()}
-    hashed = f"-1 - shiftrightunsigned(xxhash64({trimmed(name)}), 2)"
-    return code(name, codes, otherwise=hashed, also={**dict.fromkeys(NULL_WORDS), **others})
-
-
-def canonical(name: str, attribute: str, coded: str) -> str:
-    """A known label in our spelling, any other as it is. `coded` is its `open_label`."""
-    known = pick(KNOWN_LABELS[attribute], coded)
-    return f"CASE WHEN {coded} >= 0 THEN {known} WHEN {coded} < 0 THEN {trimmed(name)} END"

@@ -10,6 +10,8 @@ from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
 from churn_etl.schema import Table
 
+_NAMES_SHOWN = 20
+
 
 def fold_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -20,6 +22,10 @@ class ColumnFinder:
     table: Table
     # Our name to theirs, as the user gave it.
     renames: Mapping[str, str] = field(default_factory=dict)
+    # Our name to the key of a churn.toml that gave theirs.
+    keys: Mapping[str, str] = field(default_factory=dict)
+    # Columns whose names hold this word are read too, if there are any, as `<word>_<n>`.
+    watched: str | None = None
 
     def matches(self, names: Sequence[str]) -> dict[str, list[int]]:
         """For each of our columns that is there, the positions of the names that spell it."""
@@ -56,10 +62,21 @@ class ColumnFinder:
                 rivals = ", ".join(repr(names[position]) for position in positions)
                 raise ChurnError(
                     f"{self.table.name}: {shown(path)} has more than one column that could be"
-                    f" {column}: {rivals}.\nRemove or rename all but one."
+                    f" {self.called(column)}: {rivals}.\nRemove or rename all but one."
                 )
             chosen[column] = (exact or positions)[0]
-        return chosen
+        also = [at for at, name in enumerate(names) if self.watches(name)]
+        return chosen | {f"{self.watched}_{n}": at for n, at in enumerate(also)}
+
+    def watches(self, name: str) -> bool:
+        return bool(self.watched and self.watched in fold_name(name))
+
+    def uses(self, column: str) -> bool:
+        """Whether one of those that `positions` gave can reach a result."""
+        return column in self.table.columns
+
+    def called(self, column: str) -> str:
+        return self._spellings(column)[0]
 
     def _spellings(self, column: str) -> tuple[str, ...]:
         if column in self.renames:
@@ -72,4 +89,39 @@ class ColumnFinder:
         holding = [name for name in by_fold if fold_name(wanted) in name]
         close = difflib.get_close_matches(fold_name(wanted), by_fold, n=2)
         nearest = [by_fold[name] for name in dict.fromkeys([*close, *holding])][:3]
+        if column in self.keys:
+            listed = ", ".join(nearest or [*by_fold.values()][:_NAMES_SHOWN]) or "none"
+            return f"{self.keys[column]} names {wanted!r} ({'nearest' if nearest else 'others'}: {listed})"
         return f"{wanted} (nearest: {', '.join(nearest)})" if nearest else wanted
+
+
+@dataclass(frozen=True)
+class EveryColumn(ColumnFinder):
+    """Takes all columns, for the user's SQL. `table` has the words in it that could name one."""
+
+    # Names that a column may not take.
+    reserved: Sequence[str] = ()
+
+    def require_all(self, names: Sequence[str], path: str) -> dict[str, list[int]]:
+        return self.matches(names)
+
+    def positions(self, names: Sequence[str], path: str) -> dict[str, int]:
+        """Each under its own name, or as the SQL spells it where only case or spacing differs."""
+        exact = {word.lower() for word in self.table.columns}
+        respelled = {at[0]: word for word, at in self.matches(names).items() if len(at) == 1}
+        chosen: dict[str, int] = {}
+        taken = set(self.reserved)
+        for at, own in enumerate(name.strip() for name in names):
+            name = own if own.lower() in exact else respelled.get(at, own)
+            if name.lower() in taken and name.lower() in exact:
+                raise ChurnError(
+                    f"{self.table.name}: {shown(path)} has more than one column that could be"
+                    f" {name}.\nRemove or rename all but one."
+                )
+            if name and name.lower() not in taken:
+                chosen[name] = at
+                taken.add(name.lower())
+        return chosen
+
+    def uses(self, column: str) -> bool:
+        return bool(self.matches([column]))

@@ -9,8 +9,10 @@ _CODES = (
     "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN"
     "|MYR|NGN|NOK|NZD|PHP|PKR|PLN|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
 )
-_CURRENCY = rf"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\p{{Sc}}|{_CODES}|kr\.?|zł|Kč|Fr\.)"
-_DECORATION = rf"^([(+-]?){_CURRENCY}|{_CURRENCY}(?=[)-]?$)"
+# Currency signs that are letters. A list, since 5k and 5 CR are no plain amounts.
+_LETTERS = r"(?:Rp|Rs|RM|[Kk]r|Fr|Ft|KSh|Ksh|lei|Lei|TL|zł|Kč|лв|руб|грн|S/|Bs|元|円|원|đ)\.?"  # noqa: RUF001
+_CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{_CODES}|{_LETTERS})"
+_DECORATION = rf"^([(+-]?)(?:{_CURRENCY}|R)|[.,]-+$|{_CURRENCY}(?=[)-]?$)"
 _SPACE = r"^[\s\h]+|[\s\h]+$|(?<![\d])\h+|\h+(?!\d)|[\h'’](?=\d{3}(?!\d))"  # noqa: RUF001
 _SIGN = r"^[+-]|-$|^\((?=.*\)$)|\)$"
 _NEGATIVE = r"^-[^-()]*(?:[eE]-\d+)?$|^[^-+()]*-$|^\([^-+()]*\)$"
@@ -42,6 +44,22 @@ def readings(tidied: str) -> dict[str, str]:
 
 def has_choice(tidied: str) -> str:
     return matches(tidied, "[.,]")
+
+
+def is_quantity(tidied: str) -> str:
+    """Whether it is a number by either mark, and no code such as 007 or +4930123."""
+    is_code = matches(tidied, r"^0\d|^\+\d{7}|^\d{16}")
+    return f"(({' OR '.join(readings(tidied).values())}) AND NOT {is_code})"
+
+
+def is_whole(tidied: str) -> str:
+    """By either mark."""
+    return matches(tidied, r"^[^.,eE]*(?:[.,]0{0,2})?$")
+
+
+def as_double(name: str) -> str:
+    """From a number, or what `from_text` gives; null unless it is finite."""
+    return where(f"abs(CAST({name} AS DOUBLE)) < CAST('inf' AS DOUBLE)", f"CAST({name} AS DOUBLE)")
 
 
 def from_text(tidied: str, mark: str) -> str:

@@ -2,47 +2,79 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, DataFrameReader
 
-from churn_etl.engine.paths import without_globbing
-from churn_etl.engine.storage import Entry
+from churn_etl.engine.paths import base_name, parent, without_globbing
+from churn_etl.engine.storage import Entry, Storage
+from churn_etl.publishing.tables import data_files
 from churn_etl.sources.names import ColumnFinder
 
-# Whether a row does not fit its file's header or syntax.
+# Columns that a reader of text may add, to mark a row.
+# It does not fit its file's header or syntax.
 MALFORMED = "malformed"
-# Whether a quoted field seems to hold further rows.
-RUNAWAY_QUOTE = "runaway_quote"
-# The text of a JSON record that could not be parsed.
-UNPARSED = "_corrupt_record"
+# A quoted field seems to hold further rows.
+RUNAWAY_QUOTE = "_runaway_quote"
+# Some of what we read is not text in the file's encoding.
+UNDECODABLE = "_undecodable"
+# Its first filled cell is a `TOTAL_LABEL`.
+SAYS_TOTAL = "_says_total"
+MARKS = (MALFORMED, RUNAWAY_QUOTE, UNDECODABLE, SAYS_TOTAL)
+
+TOTAL_LABEL = (
+    r"(?:grand |sub-? ?)?(?:totaa?l(?:s|es?)?|sum|summe|gesamt(?:summe)?)(?: [^ ]+){0,2} ?:?"
+)
 
 _FOLDER_KEY = re.compile(r"/([^/=]+)=[^/]*(?=/)")
 
 
 @dataclass(frozen=True)
 class Part:
-    """`rows` has the table's columns under our names, in the files' own types."""
+    """`rows` has the columns that the finder chose, in the files' own types, and any `MARKS`."""
 
     rows: DataFrame
     description: str
-    # Long columns that count nanoseconds since 1970.
-    nanoseconds: frozenset[str] = frozenset()
+    # Timestamps that are no instants, but a clock's reading, held as if the clock were in UTC.
+    wall_clock: frozenset[str] = frozenset()
     # Its numbers were written by a program, in which a point is a decimal point.
     machine_numbers: bool = False
-    # Whether the text was taken for UTF-8 for want of any sign, and may prove otherwise.
-    encoding_guessed: bool = False
-    # Whether `plain.is_plain` holds for all of its files.
-    is_plain: bool = False
+    # Its dates and numbers for which `plain.is_plain` vouches.
+    plain: frozenset[str] = frozenset()
+    # Whether it came with types, as text does not.
+    is_typed: bool = False
+
+    @property
+    def marks(self) -> list[str]:
+        return [name for name in self.rows.columns if name in MARKS]
 
 
 @dataclass(frozen=True)
 class Folder:
     """A table's files, and the path that holds them."""
 
+    storage: Storage = field(repr=False)
     path: str
     files: Sequence[Entry]
+    # Whether a pattern chose them from among others.
+    is_selection: bool = False
+
+    @classmethod
+    def at(cls, storage: Storage, path: str) -> "Folder | None":
+        """A file, a folder, or a pattern for the last name in the path."""
+        if storage.exists(path):
+            return cls(storage, path, data_files(storage, path))
+        beside = storage.children(parent(path)) if re.search(r"[*?\[]", base_name(path)) else []
+        visible = (entry for entry in beside if not entry.name.startswith((".", "_")))
+        chosen = [entry for entry in visible if fnmatchcase(entry.name, base_name(path))]
+        files = [file for entry in chosen for file in data_files(storage, entry.path)]
+        return cls(storage, parent(path), files, is_selection=True) if chosen else None
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
 
     def keys_needed(self, file: Entry, names: Sequence[str], finder: ColumnFinder) -> list[str]:
         """Those of our columns that a file lacks and that its `name=value` folders give."""
@@ -50,7 +82,8 @@ class Folder:
         if not keys:
             return []
         inside = finder.matches(names)
-        return [keys[at[0]] for column, at in finder.matches(keys).items() if column not in inside]
+        lacking = (at[0] for column, at in finder.matches(keys).items() if column not in inside)
+        return [keys[at] for at in dict.fromkeys(lacking)]
 
     def load(self, reader: DataFrameReader, files: Sequence[Entry], *, keyed: bool) -> DataFrame:
         if keyed:
@@ -58,7 +91,8 @@ class Folder:
         else:
             reader = reader.option("recursiveFileLookup", "true")
         # Spark checks named files one by one, so the folder is quicker when it means the same.
-        paths = [self.path] if len(files) == len(self.files) else [file.path for file in files]
+        is_all = len(files) == len(self.files) and not self.is_selection
+        paths = [self.path] if is_all else [file.path for file in files]
         return reader.load([without_globbing(path) for path in paths])
 
 

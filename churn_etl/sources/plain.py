@@ -7,22 +7,27 @@ longer to plan than to run.
 import re
 
 from churn_etl.schema import Content
-from churn_etl.sources import dates, numbers
+from churn_etl.sources import dates, keys, numbers
 from churn_etl.sources.dialect import TRIMMED_BY_SPARK, CsvDialect, Head
 from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.parts import TOTAL_LABEL
 
 # In the place of a date order or a decimal mark.
 PLAIN = "plain"
 
+_NUMBER = re.compile(f"(?:{numbers.PLAIN})?", re.ASCII)
 _FORMS = {
+    Content.KEY: re.compile(f"(?!{keys.SCIENTIFIC}).*", re.DOTALL),
     Content.DATE: re.compile(f"(?:{dates.ISO})?", re.ASCII),
-    Content.NUMBER: re.compile(f"(?:{numbers.PLAIN})?", re.ASCII),
+    Content.NUMBER: _NUMBER,
+    Content.MEASURE: _NUMBER,
 }
+_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
 
 
 def is_plain(head: Head, dialect: CsvDialect, finder: ColumnFinder) -> bool:
     """Whether it is whole, has no quotes, and its dates and numbers are as programs write them."""
-    if not head.is_whole or '"' in head.text:
+    if not head.decodes or '"' in head.text:
         return False
     found = finder.matches(dialect.names)
     typed = {name: _FORMS[kind] for name, kind in finder.table.columns.items() if kind in _FORMS}
@@ -31,6 +36,8 @@ def is_plain(head: Head, dialect: CsvDialect, finder: ColumnFinder) -> bool:
         return False
     filled = [line for line in lines if line.strip(TRIMMED_BY_SPARK + dialect.separator)]
     rows = [line.split(dialect.separator) for line in filled[len(dialect.top_rows) :]]
+    if any(_TOTAL.match(line.lstrip(TRIMMED_BY_SPARK + dialect.separator)) for line in filled):
+        return False
     return all(
         form.fullmatch(row[at].strip(TRIMMED_BY_SPARK))
         for name, form in typed.items()

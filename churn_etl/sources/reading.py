@@ -1,28 +1,41 @@
 """Reads one table: finds its files, learns how they are spelled, and conforms them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from churn_etl.engine.paths import base_name, parent, resolve, shown
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.publishing.tables import data_files
-from churn_etl.schema import FILE_KINDS, Table
-from churn_etl.sources.columnar import columnar_parts
+from churn_etl.schema import INPUT_KINDS, Table
+from churn_etl.sources.columnar import columnar_parts, typed_part
 from churn_etl.sources.conform import conform
 from churn_etl.sources.damage import naming_damaged_file
-from churn_etl.sources.evidence import gather_evidence, settle
-from churn_etl.sources.names import ColumnFinder
-from churn_etl.sources.parts import Folder, Part
-from churn_etl.sources.spelling import Spelling
+from churn_etl.sources.encodings import EncodingOf, guessing
+from churn_etl.sources.evidence import attribute_types, gather_evidence, settle
+from churn_etl.sources.parts import Folder, Part, quoted
+from churn_etl.sources.request import Request
+from churn_etl.sources.spelling import encoding_name
+from churn_etl.sources.table_formats import Loaded, load_table, table_format
 from churn_etl.sources.text import text_parts
+from churn_etl.sources.totals import is_total
 from churn_etl.sources.xlsx import xlsx_part
 from churn_etl.sql import numbers_from_one
 
+FILE_FORMATS = ("parquet", "orc", "csv", "json", "xlsx")
+
 _COMPRESSED = ("", ".gz", ".bz2")
+_FIRST_PART = re.compile(r"part-00000\b.*")
+
+
+class MissingTable(ChurnError):
+    def __init__(self, message: str, *, is_in_another_kind: bool = False) -> None:
+        super().__init__(message)
+        self.is_in_another_kind = is_in_another_kind
 
 
 @dataclass(frozen=True)
@@ -30,15 +43,36 @@ class Source:
     """A table as read. `rows` has the columns that `conform` describes."""
 
     table: Table
+    # Qualified; or what stands for a path, such as a catalog table's name.
     path: str
     size: int
     rows: DataFrame
     # What was made of the files, a line for each part.
     notes: Sequence[str]
+    # Delta's version, or Iceberg's snapshot id.
+    version: int | None = None
+    warnings: Sequence[str] = ()
+    # Frames of one text column each, for those that the finder watches for.
+    watched: Sequence[DataFrame] = ()
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A table before it is conformed."""
+
+    path: str
+    kind: str
+    size: int
+    parts: Sequence[Part]
+    version: int | None = None
+    warnings: Sequence[str] = ()
 
 
 def find_table(storage: Storage, prefix: str, table: Table, kind: str) -> str:
-    """The path of `<prefix><name>.<kind>`; a lone text file may be compressed or in capitals."""
+    """The path of `<prefix><name>.<kind>`, or else of a table format's folder of that name.
+
+    A lone text file may be compressed or in capitals.
+    """
     path = resolve(storage, prefix, f"{table.name}.{kind}")
     if storage.exists(path):
         return path
@@ -47,14 +81,18 @@ def find_table(storage: Storage, prefix: str, table: Table, kind: str) -> str:
     for ending in _COMPRESSED:
         if found := beside.get(f"{stem}{kind}{ending}"):
             return found
-    other = next((other for other in FILE_KINDS if f"{stem}{other}" in beside), None)
-    raise ChurnError(
+    others = [other for other in INPUT_KINDS if f"{stem}{other}" in beside]
+    for name in (*(stem + other for other in others), stem.removesuffix(".")):
+        if name in beside and table_format(storage, beside[name]):
+            return beside[name]
+    raise MissingTable(
         f"The table {table.name} is missing: there is no {shown(path)}.\n"
         + (
-            f"There is one in {other}: pass --input-kind {other}."
-            if other
+            f"There is one in {others[0]}: pass --input-kind {others[0]}."
+            if others
             else "Check --input-prefix and --input-kind."
-        )
+        ),
+        is_in_another_kind=bool(others),
     )
 
 
@@ -70,62 +108,100 @@ def detect_kind(storage: Storage, path: str) -> str:
     return "json" if is_json or {"json", "jsonl", "ndjson"} & set(endings) else "csv"
 
 
-def read_table(
-    spark: SparkSession,
-    storage: Storage,
-    table: Table,
-    path: str,
-    kind: str,
-    spelling: Spelling,
-    renames: Mapping[str, str] | None = None,
-) -> Source:
-    """`path` is qualified, and names a file or a folder. `renames` maps our names to theirs."""
-    if not storage.exists(path):
-        raise ChurnError(f"{table.name}: there is no {shown(path)}.\nCheck the path.")
-    folder = Folder(path, data_files(storage, path))
-    finder = ColumnFinder(table, renames or {})
-    parts = _parts(spark, storage, folder, kind, finder, spelling.encoding)
-    with naming_damaged_file(spark, storage, [path], kind):
-        evidence = [gather_evidence(part, table) for part in parts]
-    if any(found.has_undecodable_text for found in evidence):
-        parts = _parts(spark, storage, folder, kind, finder, None, unmarked="windows-1252")
-        evidence = [gather_evidence(part, table) for part in parts]
-    frames, notes = [], []
-    for part, own in zip(parts, evidence, strict=True):
-        settled = {name: settle(table, name, part, own, evidence, spelling) for name in own.columns}
-        frames.append(conform(part, table, settled))
+def read_table(request: Request, path: str, kind: str, instants: Sequence[str] = ()) -> Source:
+    """One of the five tables or a Telco file, whose encoding is guessed unless it is given."""
+
+    def read(encoding_of: EncodingOf | None) -> Source:
+        return conformed(request, open_path(request, path, kind, encoding_of), instants)
+
+    return read(None) if request.spelling.encoding else guessing(read)
+
+
+def open_path(
+    request: Request, path: str, kind: str, encoding_of: EncodingOf | None = None
+) -> Opened:
+    """`path` is qualified. A table format's marker outranks `kind`."""
+    session, name = request.session, request.table.name
+    if kind not in FILE_FORMATS or table_format(session.storage, path):
+        loaded = load_table(session, path=path, format=kind, options=request.options)
+        return open_loaded(request, loaded, path)
+    if not (folder := Folder.at(session.storage, path)):
+        setting = f"{request.section}.path" if request.section else "the path"
+        raise ChurnError(f"{name}: there is no {shown(path)}.\nCheck {setting}.")
+    warnings = []
+    if kind == "xlsx":
+        parts = [xlsx_part(request, file) for file in folder.files]
+    elif kind in ("parquet", "orc"):
+        parts = columnar_parts(request, folder, kind)
+    else:
+        given = encoding_name(request.spelling.encoding or "utf-8")
+        parts = text_parts(request, folder, kind, encoding_of or (lambda _: given))
+        warnings = _about_empty_files(folder, kind, name) if parts else []
+    return Opened(
+        path, kind, folder.size, parts or [_no_rows(request, folder, kind)], None, warnings
+    )
+
+
+def open_loaded(request: Request, loaded: Loaded, path: str) -> Opened:
+    part = typed_part(request, loaded.frame, path, loaded.description)
+    return Opened(path, "table", loaded.size, [part], loaded.version)
+
+
+def _about_empty_files(folder: Folder, kind: str, table: str) -> list[str]:
+    """A transfer that broke off leaves such a file. So does Spark, for an empty first task."""
+    empty = [file for file in folder.files if not file.size]
+    if not empty:
+        return []
+    said = f"{table}: {len(empty):,} file(s) have no bytes, such as {shown(empty[0].path)}."
+    by_spark = kind == "json" and all(_FIRST_PART.fullmatch(file.name) for file in empty)
+    if by_spark and folder.storage.exists(f"{folder.path}/_SUCCESS"):
+        return [f"{said} Rows are missing unless Spark wrote it so."]
+    raise ChurnError(f"{said}\nDeliver it again, or remove it if it is meant to have no rows.")
+
+
+def _no_rows(request: Request, folder: Folder, kind: str) -> Part:
+    # Spark writes a table without rows as _SUCCESS and, in JSON, an empty file.
+    if not (folder.storage.exists(f"{folder.path}/_SUCCESS") or (kind == "json" and folder.files)):
+        raise ChurnError(
+            f"{request.table.name}: {shown(folder.path)} is empty, without even a header.\n"
+            "Check the export that wrote it."
+        )
+    names = {name.lower(): name for name in request.table.columns}.values()
+    nulls = (f"CAST(NULL AS STRING) AS {quoted(name)}" for name in names)
+    return Part(numbers_from_one(request.session.spark, 0).selectExpr(*nulls), "no rows")
+
+
+def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) -> Source:
+    """The parts have the table's columns under our names."""
+    table, session, finder = request.table, request.session, request.finder
+    files = [opened.path] if opened.kind in FILE_FORMATS else []
+    with naming_damaged_file(session.spark, session.storage, files, opened.kind):
+        evidence = [gather_evidence(part, request, opened.path) for part in opened.parts]
+    attributes = attribute_types(table, evidence)
+    frames, notes, watched = [], [], []
+    for part, own in zip(opened.parts, evidence, strict=True):
+        spelled = [name for name in own.columns if attributes.get(name) != "string"]
+        settled = {name: settle(request, name, part, own, evidence) for name in spelled}
+        if own.total_rows:
+            part = replace(part, rows=part.rows.where(f"NOT {is_total(part, table)}"))
+        frames.append(
+            conform(
+                part, table, settled, attributes=attributes, zone=request.zone, instants=instants
+            )
+        )
         chosen = [
-            f"; {name} read as {option}"
+            f"; {finder.called(name)} read as {option}"
             for name, option in settled.items()
             if own.columns[name].ambiguous_rows
         ]
         notes.append(part.description + "".join(chosen))
-    size = sum(file.size for file in folder.files)
-    return Source(table, path, size, reduce(DataFrame.unionByName, frames), notes)
-
-
-def _parts(
-    spark: SparkSession,
-    storage: Storage,
-    folder: Folder,
-    kind: str,
-    finder: ColumnFinder,
-    encoding: str | None,
-    unmarked: str | None = None,
-) -> list[Part]:
-    if kind == "xlsx":
-        parts = [xlsx_part(spark, storage, file, finder) for file in folder.files]
-    elif kind in ("parquet", "orc"):
-        parts = columnar_parts(spark, storage, folder, kind, finder)
-    else:
-        parts = text_parts(spark, storage, folder, kind, finder, encoding, unmarked)
-    if parts:
-        return parts
-    # Spark writes a table without rows as _SUCCESS and, in JSON, an empty file.
-    if not (storage.exists(f"{folder.path}/_SUCCESS") or (kind == "json" and folder.files)):
-        raise ChurnError(
-            f"{finder.table.name}: {shown(folder.path)} is empty, without even a header.\n"
-            "Check the export that wrote it."
-        )
-    nulls = (f"CAST(NULL AS STRING) AS {name}" for name in finder.table.columns)
-    return [Part(numbers_from_one(spark, 0).selectExpr(*nulls), "no rows")]
+        watched += [
+            part.rows.selectExpr(f"CAST({name} AS STRING)")
+            for name in part.rows.columns
+            if finder.watches(name)
+        ]
+    warnings = list(opened.warnings)
+    if totals := sum(own.total_rows for own in evidence):
+        warnings.append(f"{table.name}: {totals:,} row(s) of totals are left out.")
+    rows = reduce(DataFrame.unionByName, frames)
+    return Source(table, opened.path, opened.size, rows, notes, opened.version, warnings, watched)

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from operator import and_, or_
 
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from churn_etl.engine.paths import shown
-from churn_etl.engine.storage import Entry, Storage
+from churn_etl.engine.storage import Entry
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 from churn_etl.sources.dialect import (
@@ -21,9 +22,23 @@ from churn_etl.sources.dialect import (
     json_dialect,
     read_head,
 )
-from churn_etl.sources.names import ColumnFinder
-from churn_etl.sources.parts import MALFORMED, RUNAWAY_QUOTE, UNPARSED, Folder, Part, named, quoted
+from churn_etl.sources.encodings import EncodingOf
+from churn_etl.sources.faults import undecodable
+from churn_etl.sources.names import ColumnFinder, EveryColumn
+from churn_etl.sources.parts import (
+    MALFORMED,
+    RUNAWAY_QUOTE,
+    SAYS_TOTAL,
+    TOTAL_LABEL,
+    UNDECODABLE,
+    Folder,
+    Part,
+    named,
+    quoted,
+)
 from churn_etl.sources.plain import is_plain
+from churn_etl.sources.request import Request
+from churn_etl.sql import extend, matches
 
 # Spark 4 does not offer Windows-1252. It is Latin-1 but for these 32 bytes.
 _UPPER_CONTROLS = bytes(range(0x80, 0xA0))
@@ -31,6 +46,9 @@ _AS_LATIN_1 = _UPPER_CONTROLS.decode("latin-1")
 _AS_WINDOWS = _UPPER_CONTROLS.decode("windows-1252", errors="replace")
 # Cells beyond the header that are looked at; a trailing separator fills the first with nothing.
 _SPARE_CELLS = 3
+# The text of a JSON record that could not be parsed.
+_UNPARSED = "_corrupt_record"
+_REPLACEMENT = "\ufffd"
 
 
 def _charset(encoding: str) -> str:
@@ -45,64 +63,76 @@ def _strings(names: Sequence[str]) -> StructType:
     return StructType([StructField(name, StringType()) for name in names])
 
 
-def text_parts(
-    spark: SparkSession,
-    storage: Storage,
-    folder: Folder,
-    kind: str,
-    finder: ColumnFinder,
-    encoding: str | None,
-    unmarked: str | None,
-) -> list[Part]:
-    """`unmarked` is the encoding of files whose start shows none."""
+def text_parts(request: Request, folder: Folder, kind: str, encoding_of: EncodingOf) -> list[Part]:
+    finder = request.finder
     groups: dict[tuple[CsvDialect | JsonDialect, tuple[str, ...]], list[Entry]] = {}
     json_keys: dict[str, None] = {}
-    guessed, plain = False, True
+    # Options can change what a cell means.
+    decodes, plain = True, not request.options
     for file in folder.files:
-        head = read_head(storage, file, encoding)
+        head = read_head(folder.storage, file, encoding_of)
         if not head.text.strip("[] \t\r\n"):
             continue
-        guessed |= head.encoding_guessed
-        if head.encoding_guessed and unmarked:
-            head = replace(head, encoding=unmarked)
+        decodes &= head.decodes
+        if head.text.count("\0") > len(head.text) / 4:
+            raise undecodable(request, file.path, "utf-16")
         dialect: CsvDialect | JsonDialect
         if kind == "csv":
-            dialect = csv_dialect(head, file.path, finder)
+            dialect = csv_dialect(head, file.path, finder, request.options)
             plain = plain and is_plain(head, dialect, finder)
+            if not head.decodes and _REPLACEMENT in "".join(chain(*dialect.top_rows)):
+                raise undecodable(request, file.path)
         else:
             dialect, all_keys = json_dialect(head, file.path, finder)
             json_keys.update(dict.fromkeys(all_keys))
         keys = folder.keys_needed(file, dialect.names, finder)
         groups.setdefault((dialect, tuple(keys)), []).append(file)
     parts = [
-        _csv_part(spark, folder, files, dialect, keys, finder, plain)
+        _csv_part(request, folder, files, dialect, keys, plain)
         if isinstance(dialect, CsvDialect)
-        else _json_part(spark, folder, files, dialect, [*json_keys], keys, finder)
+        else _json_part(request, folder, files, dialect, [*json_keys], keys)
         for (dialect, keys), files in groups.items()
     ]
-    return [replace(part, encoding_guessed=guessed) for part in parts]
+    return [_marking_undecodable(part, finder, decodes) for part in parts]
+
+
+def _marking_undecodable(part: Part, finder: ColumnFinder, decodes: bool) -> Part:
+    """The readers put a replacement character for bytes that they cannot decode."""
+    rows = part.rows
+    if not decodes:
+        texts = [
+            f"CAST({quoted(name)} AS STRING)"
+            for name in rows.columns
+            if finder.uses(name) or name == _UNPARSED
+        ]
+        # An unparsed record keeps the file's bytes, which only a pattern decodes.
+        has_some = matches(f"concat_ws('', '', {', '.join(texts) or 'NULL'})", _REPLACEMENT)
+        rows = extend(rows, {UNDECODABLE: has_some})
+    return replace(part, rows=rows.drop(_UNPARSED))
 
 
 def _csv_part(
-    spark: SparkSession,
+    request: Request,
     folder: Folder,
     files: Sequence[Entry],
     dialect: CsvDialect,
     keys: Sequence[str],
-    finder: ColumnFinder,
     plain: bool,
 ) -> Part:
-    width = len(dialect.names)
-    positions = finder.positions([*dialect.names, *keys], files[0].path)
+    width, separator = len(dialect.names), dialect.separator
+    positions = request.finder.positions([*dialect.names, *keys], files[0].path)
     cell_names = [f"_c{index}" for index in range(width + _SPARE_CELLS)]
     # With a column left unread, the parser pads each row; otherwise it throws for each short one.
-    reader = spark.read.format("csv").schema(_strings([*cell_names, "_unread", *keys]))
+    reader = request.session.spark.read.format("csv")
+    reader = reader.schema(_strings([*cell_names, "_unread", *keys]))
     # multiLine keeps quoted line breaks, at the price of one task for each file.
-    reader = reader.options(
-        sep=dialect.separator,
+    reader = reader.options(**request.options).options(
+        sep=separator,
         escape=dialect.escape,
         lineSep=dialect.line_end,
         encoding=_charset(dialect.encoding),
+        header=False,
+        mode="PERMISSIVE",
         multiLine=True,
         columnPruning=True,
         ignoreLeadingWhiteSpace=True,
@@ -115,20 +145,22 @@ def _csv_part(
     cells[0] = F.when(cells[0].startswith("\ufeff"), _without_mark(cells[0])).otherwise(cells[0])
     columns = [*cells[:width], *(F.col(quoted(key)) for key in keys)]
     is_blank = F.trim(F.concat_ws("", *cells)) == ""
-    is_top_row = reduce(or_, (_is_row(cells, row) for row in dialect.top_rows))
-    rows = folder.load(reader, files, keyed=bool(keys)).where(~is_blank & ~is_top_row)
+    is_no_data = reduce(or_, (_is_row(cells, row) for row in dialect.top_rows), is_blank)
+    rows = folder.load(reader, files, keyed=bool(keys)).where(~is_no_data)
     chosen = {column: columns[position] for column, position in positions.items()}
     chosen[MALFORMED] = F.trim(F.concat_ws("", *cells[width:])) != ""
     if not plain:
-        separator = dialect.separator
-        another_row = rf"[\r\n](?:[^\r\n{separator}]*+\{separator}){{{width - 1}}}"
+        mark = f"\\x{{{ord(separator[0]):x}}}"
+        another_row = rf"[\r\n](?:[^\r\n{mark}]*+{mark}){{{width - 1}}}"
         chosen[RUNAWAY_QUOTE] = reduce(or_, (_holds(name, another_row) for name in cell_names))
-    titles = len(dialect.top_rows) - 1
+        chosen[SAYS_TOTAL] = F.coalesce(*cell_names).rlike(rf"(?i)\A(?:{TOTAL_LABEL})\z")
+    titles = len(dialect.top_rows[:-1])
     return Part(
         rows.select(*named(chosen)),
-        f"{len(files)} csv file(s): {dialect.encoding}, {SEPARATORS[dialect.separator]}-separated"
+        f"{len(files)} csv file(s): {dialect.encoding},"
+        f" {SEPARATORS.get(separator, repr(separator))}-separated"
         + (f", {titles} row(s) above the header" if titles else ""),
-        is_plain=plain,
+        plain=frozenset(request.table.columns if plain else ()),
     )
 
 
@@ -150,42 +182,60 @@ def _is_row(cells: Sequence[Column], row: Sequence[str]) -> Column:
 
 
 def _json_part(
-    spark: SparkSession,
+    request: Request,
     folder: Folder,
     files: Sequence[Entry],
     dialect: JsonDialect,
     table_keys: Sequence[str],
     keys: Sequence[str],
-    finder: ColumnFinder,
 ) -> Part:
-    encoding, is_array = dialect.encoding, dialect.is_array
+    finder, encoding = request.finder, dialect.encoding
+
+    def load(schema: StructType | None) -> DataFrame:
+        reader = request.session.spark.read.format("json").option("multiLine", dialect.is_array)
+        reader = reader.options(**request.options)
+        reader = reader.options(mode="PERMISSIVE", columnNameOfCorruptRecord=_UNPARSED)
+        if encoding != "utf-8":
+            reader = reader.option("encoding", _charset(encoding))
+            if not dialect.is_array:
+                reader = reader.option("lineSep", "\n")
+        return folder.load(reader.schema(schema) if schema else reader, files, keyed=bool(keys))
+
     # Writers leave out a null, so a key may show only in another file, or late in this one.
     names = [*dialect.names, *keys, *table_keys]
-    found = finder.require_all(names, files[0].path)
     own = len(dialect.names) + len(keys)
-    spellings = {
-        column: [names[at] for at in positions if at < own] or [names[positions[0]]]
-        for column, positions in found.items()
-    }
-    wanted = [name for group in spellings.values() for name in group]
+    inferred = {}
+    takes_all = isinstance(finder, EveryColumn)
+    if takes_all or len(finder.matches(names)) < len(finder.table.columns):
+        inferred = {field.name: field for field in load(None).schema if field.name != _UNPARSED}
+        names += inferred
+    if takes_all:
+        # The user's SQL gets the values' own types, and nested objects.
+        names = [*dict.fromkeys([*inferred, *names])]
+        spellings = {name: [names[at]] for name, at in finder.positions(names, folder.path).items()}
+    else:
+        spellings = {
+            column: [names[at] for at in positions if at < own] or [names[positions[0]]]
+            for column, positions in finder.require_all(names, files[0].path).items()
+        }
+        watched = filter(finder.watches, dialect.names)
+        spellings |= {f"{finder.watched}_{n}": [name] for n, name in enumerate(watched)}
+    wanted = [*dict.fromkeys(chain(*spellings.values()))]
     if len({name.lower() for name in wanted}) < len(wanted):
         raise ChurnError(
             f"{finder.table.name}: {shown(files[0].path)} has keys that differ only in case:"
             f" {', '.join(wanted)}.\nSpell each one way."
         )
-    reader = spark.read.format("json").schema(_strings([*wanted, UNPARSED]))
-    reader = reader.options(multiLine=is_array, columnNameOfCorruptRecord=UNPARSED)
-    if encoding != "utf-8":
-        reader = reader.option("encoding", _charset(encoding))
-        if not is_array:
-            reader = reader.option("lineSep", "\n")
-    rows = folder.load(reader, files, keyed=bool(keys))
-    columns = {
-        column: _decoded(F.coalesce(*(F.col(quoted(name)) for name in group)), encoding)
-        for column, group in spellings.items()
-    }
+    typed = inferred if takes_all else {}
+    fields = {field.name: typed.get(field.name, field) for field in _strings([*wanted, _UNPARSED])}
+    columns = {}
+    for column, group in spellings.items():
+        value = F.coalesce(*(F.col(quoted(name)) for name in group))
+        is_text = fields[group[0]].dataType == StringType()
+        columns[column] = _decoded(value, encoding) if is_text else value
+    columns |= {MALFORMED: F.col(_UNPARSED).isNotNull(), _UNPARSED: F.col(_UNPARSED)}
     return Part(
-        rows.select(*named(columns), F.col(UNPARSED).isNotNull().alias(MALFORMED), UNPARSED),
+        load(StructType([*fields.values()])).select(*named(columns)),
         f"{len(files)} json file(s): {encoding}",
         machine_numbers=True,
     )

@@ -1,19 +1,31 @@
 """The ETL's five tables: reading them, coding their labels, and the rules for their rows."""
 
+import shlex
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
+from pyspark.sql import DataFrame
+
+from churn_etl.engine.paths import parent, resolve, shown
 from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Storage
+from churn_etl.errors import ChurnError
 from churn_etl.limits import FIRST_BIRTH_DATE
 from churn_etl.quality import rules
 from churn_etl.quality.rejects import CheckedTable
 from churn_etl.quality.rules import Rule
 from churn_etl.schema import CHARGE, EVENT_KINDS, Table
-from churn_etl.sources import labels
-from churn_etl.sources.reading import Source, find_table, read_table
+from churn_etl.sources.labels import is_blank, position_in, trimmed
+from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.reading import MissingTable, Source, find_table, read_table
+from churn_etl.sources.request import Request
 from churn_etl.sources.spelling import Spelling
+from churn_etl.sql import matches
+from churn_etl.telco import labels
 from churn_etl.telco.schema import BILLING, FEATURES_BY_TABLE, INPUT_TABLES, KNOWN_LABELS, META
+
+_CURRENCIES_SHOWN = 20
 
 
 def is_event(kind: str) -> str:
@@ -25,7 +37,21 @@ def is_feature(table: Table, feature: str) -> str:
 
 
 def find_inputs(storage: Storage, prefix: str, kind: str) -> dict[str, str]:
-    return {table.name: find_table(storage, prefix, table, kind) for table in INPUT_TABLES}
+    paths, missing = {}, []
+    for table in INPUT_TABLES:
+        try:
+            paths[table.name] = find_table(storage, prefix, table, kind)
+        except MissingTable as error:
+            missing.append(error)
+    if not paths and not any(error.is_in_another_kind for error in missing):
+        folder = shlex.quote(shown(parent(resolve(storage, prefix, BILLING.name))))
+        raise MissingTable(
+            f"{missing[0]}\nNone of the five Telco tables is there. If these are your own tables,"
+            f" describe them: churn-etl init {folder}"
+        )
+    if missing:
+        raise missing[0]
+    return paths
 
 
 def read_inputs(
@@ -34,19 +60,38 @@ def read_inputs(
     """Also fits the session's settings to the tables' place and size."""
 
     def read(table: Table) -> Source:
-        return read_table(session.spark, storage, table, paths[table.name], kind, spelling)
+        finder = ColumnFinder(table, watched="currency" if table is BILLING else None)
+        instants = ["now"] if table is META else []
+        return read_table(Request(session, finder, spelling), paths[table.name], kind, instants)
 
     session.list_on_driver_if_local(paths.values())
     with ThreadPoolExecutor(len(INPUT_TABLES)) as pool:
         sources = {source.table.name: source for source in pool.map(read, INPUT_TABLES)}
     session.size_shuffles(sum(source.size for source in sources.values()))
+    _refuse_several_currencies(sources[BILLING.name])
     return sources
+
+
+def _refuse_several_currencies(billing: Source) -> None:
+    """Runs a job only if the table has a column for them."""
+    if not billing.watched:
+        return
+    cells = reduce(DataFrame.union, billing.watched).toDF("cell")
+    code = f"upper({trimmed('cell')})"
+    found = cells.distinct().where(f"{matches(code, '^[A-Z]{3}$')} AND NOT {is_blank('cell')}")
+    codes = sorted(row[0] for row in found.selectExpr(code).distinct().collect())
+    if len(codes) > 1:
+        raise ChurnError(
+            f"{BILLING.name}: its amounts are in {len(codes)} currencies, which cannot be added up:"
+            f" {', '.join(codes[:_CURRENCIES_SHOWN])}.\nConvert them to one and drop the currency"
+            " column, or describe the table in a churn.toml, whose rates convert them."
+        )
 
 
 def with_codes(source: Source) -> CheckedTable:
     """Adds `<column>_code` for each column of labels."""
     if source.table is BILLING:
-        codes, own_rules = {"kind": labels.position_in("kind", EVENT_KINDS)}, _event_rules()
+        codes, own_rules = {"kind": position_in("kind", EVENT_KINDS)}, _event_rules()
     elif source.table is META:
         codes = {
             "gender": labels.open_label("gender", "gender"),
@@ -56,7 +101,7 @@ def with_codes(source: Source) -> CheckedTable:
         own_rules = _meta_rules()
     else:
         features = FEATURES_BY_TABLE[source.table.name]
-        codes = {"feature": labels.position_in("feature", features)}
+        codes = {"feature": position_in("feature", features)}
         own_rules = _feature_rules(source.table)
     rows = source.rows.selectExpr("*", *(f"{sql} AS {name}_code" for name, sql in codes.items()))
     if "feature" in codes:

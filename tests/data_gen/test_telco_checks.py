@@ -1,8 +1,10 @@
 import pytest
 
-from churn_etl.engine.storage import Storage
+from churn_etl.engine.session import Session
 from churn_etl.quality.rejects import CheckedTable, Listing
+from churn_etl.sources.names import ColumnFinder
 from churn_etl.sources.reading import read_table
+from churn_etl.sources.request import Request
 from churn_etl.sources.spelling import Spelling
 from churn_etl.telco.schema import INTERNET_ADD_ONS
 from data_gen import telco_checks
@@ -49,9 +51,11 @@ def checked(spark, tmp_path_factory):
         {"customerID": "twice", "Partner": "No", "Dependents": ""},
         {"customerID": "doubtful", "PhoneService": "No", "MultipleLines": "Yes"},
     ]
-    storage = Storage(spark)
-    path = storage.qualify(str(write_telco(tmp_path_factory.mktemp("telco") / "t.csv", rows)))
-    source = read_table(spark, storage, TELCO, path, "csv", Spelling())
+    session = Session(spark)
+    path = session.storage.qualify(
+        str(write_telco(tmp_path_factory.mktemp("telco") / "t.csv", rows))
+    )
+    source = read_table(Request(session, ColumnFinder(TELCO), Spelling()), path, "csv")
     rows = telco_checks.checked_rows(source.rows).persist()
     yield rows
     rows.unpersist()

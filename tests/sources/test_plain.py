@@ -10,8 +10,8 @@ LINE = "A,Charge,12.50,2025-03-04\n"
 
 
 def judged_plain(text, is_whole=True):
-    head, finder = Head(text, "utf-8", is_whole, False), ColumnFinder(BILLING, {})
-    return is_plain(head, csv_dialect(head, "a.csv", finder), finder)
+    head, finder = Head(text, "utf-8", is_whole, is_whole), ColumnFinder(BILLING, {})
+    return is_plain(head, csv_dialect(head, "a.csv", finder, {}), finder)
 
 
 @pytest.mark.parametrize("above", ["", "Billing\n\n"])

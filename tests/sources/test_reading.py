@@ -16,10 +16,12 @@ from py4j.protocol import Py4JJavaError
 
 from churn_etl import ChurnError
 from churn_etl.engine.failures import explain
-from churn_etl.engine.storage import Storage
+from churn_etl.engine.session import Session
 from churn_etl.limits import MAX_AMOUNT
 from churn_etl.sources import xlsx
+from churn_etl.sources.names import ColumnFinder
 from churn_etl.sources.reading import detect_kind, read_table
+from churn_etl.sources.request import Request
 from churn_etl.sources.spelling import Spelling
 from churn_etl.telco.schema import BILLING
 
@@ -36,10 +38,10 @@ def read(spark, tmp_path):
         for name, content in (files or {}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        storage = Storage(spark)
-        path = storage.qualify(str(tmp_path))
-        kind = detect_kind(storage, path)
-        source = read_table(spark, storage, BILLING, path, kind, Spelling(**spelling))
+        session = Session(spark)
+        path = session.storage.qualify(str(tmp_path))
+        request = Request(session, ColumnFinder(BILLING), Spelling(**spelling))
+        source = read_table(request, path, detect_kind(session.storage, path))
         return sorted(map(tuple, source.rows.select(*columns).collect()), key=str)
 
     return read
@@ -54,7 +56,6 @@ def test_each_part_of_a_csv_table_has_its_own_dialect(read):
         "index [1].csv.gz": gzip.compress(f",{HEADER}0,{LINE}".replace(",", "|").encode()),
         "r.csv": f'"customerID","kind","value","date"\n"1",{LINE}',
         "_SUCCESS": "",
-        "empty.csv": "",
     }
     assert read(files, date_order="dmy") == [ROW] * 5
 

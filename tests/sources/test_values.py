@@ -6,10 +6,10 @@ import pytest
 from chispa import assert_column_equality
 
 from churn_etl.schema import Content, Table
-from churn_etl.sources import labels
 from churn_etl.sources.conform import conform
 from churn_etl.sources.parts import Part
 from churn_etl.sql import literal
+from churn_etl.telco import labels
 
 LIMIT = 10**12
 

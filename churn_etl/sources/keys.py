@@ -1,0 +1,47 @@
+"""Ids, whatever type a file gives them, as text. SQL over a named column."""
+
+from churn_etl.sources.labels import NULL_WORDS
+from churn_etl.sql import array, replaced
+
+# What a spreadsheet leaves of a long number.
+SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+\d\d\s*$"
+
+_LARGEST_EXACT = {"float": 2**24, "double": 2**53}
+_UUID_GROUPS = ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12))
+# In hex, one character of UTF-8 that is no control character.
+_MORE = "[89AB]."
+_CHARACTER = (
+    f"[2-6].|7[0-9A-E]|C2[AB].|(?:C[3-F]|D.){_MORE}"
+    f"|(?:E0[AB].|E[1-9ABCEF]{_MORE}|ED[89].|(?:F0[9AB].|F[1-3]{_MORE}|F48.){_MORE}){_MORE}"
+)
+
+
+def from_binary(name: str) -> str:
+    """Text if it is that; otherwise a UUID if it has 16 bytes, or else hex."""
+    digits = f"lower(hex({name}))"
+    groups = (f"substr({digits}, {at}, {size})" for at, size in _UUID_GROUPS)
+    return (
+        f"CASE WHEN {replaced(f'hex({name})', _CHARACTER)} = '' THEN CAST({name} AS STRING)"
+        f" WHEN length({digits}) = 32 THEN concat_ws('-', {', '.join(groups)})"
+        f" WHEN {name} IS NOT NULL THEN {digits} END"
+    )
+
+
+def from_typed(name: str, spark_type: str) -> str:
+    """pandas turns whole numbers into floats when one is missing, and writes them as 1001.0."""
+    if spark_type in _LARGEST_EXACT:
+        whole = f"abs({name}) <= {_LARGEST_EXACT[spark_type]} AND {name} % 1 = 0"
+        return f"IF({whole}, CAST(CAST({name} AS BIGINT) AS STRING), NULL)"
+    if spark_type.startswith("decimal"):
+        return f"IF({name} % 1 = 0, CAST(CAST({name} AS DECIMAL(38,0)) AS STRING), NULL)"
+    if spark_type.endswith("int"):
+        return f"CAST({name} AS STRING)"
+    text = f"trim(CAST({name} AS STRING))"
+    # The cheap test comes first in each, since this runs for every event.
+    short = f"octet_length({text}) <= {max(map(len, NULL_WORDS))}"
+    words = array(word.lower() for word in NULL_WORDS)
+    is_float = f"{text} LIKE '%_.0' AND translate({text}, '0123456789', '') = '.'"
+    return (
+        f"CASE WHEN {short} AND array_contains({words}, lower({text})) THEN NULL"
+        f" WHEN {is_float} THEN substring_index({text}, '.', 1) ELSE {text} END"
+    )
