@@ -1,4 +1,4 @@
-"""Reads what a churn.toml declares: a place, its `sql` and `where`, and the columns of its roles."""
+"""Reads what a churn.toml declares: a place, its `sql` and `where`, and its roles' columns."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

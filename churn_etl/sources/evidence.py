@@ -178,8 +178,8 @@ def settle(
     if len(options) == 1:
         return next(iter(options))
     raise ChurnError(
-        f"{table.name}: {column.ambiguous_rows:,} value(s) of {request.finder.called(name)}, such as"
-        f" {column.ambiguous_sample!r}, could {choice.question}, and"
+        f"{table.name}: {column.ambiguous_rows:,} value(s) of {request.finder.called(name)},"
+        f" such as {column.ambiguous_sample!r}, could {choice.question}, and"
         f" {'other rows use both' if options else 'no row settles it'}.\n"
         f"Say which with {request.how_to_set(choice.setting, *choice.options)}."
     )

@@ -91,7 +91,8 @@ class ColumnFinder:
         nearest = [by_fold[name] for name in dict.fromkeys([*close, *holding])][:3]
         if column in self.keys:
             listed = ", ".join(nearest or [*by_fold.values()][:_NAMES_SHOWN]) or "none"
-            return f"{self.keys[column]} names {wanted!r} ({'nearest' if nearest else 'others'}: {listed})"
+            which = "nearest" if nearest else "others"
+            return f"{self.keys[column]} names {wanted!r} ({which}: {listed})"
         return f"{wanted} (nearest: {', '.join(nearest)})" if nearest else wanted
 
 

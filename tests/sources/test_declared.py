@@ -125,7 +125,7 @@ def test_only_a_typed_instant_moves_to_the_zone(source, unit, place):
 
 def test_queries_in_threads_leave_the_users_views_alone(spark, source, tmp_path):
     spark.sql("SELECT 'mine' AS x").createOrReplaceTempView("t")
-    views = spark.catalog.listTables()
+    views = spark.sql("SHOW TABLES").collect()
     (tmp_path / "a.csv").write_text("Plan ID,until,price\n1,03/04/2025,12.50\n2,,1\n")
     (tmp_path / "b.json").write_text('{"plan_id": 1, "owner": {"name": "Zo\\u00eb"}}\n')
     tables = {
@@ -138,7 +138,7 @@ def test_queries_in_threads_leave_the_users_views_alone(spark, source, tmp_path)
         with ThreadPoolExecutor(2) as pool:
             found = list(pool.map(lambda _: source(sql=query, tables=tables), range(2)))
         assert [rows_of(each) for each in found] == [[ROW]] * 2
-        assert spark.catalog.listTables() == views
+        assert spark.sql("SHOW TABLES").collect() == views
         assert spark.table("t").first().x == "mine"
     finally:
         spark.catalog.dropTempView("t")
