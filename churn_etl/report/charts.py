@@ -1,64 +1,85 @@
-"""Charts that stretch to any width: shapes are SVG in percent, and all text is HTML."""
+"""The geometry of charts that stretch to any width: SVG paths and label places, in percent."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
+from itertools import accumulate, pairwise
 
 from churn_etl.report import formats
-from churn_etl.report.markup import Html, tag
 
-Point = tuple[float, float]
+Number = float | Decimal
+Tick = tuple[float, str]
 
-MOST_MONTH_LABELS = 6
+MOST_MONTH_LABELS = 4
 
 
 @dataclass(frozen=True)
 class Axis:
-    """From zero to a round number, in round steps."""
+    """From one round number to another, in round steps."""
 
     step: float
-    steps: int
+    first: int
+    last: int
 
-    @classmethod
-    def reaching(cls, largest: float, least_step: float) -> "Axis":
-        rough = max(largest / 5, least_step)
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * size for size in (1, 2, 5, 10) if power * size >= rough)
-        return cls(step, max(1, math.ceil(largest / step - 1e-9)))
+    def position(self, value: Number) -> float:
+        return 100 * (float(value) / self.step - self.first) / (self.last - self.first)
 
-    def position(self, value: float) -> float:
-        return 100 * value / (self.step * self.steps)
-
-    def ticks(self, label: Callable[[float], str]) -> list[tuple[float, str]]:
-        return [(100 * i / self.steps, label(i * self.step)) for i in range(self.steps + 1)]
+    def ticks(self, label: Callable[[float], str]) -> list[Tick]:
+        values = (i * self.step for i in range(self.first, self.last + 1))
+        return [(self.position(value), label(value)) for value in values]
 
 
-def _coordinates(points: Iterable[Point]) -> str:
-    return " ".join(f"{x:.2f},{100 - y:.2f}" for x, y in points)
+def axis(values: Iterable[Number | None], least_step: float = 1, origin: float = 0) -> Axis:
+    """One that holds the values and the origin."""
+    known = [origin, *(float(value) for value in values if value is not None)]
+    rough = max((max(known) - min(known)) / 5, least_step)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * size for size in (1, 2, 5, 10) if power * size >= rough)
+    first = math.floor(min(known) / step + 1e-9)
+    return Axis(step, first, max(first + 1, math.ceil(max(known) / step - 1e-9)))
 
 
-def line(points: Iterable[Point], series: int) -> Html:
-    return tag("polyline", points=_coordinates(points), class_=f"line s{series}")
+def path(points: Iterable[tuple[float, float]]) -> str:
+    return "M" + " ".join(f"{x:.1f},{100 - y:.1f}" for x, y in points)
 
 
-def band(outline: Iterable[Point], series: int) -> Html:
-    return tag("polygon", points=_coordinates(outline), class_=f"band s{series}")
+def scatter(points: Iterable[tuple[float, float]], both: Axis) -> str:
+    """Through points whose two coordinates share an axis."""
+    return path((both.position(x), both.position(y)) for x, y in points)
 
 
-def columns(heights: Sequence[float]) -> Html:
-    slot = 100 / len(heights)
+def line(values: Sequence[Number | None], y: Axis) -> str:
+    """Through the middle of each value's slot, broken where there is none."""
+    parts = []
+    for i, value in enumerate(values):
+        if value is not None:
+            point = f"{100 * (i + 0.5) / len(values):.2f},{100 - y.position(value):.2f}"
+            # h0 makes a dot of a value that stands alone.
+            parts.append(f"L{point}" if i and values[i - 1] is not None else f"M{point}h0")
+    return "".join(parts)
+
+
+def columns(values: Sequence[Number | None], y: Axis) -> str:
+    slot, floor = 100 / len(values), 100 - y.position(0)
     width = min(slot * 0.76, 8)
-    outline = "".join(
-        f"M{(i + 0.5) * slot - width / 2:.2f} 100v{-height:.2f}h{width:.2f}V100z"
-        for i, height in enumerate(heights)
+    return "".join(
+        f"M{(i + 0.5) * slot - width / 2:.2f} {floor:.2f}V{100 - y.position(value):.2f}"
+        f"h{width:.2f}V{floor:.2f}z"
+        for i, value in enumerate(values)
+        if value
     )
-    return tag("path", d=outline, class_="columns")
 
 
-def month_ticks(months: Sequence[date]) -> list[tuple[float, str]]:
+def sums(rows: Iterable[object], *names: str, sign: int = 1) -> list[Number]:
+    """For each row, the sum of the columns named."""
+    return [sign * sum(getattr(row, name) for name in names) for row in rows]
+
+
+def month_ticks(months: Sequence[date]) -> list[Tick]:
     """As many labels as fit on a phone."""
-    every = next((n for n in (1, 2, 3, 6) if len(months) <= n * (MOST_MONTH_LABELS - 2)), 12)
+    every = next((n for n in (1, 2, 3, 6) if len(months) <= n * MOST_MONTH_LABELS), 12)
     return [
         (100 * (i + 0.5) / len(months), str(month.year) if every == 12 else formats.month(month))
         for i, month in enumerate(months)
@@ -66,51 +87,8 @@ def month_ticks(months: Sequence[date]) -> list[tuple[float, str]]:
     ]
 
 
-def plot(
-    description: str,
-    shapes: Sequence[Html],
-    x_ticks: Sequence[tuple[float, str]],
-    y_ticks: Sequence[tuple[float, str]],
-    tips: Sequence[str],
-) -> Html:
-    """The tips divide the width evenly; each shows while the pointer is over its part."""
-    # A negative tabindex lets a finger's tap hold a tip, without making a tab stop of each.
-    targets = (
-        tag("i", data_tip=tip, tabindex="-1", class_="early" if 2 * i < len(tips) else "late")
-        for i, tip in enumerate(tips)
-    )
-    return tag(
-        "div",
-        *(
-            tag("div", tag("span", text), class_="y", style=f"bottom:{at:g}%")
-            for at, text in y_ticks
-        ),
-        *(tag("span", text, class_="x", style=f"left:{at:.2f}%") for at, text in x_ticks),
-        tag("svg", *shapes, viewBox="0 0 100 100", preserveAspectRatio="none"),
-        tag("div", *targets, class_="tips"),
-        class_="plot",
-        role="img",
-        aria_label=description,
-    )
-
-
-def legend(entries: Iterable[tuple[Html, str]]) -> Html:
-    return tag("ul", *(tag("li", key, name) for key, name in entries), class_="legend")
-
-
-def line_key(series: int) -> Html:
-    return tag("svg", tag("path", d="M0 5H32", class_=f"line s{series}"), viewBox="0 0 32 10")
-
-
-def column_key() -> Html:
-    return tag("svg", tag("path", d="M11 0h10v10H11z", class_="columns"), viewBox="0 0 32 10")
-
-
-def span(start: float, end: float, kind: str) -> Html:
-    """A stretch of a `track`, in percent of its width."""
-    return tag("i", class_=kind, style=f"left:{start:.2f}%;width:{end - start:.2f}%")
-
-
-def track(tip: str, *spans: Html) -> Html:
-    """A horizontal bar that fits in a table's cell."""
-    return tag("div", *spans, class_="track", title=tip, role="img", aria_label=tip)
+def waterfall(opening: Decimal, changes: Sequence[Decimal]) -> list[tuple[float, ...]]:
+    """The two ends of the opening's bar, of each change's, and of the closing's."""
+    levels = [Decimal(0), *accumulate(changes, initial=opening), Decimal(0)]
+    highest = max(levels) or 1
+    return [tuple(sorted(float(100 * end / highest) for end in ends)) for ends in pairwise(levels)]

@@ -2,27 +2,37 @@
 
 import calendar
 import re
+from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
 
 NO_VALUE = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 LABEL_CHARACTERS = 80
+DETAIL_CHARACTERS = 1_000
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_BOOLEANS = {"true": "Yes", "false": "No"}
+# Control characters, those that reverse the text after them, and bytes that were not Unicode.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def count(number: int) -> str:
-    return f"{number:,}"
+def number(whole: int | Decimal) -> str:
+    return f"{whole:,}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(whole: int | Decimal, noun: str) -> str:
+    return f"{whole:,} {noun}{'' if whole == 1 else 's'}"
 
 
 def money(amount: Decimal) -> str:
     return f"{amount:,.2f}"
+
+
+def priced(amount: Decimal, currency: str | None) -> str:
+    """An amount in a sentence, where a large one's cents are noise."""
+    figure = f"{amount:,.0f}" if amount >= 1000 or amount == int(amount) else money(amount)
+    return f"{clipped(currency)}\N{NO-BREAK SPACE}{figure}" if currency else figure
 
 
 def change(amount: Decimal) -> str:
@@ -36,24 +46,25 @@ def rounded(average: float | Decimal) -> str:
     return f"{average:.1f}" if average >= 1 else f"{average:.2f}"
 
 
-def short(number: float) -> str:
+def short(tick: float) -> str:
     """An axis label: 2.5M for 2,500,000."""
+    sign = MINUS if tick < 0 else ""
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if number >= size:
-            return f"{number / size:g}{suffix}"
-    return f"{number:g}"
+        if abs(tick) >= size:
+            return f"{sign}{abs(tick) / size:g}{suffix}"
+    return f"{sign}{abs(tick):g}"
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return NO_VALUE if share is None else f"{share:.{digits}%}"
+    return NO_VALUE if share is None else f"{share:,.{digits}%}"
 
 
 def percent_tick(share: float) -> str:
-    return f"{share * 100:g}%"
+    return f"{share * 100:,g}%"
 
 
-def interval(lower: float, upper: float) -> str:
-    return f"{lower * 100:.1f}\N{EN DASH}{upper:.1%}"
+def interval(lower: float, upper: float, digits: int = 1) -> str:
+    return f"{lower * 100:.{digits}f}\N{EN DASH}{upper:.{digits}%}"
 
 
 def month(first_day: date) -> str:
@@ -62,6 +73,10 @@ def month(first_day: date) -> str:
 
 def month_before(first_day: date) -> str:
     return month(first_day - timedelta(days=1))
+
+
+def day_before(when: date) -> str:
+    return day(when - timedelta(days=1))
 
 
 def day(when: date) -> str:
@@ -82,21 +97,35 @@ def period(first: date, last: date) -> str:
 
 def clipped(text: str, limit: int = LABEL_CHARACTERS) -> str:
     """Text from the data, at a length that keeps the page small."""
-    kept = text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
-    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", kept)
+    return text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def detail(value: object) -> str:
+    """A message, a path, or an option's value."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(str, value))
+    return "none" if value in (None, "") else clipped(str(value), DETAIL_CHARACTERS)
+
+
+def attribute_words(column: str) -> str:
+    """Both plan_tier and PlanTier are "plan tier", and homeTV is "home TV"."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])|_", " ", column).split() or [column]
+    return clipped(" ".join(word if word.isupper() else word.lower() for word in words))
 
 
 def attribute_name(column: str) -> str:
-    """PaymentMethod is "Payment method", and StreamingTV is "Streaming TV"."""
-    first, *rest = re.sub("(?<=[a-z])(?=[A-Z])", " ", column).split(" ")
-    return " ".join([first.capitalize(), *(w if w.isupper() else w.lower() for w in rest)])
+    words = attribute_words(column)
+    return words[:1].upper() + words[1:]
 
 
-def segment_value(attribute: str, value: str) -> str:
-    if attribute == "SeniorCitizen":
-        return {"true": "Yes", "false": "No"}.get(value, value)
+def value_name(value: str, among: Collection[str]) -> str:
+    """`among` holds all the values of its attribute."""
+    if len(among) <= len(_BOOLEANS) and all(other in _BOOLEANS for other in among):
+        return _BOOLEANS[value]
     return clipped(value)
-
-
-def segment_name(attribute: str, value: str) -> str:
-    return f"{attribute_name(attribute)}: {segment_value(attribute, value)}"

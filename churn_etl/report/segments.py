@@ -1,83 +1,76 @@
-"""The share that has left, for each value of each attribute."""
+"""Segments compared by monthly churn rate: which to show, in what order, and which stand out."""
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
 
-from churn_etl.report import charts, formats
-from churn_etl.report.markup import Html, note, scrolling, section, tag
-from churn_etl.report.overview import Overview, stands_out
+from churn_etl.report import formats
+from churn_etl.retention.estimates import wilson_interval
 from churn_etl.retention.records import Segment
 
+MOST_ATTRIBUTES = 30
 MOST_VALUES = 12
-_HEADER = ("Segment", "", "Have left", "95% interval", "Customers lost", "Monthly charges lost")
-_ABOVE = "\N{BLACK UP-POINTING TRIANGLE}"
+WORST_SEGMENTS = 5
+# With fewer, the normal approximation finds patterns in one or two leavers.
+LEAST_DEPARTURES = 5
 
 
-def share_axis(segments: Sequence[Segment]) -> charts.Axis:
-    return charts.Axis.reaching(max(segment.upper for segment in segments), least_step=0.01)
+@dataclass(frozen=True)
+class Compared:
+    segment: Segment
+    name: str
+    # Departures beyond those that everyone's rate would give.
+    excess: float
+    stands_out: bool
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.segment.departures, self.segment.months_at_risk)
 
 
-def share_bar(segment: Segment, axis: charts.Axis, overall_share: float) -> Html:
-    overall = min(100, axis.position(overall_share))
-    return charts.track(
-        f"{segment.churned:,} of {segment.customers:,} have left: "
-        f"{formats.percent(segment.churned_share, 2)} "
-        f"(95% interval {formats.interval(segment.lower, segment.upper)})",
-        charts.span(0, axis.position(segment.churned_share), "bar"),
-        charts.span(axis.position(segment.lower), axis.position(segment.upper), "whisker"),
-        charts.span(overall, overall, "mark"),
-    )
+@dataclass(frozen=True)
+class Comparison:
+    # The attributes that divide leavers from stayers most come first, with their largest values.
+    attributes: Mapping[str, Sequence[Compared]]
+    # How many values there are in all, for each attribute that has several.
+    sizes: Mapping[str, int]
+    # By excess: by rate small segments would win, and by count large ones.
+    worst: Sequence[Compared]
 
 
-def segment_section(segments: Sequence[Segment], overview: Overview) -> Html:
-    title = "Who has left"
-    if not segments:
-        return section("segments", title, note("There is no customer as of this date."))
-    by_attribute: dict[str, list[Segment]] = {}
+def compare_segments(segments: Sequence[Segment], overall_rate: float | None) -> Comparison:
+    by_attribute: dict[str, dict[str, Segment]] = defaultdict(dict)
     for segment in segments:
-        by_attribute.setdefault(segment.attribute, []).append(segment)
-    overall = overview.left_share
-    groups = sorted(by_attribute.values(), key=lambda group: -_excess_leavers(group, overall))
-    axis = share_axis([segment for group in groups for segment in _largest(group)])
-    head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in _HEADER)))
-    bodies = (_rows(group, axis, overall) for group in groups)
-    return section(
-        "segments",
-        title,
-        note(
-            "The share of each segment's customers who have left, over the whole history. The "
-            f"dashed line is everyone's, {formats.percent(overall)}. The whisker is the 95% "
-            f"interval: a wide one means too few customers to tell. {_ABOVE} marks a segment "
-            "whose whole interval is above the line. Attributes that divide leavers from stayers "
-            "most come first. All are today's, since the inputs do not date them, and a "
-            "difference need not be a cause."
-        ),
-        scrolling(tag("table", head, *bodies, id="segment-table", class_="numbers bars")),
+        by_attribute[segment.attribute][segment.value] = segment
+    divided = {name: values for name, values in by_attribute.items() if len(values) > 1}
+    sizes = {name: len(values) for name, values in divided.items()}
+    # Bonferroni's correction: of forty like segments, one would pass a test of its own by chance.
+    z = NormalDist().inv_cdf(1 - 0.025 / max(1, sum(sizes.values())))
+    groups = {
+        name: [
+            _compared(segment, formats.value_name(value, values), overall_rate or 0, z)
+            for value, segment in values.items()
+        ]
+        for name, values in divided.items()
+    }
+    ranked = sorted(groups, key=lambda name: -sum(max(0, row.excess) for row in groups[name]))
+    clear = (row for group in groups.values() for row in group if row.stands_out)
+    return Comparison(
+        {name: _largest(groups[name]) for name in ranked[:MOST_ATTRIBUTES]},
+        sizes,
+        sorted(clear, key=lambda row: -row.excess)[:WORST_SEGMENTS],
     )
 
 
-def _excess_leavers(group: Sequence[Segment], overall_share: float) -> float:
-    return sum(max(0, segment.churned - segment.customers * overall_share) for segment in group)
+def _compared(segment: Segment, name: str, overall_rate: float, z: float) -> Compared:
+    expected = segment.months_at_risk * overall_rate
+    excess = segment.departures - expected
+    beyond_chance = excess > z * math.sqrt(expected * (1 - overall_rate)) > 0
+    return Compared(segment, name, excess, beyond_chance and segment.departures >= LEAST_DEPARTURES)
 
 
-def _largest(group: Sequence[Segment]) -> list[Segment]:
-    largest = sorted(group, key=lambda segment: -segment.customers)[:MOST_VALUES]
-    return sorted(largest, key=lambda segment: -segment.churned_share)
-
-
-def _rows(group: Sequence[Segment], axis: charts.Axis, overall_share: float) -> Html:
-    name = formats.attribute_name(group[0].attribute)
-    if len(group) > MOST_VALUES:
-        name += f" (the {MOST_VALUES} largest of {len(group):,}; segment_churn has all)"
-    rows = [tag("tr", tag("th", name, colspan=str(len(_HEADER)), scope="rowgroup"), class_="group")]
-    for segment in _largest(group):
-        flag = f"{_ABOVE} " if stands_out(segment, overall_share) else ""
-        cells = (
-            share_bar(segment, axis, overall_share),
-            flag + formats.percent(segment.churned_share),
-            formats.interval(segment.lower, segment.upper),
-            f"{segment.churned:,} of {segment.customers:,}",
-            formats.money(segment.monthly_revenue_lost),
-        )
-        value = formats.segment_value(segment.attribute, segment.value)
-        rows.append(tag("tr", tag("th", value, scope="row"), *(tag("td", c) for c in cells)))
-    return tag("tbody", *rows)
+def _largest(group: Sequence[Compared]) -> list[Compared]:
+    largest = sorted(group, key=lambda row: (-row.segment.months_at_risk, -row.segment.customers))
+    return sorted(largest[:MOST_VALUES], key=lambda row: -(row.segment.monthly_churn_rate or 0))

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.reference.timelines import random_customers
-from tests.report.samples import retention_of
+from tests.report.samples import retention_of, with_mrr
 
 QUIET_CHROMIUM = (
     "--disable-gpu",
@@ -19,6 +19,11 @@ QUIET_CHROMIUM = (
 @pytest.fixture(scope="session")
 def retention():
     return retention_of(random_customers(200, seed=1))
+
+
+@pytest.fixture(scope="session")
+def software(retention):
+    return with_mrr(retention)
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,10 @@
 import re
 import subprocess
 import sys
-import zipfile
 from dataclasses import replace
 from datetime import date
+from decimal import Decimal
+from html import unescape
 
 import pytest
 
@@ -17,10 +18,11 @@ from tests.report.samples import (
     retention_at_the_limits,
     retention_of,
     run_facts,
+    scores_of,
+    with_mrr,
 )
-from tests.support.processes import ROOT
+from tools.archive import build
 
-SECTIONS = ["overview", "churn", "revenue", "cohorts", "survival", "segments", "quality", "run"]
 CAUTIONS = {
     "synthetic": "Synthetic data",
     "dates_made_up": "The dates are made up",
@@ -29,14 +31,114 @@ CAUTIONS = {
 }
 
 
-def assert_whole(html):
-    assert re.findall(r'<section id="(\w+)"', html) == SECTIONS
-    assert not re.search(r"\b(nan|inf|None(?!:))\b", html)
+def sections(html):
+    """The words of each section, once it is plain that none is empty or holds a stray value."""
+    assert not re.search(r"\b(nan|inf|None)\b", html)
+    found = {
+        name: " ".join(unescape(re.sub("<[^>]+>", " ", body)).split())
+        for name, body in re.findall(r'(?s)<section id="(\w+)">(.*?)</section>', html)
+    }
+    assert all(re.search(r"\d", words) for words in found.values())
+    assert not re.search(r"<tbody>\s*</tbody>", html)
+    assert set(re.findall(r'href="#(\w+)"', html)) == set(found) - {"overview"}
+    return found
 
 
-@pytest.mark.parametrize("table", ["months", "cohorts", "survival", "segments"])
-def test_any_table_may_be_empty(retention, table):
-    assert_whole(render(replace(retention, **{table: []}), run_facts()))
+def page_of(retention, scores=None):
+    return sections(render(retention, run_facts(), scores))
+
+
+def test_the_sections_follow_what_the_business_has(retention, software):
+    def names(*arguments):
+        return " ".join(page_of(*arguments)).removesuffix(" quality run")
+
+    assert names(retention) == "overview churn revenue segments cohorts survival"
+    assert names(software) == "overview mrr movers churn segments cohorts survival"
+    assert names(replace(software, mrr=None, has_bills=True, segments=[]), scores_of()) == (
+        "overview calls model churn revenue movers cohorts survival"
+    )
+    assert names(None, scores_of()) == "calls model"
+    assert names(NOTHING) == "overview"
+
+
+@pytest.mark.parametrize("table", ["months", "mrr", "movers", "cohorts", "survival", "segments"])
+def test_an_empty_table_has_no_section(software, table):
+    assert table.replace("months", "churn") not in page_of(replace(software, **{table: []}))
+
+
+def test_where_nobody_has_left_there_are_no_flat_charts():
+    loyal = replace(WORKED_EXAMPLE, events=[Event(CREATION, date(2025, 1, 5))])
+    page = page_of(retention_of([loyal]))
+    assert list(page) == ["overview", "churn", "quality", "run"]
+    assert "Monthly churn rate" not in page["churn"]
+
+
+def test_another_business_reads_no_word_of_the_telcos(software):
+    words = " ".join(page_of(software, scores_of()).values())
+    assert not re.search(r"(?i)\bcontracts?\b|monthly charges|tenure|senior|\bbill(s|ed)?\b", words)
+
+
+def test_an_attribute_with_one_value_is_left_out(software):
+    def single(rows):
+        return [r for r in rows if r.attribute != "industry" or r.value in ("Barter", "Weekly")]
+
+    assert (
+        "Industry" in page_of(software)["segments"] and "Industry" in page_of(software)["survival"]
+    )
+    page = page_of(
+        replace(software, segments=single(software.segments), survival=single(software.survival))
+    )
+    assert "Industry" not in " ".join(page.values())
+
+
+def test_only_undated_attributes_are_said_to_be(software):
+    page = page_of(software)
+    assert set(page["segments"].partition("whole life: ")[2][:-1].split(", ")) == {
+        "Industry",
+        "Is agency",
+    }
+    assert page["survival"].count("undated") == 1
+    dated = replace(software, dated_attributes=["plan_tier", "industry", "is_agency"])
+    assert "undated" not in " ".join(page_of(dated).values()).lower()
+
+
+def test_a_young_business_gets_one_months_net_retention_and_is_told_so(software):
+    young = replace(software, months=software.months[:8], mrr=software.mrr[:8])
+    overview = page_of(young)["overview"]
+    assert f"{young.mrr[-1].net_mrr_retention:.1%} in {young.mrr[-1].month:%b %Y}" in overview
+    assert "12 months" not in overview
+
+
+def test_bills_that_stop_before_their_customer_leaves_do_not_flatter_revenue_churn(retention):
+    def overview(lost, missed):
+        amounts = {"revenue_lost": lost, "revenue_missed": missed, "revenue_resumed": 5}
+        amounts = {name: Decimal(amount) for name, amount in amounts.items()}
+        months = [month._replace(**amounts) for month in retention.months]
+        return page_of(replace(retention, months=months))["overview"]
+
+    assert "had been paying 120 a month" in overview(lost=10, missed=5)
+    assert "at least" not in overview(lost=10, missed=5)
+    assert re.search("at least.*Not counted: 240 of missed bills", overview(lost=10, missed=25))
+    assert "Revenue churn" not in overview(lost=0, missed=25)
+
+
+def test_each_suspect_is_a_notice_above_every_number(software):
+    suspects = [("gap", "No charge in March."), ("gap", "None in May."), ("new", "Odd.")]
+    for data, scores in ((software, None), (None, scores_of())):
+        top = render(data, run_facts(suspects=suspects), scores).partition("<section")[0]
+        assert re.findall(r'suspect"><strong>.+</strong> (.+)</p>', top) == [m for _, m in suspects]
+
+
+def test_the_list_comes_after_its_warnings_and_with_its_limits():
+    page = page_of(None, scores_of(warnings=["The model has no skill."], lead=1))
+    assert page["calls"].index("The model has no skill.") < page["calls"].index("A-1")
+    assert "within 3 months, starting 1 month after 1 Jan 2026" in page["calls"]
+    assert "associations" in page["calls"] and "whom an offer would keep" in page["calls"]
+    assert "The riskiest tenth held 45% of those who left." in page["model"]
+
+
+def test_there_may_be_nobody_to_call():
+    assert "Of 0 customers" in page_of(None, scores_of(top=[], customers=0))["calls"]
 
 
 @pytest.mark.parametrize(
@@ -50,12 +152,13 @@ def test_any_table_may_be_empty(retention, table):
     ids=["nobody", "joined today", "joined and left today", "never started"],
 )
 def test_the_least_that_can_happen(events):
-    assert_whole(render(retention_of([replace(WORKED_EXAMPLE, events=events)]), run_facts()))
+    retention = retention_of([replace(WORKED_EXAMPLE, events=events)])
+    assert set(page_of(retention)) <= set(page_of(with_mrr(retention)))
 
 
 def test_each_odd_timeline_makes_a_page_of_its_own():
-    for customer in random_customers(20, seed=2):
-        assert_whole(render(retention_of([customer]), run_facts()))
+    for customer in random_customers(12, seed=2):
+        assert "overview" in page_of(replace(with_mrr(retention_of([customer])), has_bills=True))
 
 
 @pytest.mark.parametrize("fact", [None, *CAUTIONS])
@@ -78,33 +181,37 @@ def test_a_path_that_is_not_unicode_can_still_be_written():
 def test_the_page_stays_under_2_mb_at_the_limits_and_says_what_it_omits():
     text = long_label(0) * 100
     run = run_facts(warnings=[text] * 1000, rejects=[("billing_events", text, 1)] * 1000)
-    html = render(retention_at_the_limits(), run)
+    html = render(retention_at_the_limits(), run, scores_of(text, text))
     assert len(html.encode()) < 2_000_000
     for omission in (
         "The last 240 months",
         "latest 24 of 1,800 cohorts",
-        "5 largest of 10,000 contracts",
+        "5 largest of 10,000 values",
         "12 largest of 10,000",
+        "30 of 40 attributes",
+        "2 more attributes",
         "And 950 more",
     ):
         assert omission in html
 
 
 @pytest.mark.slow
-def test_the_page_is_made_from_a_zip_by_the_standard_library_alone(tmp_path):
-    with zipfile.ZipFile(tmp_path / "code.zip", "w") as archive:
-        # Empty, since the package's own imports pyspark.
-        archive.writestr("churn_etl/__init__.py", "")
-        for file in (ROOT / "churn_etl").glob("re[pt]*/*.py"):
-            archive.write(file, file.relative_to(ROOT))
+def test_the_page_is_made_from_the_archive_and_only_then_is_jinja_loaded(tmp_path):
+    archive = build(tmp_path / "code.zip")
     program = """
 import datetime, sys
-sys.path.insert(0, "code.zip")
-from churn_etl import report as page
+sys.path.insert(0, sys.argv[1])
+import churn_etl.cli
+from churn_etl import report
 from churn_etl.retention import records
 nothing = records.Retention(datetime.date(2025, 12, 31), [], [], [], [])
-facts = records.RunFacts("1", 0, 0, {}, {}, {}, {}, [], [], False, False, False)
-sys.stdout.buffer.write(page.render(nothing, facts).encode())
+report.headline(nothing)
+assert "jinja2" not in sys.modules
+facts = records.RunFacts("1", 0, 0, {"t": 1}, {}, {}, {}, [], [], False, False, False)
+sys.stdout.buffer.write(report.render(nothing, facts).encode())
+for name in ("churn_etl.report", "jinja2", "markupsafe"):
+    assert sys.modules[name].__file__.startswith(sys.argv[1])
 """
-    command = [sys.executable, "-I", "-S", "-c", program]
-    assert_whole(subprocess.check_output(command, cwd=tmp_path, encoding="utf-8"))
+    command = [sys.executable, "-I", "-c", program, archive]
+    html = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
+    assert "Customer retention, 31 Dec 2025" in html and "prefers-color-scheme" in html

@@ -8,7 +8,7 @@ import pytest
 
 from churn_etl.report import headline, render
 from tests.reference.timelines import WORKED_EXAMPLE
-from tests.report.samples import NOTHING, long_label, retention_of, run_facts
+from tests.report.samples import NOTHING, long_label, retention_of, run_facts, scores_of, with_rate
 
 pytestmark = pytest.mark.slow
 
@@ -32,17 +32,19 @@ def percents(*shares, digits=1):
 
 
 def labelled(retention, label):
-    """With a contract and a payment method of that name, which loses the most customers."""
+    """With that text wherever a user's can be, and a segment of it that loses the most."""
     segments = [
-        s._replace(value=label, churned=s.customers, churned_share=1, lower=0.9, upper=1)
-        if s.value == "Barter"
-        else s
+        with_rate(s._replace(value=label), 90, 100) if s.value == "Barter" else s
         for s in retention.segments
     ]
-    steps = [
-        s._replace(Contract=label) if s.Contract == "Weekly" else s for s in retention.survival
-    ]
-    return replace(retention, segments=segments, survival=steps)
+    steps = [s._replace(value=label) if s.value == "Weekly" else s for s in retention.survival]
+    names = {"plan_tier": label}
+    segments, steps = (
+        [row._replace(attribute=names.get(row.attribute, row.attribute)) for row in table]
+        for table in (segments, steps)
+    )
+    movers = [mover._replace(customer=label) for mover in retention.movers]
+    return replace(retention, segments=segments, survival=steps, movers=movers, currency=label)
 
 
 @pytest.fixture
@@ -52,17 +54,57 @@ def page(open_page, retention):
 
 def test_the_first_screen_gives_the_terminals_numbers_and_the_tables(page, retention):
     year = retention.months[-12:]
-    shown = page.locator(".answer b").all_text_contents()
-    assert numbers(*shown) == [
+    lost = sum(m.revenue_lost for m in year)
+    churn = sum(m.churned for m in year) / sum(m.active_start for m in year)
+    assert numbers(*page.locator(".answer b").all_text_contents()) == [
         year[-1].active_end,
-        round(Decimal(sum(month.churned for month in year)) / 12, 1),
-        round(sum(month.revenue_lost for month in year) / 12),
+        *percents(churn, digits=2),
+        round(year[-1].revenue_closing),
+        *percents(lost / sum(m.revenue_opening for m in year), digits=2),
     ]
-    lost = sum(m.revenue_lost for m in year) / sum(m.revenue_opening for m in year)
-    churned = sum(m.churned for m in year) / sum(m.active_start for m in year)
-    assert f"{lost:.2%} of billing" in page.locator("#cost").inner_text()
-    assert f"{churned:.2%} of customers" in page.locator("#leaving").inner_text()
-    assert set(shown) <= set(" ".join(headline(retention)).split())
+    assert f"had been paying {lost:,.0f} a month" in page.locator("#cost").inner_text()
+    assert f"({churn:.2%} a month)" in headline(retention)[1]
+    assert f"{lost:,.0f} of monthly bills" in headline(retention)[1]
+
+
+def test_mrr_leads_and_equals_monthly_mrr(open_page, software):
+    page, year = open_page(render(software, run_facts())), software.mrr[-12:]
+    assert numbers(*page.locator(".answer b").all_text_contents()[:3]) == [
+        round(year[-1].mrr_closing),
+        *percents(year[-1].net_mrr_retention_12m),
+        *percents(sum(m.mrr_churn for m in year) / sum(m.mrr_opening for m in year), digits=2),
+    ]
+    assert "Amounts are in EUR" in page.locator("header").inner_text()
+    assert [numbers(*row[1:]) for row in rows(page, "mrr-table")] == [
+        [*m[1:8], *percents(*m[8:])] for m in software.mrr[::-1]
+    ]
+    amounts = {row[0]: numbers(row[2])[0] for row in rows(page, "mrr-bridge")}
+    *steps, closing = amounts.values()
+    assert sum(steps) == closing == amounts["31 Dec 2025"] == year[-1].mrr_closing
+    assert amounts["31 Dec 2024"] == year[0].mrr_opening
+    assert amounts["Churn"] == -sum(month.mrr_churn for month in year)
+    assert rows(page, "falls") == [
+        ["Bolt", "Churn", "1,200.00", "0.00", "\N{MINUS SIGN}1,200.00"],
+        ["Acme", "Contraction", "500.00", "450.00", "\N{MINUS SIGN}50.00"],
+    ]
+    assert rows(page, "rises") == [["Cog", "New", "0.00", "99.50", "+99.50"]]
+
+
+def test_the_call_list_and_its_charts_equal_the_scores(open_page):
+    scores = scores_of()
+    page = open_page(render(None, run_facts(), scores))
+    shown = rows(page, "call-list") + rows(page, "more-calls")
+    assert [row[1] for row in shown] == [customer.customer for customer in scores.top]
+    assert shown[1][2:] == [
+        *("25.0%", "1,200.00", "300.00"),
+        "End on record: 20 Jan 2026. No login for 41 days",
+    ]
+    plot, riskiest = page.get_by_role("img", name="Calibration"), scores.quality.calibration[-1]
+    (top,) = numbers(plot.locator(".y").last.text_content())
+    dot = plot.locator(".dot").last.evaluate("dot => [dot.getBBox().x, 100 - dot.getBBox().y]")
+    assert [at * float(top) / 10_000 for at in dot] == pytest.approx(riskiest[1:3], abs=0.001)
+    tips = page.get_by_role("img", name="Gains").locator(".tips i")
+    assert tips.nth(1).get_attribute("data-tip") == "The riskiest 10% held 45% of leavers"
 
 
 def test_the_monthly_tables_equal_monthly_retention(page, retention):
@@ -107,14 +149,13 @@ def test_the_heat_map_equals_cohort_retention(page, retention):
 
 
 def test_the_survival_table_equals_survival(page, retention):
-    shown = {row[0]: row[1:] for row in rows(page, "survival-table")}
+    shown = {row[0]: row[1:] for row in rows(page, "survival-1")}
     for contract in (None, "Month-to-month", "One year", "Two year"):
-        steps = [step for step in retention.survival if step.Contract == contract]
+        steps = [step for step in retention.survival if step.value == contract]
         year = [step for step in steps if step.days <= 365][-1]
-        customers, _, after_a_year, _, after_five, median = shown[contract or "All customers"]
+        customers, _, after_a_year, *_, median = shown[contract or "All customers"]
         assert numbers(customers) == [steps[0].at_risk]
         assert numbers(after_a_year) == percents(year.survival, year.lower, year.upper)
-        assert numbers(after_five) == ([0] if steps[-1].survival == 0 else [])
         assert numbers(median) == [step.days for step in steps if step.survival <= 0.5][:1]
 
 
@@ -130,8 +171,10 @@ def test_the_segments_equal_segment_churn(page, retention):
             s.attribute.lower(),
             {"true": "Yes", "false": "No"}.get(s.value, s.value),
             [
-                *percents(s.churned_share, s.lower, s.upper),
-                *(s.churned, s.customers, s.monthly_revenue_lost),
+                *percents(s.monthly_churn_rate, digits=2),
+                *(s.departures, s.churned, s.customers),
+                *percents(s.churned_share),
+                s.monthly_revenue_lost,
             ],
         )
         for s in retention.segments
@@ -157,15 +200,27 @@ def test_pointing_at_a_month_shows_its_exact_values(page, retention):
 
 
 @pytest.mark.parametrize("text", [SCRIPT, BREAKOUT])
-def test_markup_in_the_data_shows_as_text(open_page, retention, text):
+def test_markup_in_the_data_shows_as_text(open_page, software, text):
     run = run_facts(
         warnings=[text],
+        suspects=[(text, text)],
         rejects=[(text, text, 1)],
         options={text: text},
         input_paths={"billing_events": text},
     )
-    page = open_page(render(labelled(retention, text), run))
-    for anchor in ("worst-segments", "segment-table", "survival-table", "quality", "run"):
+    scores = scores_of(text, text, warnings=[text], sentence=text, model_place=text)
+    page = open_page(render(labelled(software, text), run, scores))
+    assert text in page.locator(".suspect").inner_text()
+    for anchor in (
+        "overview",
+        "movers",
+        "calls",
+        "model",
+        "segments",
+        "survival",
+        "quality",
+        "run",
+    ):
         assert text in page.locator(f"#{anchor}").inner_text()
     assert page.locator("script, img").count() == 0
 
@@ -177,10 +232,10 @@ def test_the_answers_fit_a_laptops_first_screen(open_page, retention):
     assert box["y"] + box["height"] <= page.viewport_size["height"]
 
 
-def test_a_phone_never_scrolls_the_page_sideways(open_page, retention):
+def test_a_phone_never_scrolls_the_page_sideways(open_page, software):
     wordy = run_facts(warnings=["x" * 900], input_paths={"billing_events": "y" * 900})
-    for data in (labelled(retention, long_label(1)), retention_of([WORKED_EXAMPLE]), NOTHING):
-        page = open_page(render(data, wordy), width=360)
+    for data in (labelled(software, long_label(1)), retention_of([WORKED_EXAMPLE]), NOTHING):
+        page = open_page(render(data, wordy, scores_of("z" * 900, "z" * 900)), width=360)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

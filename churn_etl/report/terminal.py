@@ -1,0 +1,54 @@
+"""The page's first screen, as a few lines for the terminal."""
+
+from collections.abc import Iterator
+
+from churn_etl.report import formats
+from churn_etl.report.overview import Overview
+from churn_etl.report.segments import compare_segments
+from churn_etl.retention.records import Retention
+
+
+def headline(retention: Retention) -> list[str]:
+    return [formats.printable(" ".join(line.split())) for line in _lines(retention)]
+
+
+def _lines(retention: Retention) -> Iterator[str]:
+    if not retention.months:
+        ever = f"{retention.leavers:,} of {formats.counted(retention.customers, 'customer')}"
+        yield f"As of {formats.day(retention.as_of)}: {ever} left."
+        yield "No whole month has passed, so there is no monthly churn yet."
+        return
+    overview, last = Overview.of(retention), retention.months[-1]
+    active = f"{formats.counted(last.active_end, 'customer')} active"
+    active += f" on {formats.month_end(last.month)}."
+    if retention.mrr:
+        mrr = retention.mrr[-1]
+        yield f"MRR is {formats.priced(mrr.mrr_closing, retention.currency)}, with {active}"
+        if mrr.net_mrr_retention_12m is not None:
+            yield f"Twelve-month net retention is {formats.percent(mrr.net_mrr_retention_12m)}."
+    else:
+        yield active
+    yield f"{overview.recent.name}: {_churn(retention, overview)}."
+    overall = overview.recent.churn_rate
+    for worst in compare_segments(retention.segments, overall).worst[:1]:
+        yield (
+            f"Losing the most: {formats.attribute_name(worst.segment.attribute)}: {worst.name} "
+            f"({formats.percent(worst.segment.monthly_churn_rate, 2)} a month, "
+            f"against {formats.percent(overall, 2)} of all)."
+        )
+
+
+def _churn(retention: Retention, overview: Overview) -> str:
+    recent = overview.recent
+    if not recent.churn_rate:
+        return "no churn"
+    left = f"{formats.counted(recent.total('churned'), 'customer')} left"
+    left += f" ({formats.percent(recent.churn_rate, 2)} a month)"
+    if retention.mrr:
+        lost = formats.priced(overview.recent_mrr.total("mrr_churn"), retention.currency)
+        return f"{left}, taking {lost} of MRR"
+    if not recent.total("revenue_lost"):
+        return left
+    lost = formats.priced(recent.total("revenue_lost"), retention.currency)
+    hedge = "at least " if overview.unresumed_bills else ""
+    return f"{left}, taking {hedge}{lost} of monthly bills"
