@@ -32,8 +32,8 @@ lint: setup ## Check style, format and types
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 
-archive: ## Build dist/aux_etl_code_archive.zip, for spark-submit --py-files
-	@$(SYSTEM_PYTHON) tools/archive.py
+archive: $(VENV)/archive.installed ## Build dist/aux_etl_code_archive.zip, for spark-submit --py-files
+	@$(PYTHON) tools/archive.py
 
 benchmark: setup ## Time the programs; LAB=folder adds the lab's, ARGS=--help lists the options
 	$(PYTHON) -m benchmarks $(if $(LAB),--lab "$(LAB)") $(ARGS)
@@ -49,11 +49,17 @@ lock: ## Resolve requirements/*.in again; needs uv
 	$(LOCK) requirements/dev.in pyproject.toml --all-extras -c requirements/platforms.txt \
 		-o requirements/dev.txt
 
-$(VENV)/run.installed: requirements/run.txt pyproject.toml
+$(VENV)/pyvenv.cfg:
 	@$(SYSTEM_PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit(sys.argv[1])' \
 		"Python 3.10 or later is needed. Name one with: make SYSTEM_PYTHON=python3.12 ..."
+	@$(SYSTEM_PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/archive.installed: requirements/run.txt | $(VENV)/pyvenv.cfg
+	@$(PIP_INSTALL) -c requirements/run.txt jinja2 markupsafe tomli
+	@touch $@
+
+$(VENV)/run.installed: requirements/run.txt pyproject.toml | $(VENV)/archive.installed
 	@echo "Installing Spark and churn-etl in $(VENV)/ (about 400 MB)"
-	@$(PYTHON) -m pip --version >/dev/null 2>&1 || $(SYSTEM_PYTHON) -m venv $(VENV)
 	@$(PIP_INSTALL) -r requirements/run.txt
 	@$(PIP_INSTALL) --no-deps --editable .
 	@touch $@
@@ -63,4 +69,4 @@ $(VENV)/dev.installed: requirements/dev.txt | $(VENV)/run.installed
 	@$(PIP_INSTALL) -r requirements/dev.txt
 	@touch $@
 
--include deploy/platforms.mk
+-include deploy/platforms.mk engines.mk

@@ -3,45 +3,55 @@
 import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
 from os import PathLike, fspath
+from typing import Any, cast
 
 from pyspark.sql import DataFrame, SparkSession
 
+from churn_etl import pipeline
+from churn_etl.engine.progress import Progress
 from churn_etl.engine.session import DEFAULTS, Session
-from churn_etl.engine.storage import Storage
 from churn_etl.errors import UsageError
-from churn_etl.features import rows as features
 from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
-from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_LABEL_MONTHS
-from churn_etl.options import LEAK_WARNING
-from churn_etl.schema import FILE_KINDS
-from churn_etl.sources.damage import naming_damaged_file
+from churn_etl.limits import FIRST_DATE, LAST_DATE
+from churn_etl.options import Options
+from churn_etl.outputs import doubts
+from churn_etl.outputs.account import label_warnings
+from churn_etl.outputs.catalog import OUTPUTS
+from churn_etl.outputs.output import Work
+from churn_etl.outputs.scores import scores_of
 from churn_etl.sources.spelling import Spelling
-from churn_etl.telco.dataset import Dataset, latest_observation
-from churn_etl.telco.tables import find_inputs, read_inputs
-from churn_etl.telco.wide import MONEY_TYPES, wide_table
+
+Place = str | PathLike[str]
 
 
 class ChurnData:
-    """Checked customers and their history, cached in Spark. Made by `load`."""
+    """Checked customers and their history, kept in Spark. Made by `load`."""
 
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._is_judged = False
 
     @property
     def as_of(self) -> date:
         """The last observed day."""
-        return self._data.history.as_of
+        return self._work.data.ledger.as_of
 
     def wide(self, *, money_type: str = "float") -> DataFrame:
-        """One row for each customer, in the Telco schema."""
-        _require(money_type in MONEY_TYPES, f"money_type must be one of {MONEY_TYPES}.")
-        return wide_table(self._data.customers, self._data.categories, money_type)
+        """One row for each customer."""
+        return self._table("wide", money_type=money_type)
 
-    def features(self, *, current_attributes: bool = False) -> DataFrame:
+    def features(
+        self, *, current_attributes: bool = False, scoring_cutoff: str | None = None
+    ) -> DataFrame:
         """The customers to score, at the latest cutoff."""
-        return features.customer_features(self._data.history, current_attributes=current_attributes)
+        return self._table(
+            "customer_features",
+            current_attributes=current_attributes,
+            scoring_cutoff=scoring_cutoff,
+        )
 
     def training_set(
         self,
@@ -52,63 +62,133 @@ class ChurnData:
         current_attributes: bool = False,
         allow_late_charges: bool = False,
     ) -> DataFrame:
-        """Features and labels at `cutoffs`: "2025-01:2025-12", "2025-01,2025-04" or a list."""
-        months = parse_cutoffs(cutoffs)
-        refuse_future_cutoffs(months, self.as_of)
-        most = MAX_LABEL_MONTHS
-        _require(label_horizon in range(1, most + 1), f"label_horizon must be from 1 to {most}.")
-        _require(label_lead in range(most + 1), f"label_lead must be from 0 to {most}.")
-        if not allow_late_charges:
-            self._data.refuse_leaky_dates()
-        if current_attributes:
-            warnings.warn(LEAK_WARNING, stacklevel=2)
-        return features.training_set(
-            self._data.history,
-            months,
-            horizon=label_horizon,
-            lead=label_lead,
+        """Features and labels at `cutoffs`: "2025-01:2025-12", "2025-03-17,2025-04" or a list."""
+        days = parse_cutoffs(cutoffs)
+        refuse_future_cutoffs(days, self.as_of)
+        return self._table(
+            "training_set",
+            cutoffs=days,
+            label_horizon=label_horizon,
+            label_lead=label_lead,
             current_attributes=current_attributes,
+            allow_late_charges=allow_late_charges,
         )
+
+    def scores(
+        self,
+        *,
+        label_horizon: int = 3,
+        label_lead: int = 0,
+        current_attributes: bool = False,
+        allow_late_charges: bool = False,
+        scoring_cutoff: str | None = None,
+        model: Place | None = None,
+        device: str = "cpu",
+    ) -> DataFrame:
+        """Who is about to leave. Trains a model now, unless `model` is an earlier run's prefix."""
+        return self._table(
+            "churn_scores",
+            label_horizon=label_horizon,
+            label_lead=label_lead,
+            current_attributes=current_attributes,
+            allow_late_charges=allow_late_charges,
+            scoring_cutoff=scoring_cutoff,
+            model=None if model is None else fspath(model),
+            device=device,
+        )
+
+    def monthly_retention(self) -> DataFrame:
+        return self._table("monthly_retention")
+
+    def cohort_retention(self) -> DataFrame:
+        return self._table("cohort_retention")
+
+    def survival(self) -> DataFrame:
+        return self._table("survival")
+
+    def segment_churn(self) -> DataFrame:
+        return self._table("segment_churn")
+
+    def monthly_mrr(self) -> DataFrame:
+        return self._table("monthly_mrr")
+
+    def mrr_movements(self) -> DataFrame:
+        return self._table("mrr_movements")
+
+    def revenue_movements(self) -> DataFrame:
+        return self._table("revenue_movements")
+
+    def cube(self, span: int | None = None) -> DataFrame:
+        """The cube of a churn.toml or, given a span of months, one of the five tables'."""
+        return self._table("cube" if span is None else f"cube-{span}")
+
+    def rollup(self, span: int) -> DataFrame:
+        return self._table(f"rollup-{span}")
 
     def rejects(self) -> DataFrame:
         """The rows that were rejected or ignored, with the reasons."""
-        return self._data.listing.rows
+        return self._work.data.rejects()
 
     def release(self) -> None:
         """Frees the cache. The DataFrames still work, by reading the inputs again."""
-        self._data.release()
+        self._work.close()
+
+    def _table(self, name: str, **choices: Any) -> DataFrame:
+        output = next((output for output in OUTPUTS if output.name == name), None)
+        if not output:
+            raise UsageError(f"There is no table {name}.")
+        options = replace(self._work.options, outputs=(output.group,), **choices)
+        if not output.needs.holds(options):
+            raise UsageError(f"There is no {name} here: it needs {output.needs.words}.")
+        work = replace(self._work, options=options)
+        pipeline.guard_labels(work)
+        found = label_warnings(work)
+        if options.needs_ledger and not self._is_judged:
+            found += [suspect.message for suspect in doubts.judge(work, {})]
+            self._is_judged = True
+        table = cast(DataFrame, output.build(work))
+        for warning in [*found, *(scores_of(work).warnings if output.group == "scores" else ())]:
+            warnings.warn(warning, stacklevel=3)
+        return table
 
 
 def load(
     spark: SparkSession,
-    prefix: str | PathLike[str],
+    prefix: Place | None = None,
     *,
+    config: Place | None = None,
     kind: str = "parquet",
     as_of: date | str | None = None,
     max_reject_rate: float = 0.0,
     date_order: str | None = None,
     decimal_mark: str | None = None,
     encoding: str | None = None,
+    time_zone: str | None = None,
 ) -> ChurnData:
-    """Reads and checks the five tables now. Raises `ChurnError` where the ETL would fail."""
-    _require(kind in FILE_KINDS, f"kind must be one of {FILE_KINDS}.")
-    _require(0 <= max_reject_rate <= 1, "max_reject_rate must be from 0 to 1.")
-    day = None if as_of is None else _day(as_of)
-    spelling = Spelling(date_order, decimal_mark, encoding)
-    storage, session = Storage(spark), Session(spark)
-    paths = find_inputs(storage, fspath(prefix), kind)
+    """Reads and checks the tables now. Raises `ChurnError` where the ETL would fail."""
+    if (prefix is None) == (config is None):
+        raise UsageError("Give either the prefix of the five tables, or config='churn.toml'.")
+    options = Options(
+        config=None if config is None else fspath(config),
+        input_prefix=fspath(prefix or ""),
+        input_kind=kind,
+        as_of=None if as_of is None else _day(as_of),
+        max_reject_rate=max_reject_rate,
+        spelling=Spelling(date_order, decimal_mark, encoding, time_zone),
+    )
+    session = Session(spark)
     with ExitStack() as always, ExitStack() as on_failure:
         always.callback(session.restore)
-        always.enter_context(naming_damaged_file(spark, storage, paths.values(), kind))
         session.suggest(DEFAULTS)
-        sources = read_inputs(session, storage, paths, kind, spelling)
-        data = Dataset(sources, day or latest_observation(sources))
-        on_failure.callback(data.release)
-        data.validate(max_reject_rate)
+        options = pipeline.with_business(session, options)
+        progress = Progress(session, quiet=True)
+        work = pipeline.main_pass(session, progress, options, lends_frames=True)
+        on_failure.callback(work.close)
+        pipeline.validate(work)
         on_failure.pop_all()
-    for warning in data.warnings():
+    for warning in work.data.warnings():
         warnings.warn(warning, stacklevel=2)
-    return ChurnData(data)
+    return ChurnData(work)
 
 
 def _day(value: date | str) -> date:
@@ -116,10 +196,6 @@ def _day(value: date | str) -> date:
         day = date.fromisoformat(str(value)[:10])
     except ValueError:
         raise UsageError(f"as_of must be a date such as 2025-12-31, not {value!r}.") from None
-    _require(FIRST_DATE <= day <= LAST_DATE, f"as_of must be from {FIRST_DATE} to {LAST_DATE}.")
+    if not FIRST_DATE <= day <= LAST_DATE:
+        raise UsageError(f"as_of must be from {FIRST_DATE} to {LAST_DATE}.")
     return day
-
-
-def _require(condition: bool, message: str) -> None:
-    if not condition:
-        raise UsageError(message)

@@ -1,5 +1,6 @@
 """Month numbers on the driver; `sql.month_number` is the same count in Spark."""
 
+import calendar
 from datetime import date, timedelta
 
 
@@ -13,6 +14,12 @@ def first_day(month: int) -> date:
 
 def day_after(day: date) -> date:
     return day + timedelta(days=1)
+
+
+def add_months(day: date, months: int) -> date:
+    """The same day of the month or, in a shorter month, its last."""
+    first = first_day(month_of(day) + months)
+    return first.replace(day=min(day.day, calendar.monthrange(first.year, first.month)[1]))
 
 
 def latest_cutoff(as_of: date) -> int:

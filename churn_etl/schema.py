@@ -41,5 +41,7 @@ class Table:
     columns: Mapping[str, Content]
     # Other names that a column goes by, tried in order when its own is absent.
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The user's name for a column, where ours is only a stand-in.
+    shown_as: Mapping[str, str] = field(default_factory=dict)
     # Added to the message about a missing column.
     missing_column_remedy: str = "Rename or add the column."

@@ -1,45 +1,55 @@
-"""Cutoffs, as month numbers."""
+"""Cutoffs, as the user writes them."""
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 
 from churn_etl.errors import UsageError
 from churn_etl.limits import FIRST_DATE, MAX_CUTOFFS
-from churn_etl.months import first_day, latest_cutoff, month_of
+from churn_etl.months import add_months, day_after, month_of
 
-_MONTH = re.compile(r"(\d{4})-(0?[1-9]|1[0-2])(?:-01)?")
+_CUTOFF = re.compile(r"(\d{4})-(\d\d?)(?:-(\d\d?))?")
 
 
-def parse_cutoffs(cutoffs: str | Iterable[str | date]) -> tuple[int, ...]:
-    """From `2025-01,2025-04`, `2025-01:2025-12`, or a list of such months or of first days."""
-    months: set[int] = set()
+def parse_cutoffs(cutoffs: str | Iterable[str | date]) -> tuple[date, ...]:
+    """From `2025-03-17,2025-04`, `2025-01:2025-12`, or a list. A range steps by months."""
+    days: set[date] = set()
     for item in cutoffs.split(",") if isinstance(cutoffs, str) else cutoffs:
         text = item.strftime("%Y-%m-%d") if isinstance(item, date) else item
-        first, is_range, last = text.partition(":")
-        span = range(_month(first), _month(last if is_range else first) + 1)
+        first_text, is_range, last_text = text.partition(":")
+        first, last = _day(first_text), _day(last_text if is_range else first_text)
+        steps = range(month_of(last) - month_of(first) + 1)
+        # A range that ends with a month takes in all of that month.
+        ends_on_day = last_text.count("-") == 2
+        span = [d for n in steps if (d := add_months(first, n)) <= last or not ends_on_day]
         if not span:
             raise UsageError(f"The range of cutoffs {text} ends before it begins.")
-        months.update(span)
-    if not 0 < len(months) <= MAX_CUTOFFS:
-        raise UsageError(f"There are {len(months):,} cutoffs; give from 1 to {MAX_CUTOFFS}.")
-    return tuple(sorted(months))
+        days.update(span)
+    if not 0 < len(days) <= MAX_CUTOFFS:
+        raise UsageError(f"There are {len(days):,} cutoffs; give from 1 to {MAX_CUTOFFS}.")
+    return tuple(sorted(days))
 
 
-def _month(text: str) -> int:
-    match = _MONTH.fullmatch(text.strip())
-    if not match or int(match[1]) < FIRST_DATE.year:
+def _day(text: str) -> date:
+    match = _CUTOFF.fullmatch(text.strip())
+    if match and int(match[1]) >= FIRST_DATE.year:
+        with suppress(ValueError):
+            return date(int(match[1]), int(match[2]), int(match[3] or 1))
+    raise UsageError(
+        f"{text!r} is not a cutoff. Give months or days from {FIRST_DATE.year} on, as in"
+        " --cutoffs 2025-03-17,2025-04 or --cutoffs 2025-01:2025-12."
+    )
+
+
+def spelled(cutoff: date) -> str:
+    return f"{cutoff:%Y-%m}" if cutoff.day == 1 else cutoff.isoformat()
+
+
+def refuse_future_cutoffs(cutoffs: Iterable[date], as_of: date) -> None:
+    latest = day_after(as_of)
+    if late := [cutoff for cutoff in cutoffs if cutoff > latest]:
         raise UsageError(
-            f"{text!r} is not a cutoff. Give months from {FIRST_DATE.year} on, as in"
-            " --cutoffs 2025-01,2025-04 or --cutoffs 2025-01:2025-12."
-        )
-    return month_of(date(int(match[1]), int(match[2]), 1))
-
-
-def refuse_future_cutoffs(cutoffs: Iterable[int], as_of: date) -> None:
-    latest = latest_cutoff(as_of)
-    if late := [month for month in cutoffs if month > latest]:
-        raise UsageError(
-            f"The cutoff {first_day(late[0]):%Y-%m} is later than the day after the as-of date,"
-            f" {as_of}.\nThe latest that --cutoffs can name is {first_day(latest):%Y-%m}."
+            f"The cutoff {spelled(late[0])} is later than the day after the as-of date,"
+            f" {as_of}.\nThe latest that --cutoffs can name is {spelled(latest)}."
         )

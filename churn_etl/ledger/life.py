@@ -15,7 +15,9 @@ def first_from(days: str, day: str) -> str:
 
 def left_before(day: str) -> str:
     last_creation = f"array_max({before('creations', day)})"
-    return has_left(last_creation, f"array_max({before('terminations', day)})")
+    by_events = has_left(last_creation, f"array_max({before('terminations', day)})")
+    # Most have never left, and a lambda is slow.
+    return f"(size(terminations) > 0 AND {by_events})"
 
 
 def active_at(day: str) -> str:

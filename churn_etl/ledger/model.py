@@ -10,6 +10,8 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
+from churn_etl.months import latest_cutoff, month_of
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -19,6 +21,8 @@ class Attribute:
     name: str
     # The column that holds it.
     column: str
+    # As a feature's.
+    type: str
     # SQL over that column for the value that features show.
     shown: str
     # SQL for its label in segments, never null. A number has none.
@@ -49,7 +53,7 @@ class Subscriptions:
 class Ledger:
     as_of: date
     # One row each: first_seen, start (null if never active), the arrays creations and
-    # terminations, the attributes, and the two columns named below.
+    # terminations, the attributes (the dated ones as last held), and the two columns below.
     customers: DataFrame
     # Undated: today's values.
     attributes: Sequence[Attribute]
@@ -59,10 +63,22 @@ class Ledger:
     subscriptions: Subscriptions | None = None
     events: Mapping[str, EventLog] = field(default_factory=dict)
     birth_column: str | None = None
-    # What a customer pays a month today, where there is no MRR.
+    # What a customer pays a month, or paid last.
     price_column: str | None = None
     # Whether a termination is only the end of a silence, and so never known in advance.
     leaves_by_silence: bool = False
     # The one attribute that has survival curves, as a column of its own. Otherwise all have.
     survival_by: str | None = None
     currency: str | None = None
+    # Null if nobody has started.
+    first_start: date | None = None
+
+    @property
+    def months(self) -> range:
+        """From the earliest start through the last month that is wholly observed."""
+        end = latest_cutoff(self.as_of)
+        return range(min(month_of(self.first_start), end) if self.first_start else end, end)
+
+    @property
+    def dated_attributes(self) -> Sequence[Attribute]:
+        return self.subscriptions.attributes if self.subscriptions else ()

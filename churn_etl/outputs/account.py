@@ -1,80 +1,107 @@
 """The run's account of itself, for the terminal, the page and the manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from churn_etl.engine.paths import shown
-from churn_etl.months import first_day
-from churn_etl.options import LEAK_WARNING, Options
+from churn_etl.engine.paths import parent, resolve, shown
+from churn_etl.features.cutoffs import spelled
+from churn_etl.options import LEAK_WARNING
+from churn_etl.outputs.doubts import CLOSED_FIGURES
+from churn_etl.outputs.output import Work
+from churn_etl.outputs.retention import retention_of
+from churn_etl.outputs.scores import scores_of
+from churn_etl.publishing.manifest import read_manifest
+from churn_etl.quality.suspect import Suspect, closed_figures
 from churn_etl.redaction import redact_all
 from churn_etl.retention.records import RunFacts
-from churn_etl.telco.dataset import Dataset
 from churn_etl.version import VERSION
 
 
-def run_warnings(options: Options, data: Dataset) -> list[str]:
-    warnings = data.warnings()
-    if options.cutoffs and options.current_attributes:
-        warnings.append(LEAK_WARNING)
+def label_warnings(work: Work) -> list[str]:
+    options, first_start = work.options, work.data.totals.first_start
+    warnings = [LEAK_WARNING] * (options.makes_labels and options.current_attributes)
+    if early := [day for day in options.cutoffs if not first_start or day <= first_start]:
+        warnings.append(
+            f"{len(early)} of {len(options.cutoffs)} cutoff(s), up to {spelled(early[-1])}, have no"
+            f" rows in the training set: the first customer starts on {first_start}."
+        )
     return warnings
 
 
-def _options(options: Options, data: Dataset) -> dict[str, Any]:
-    values = asdict(options)
+def input_warnings(work: Work) -> list[str]:
+    return [*work.data.warnings(), *label_warnings(work)]
+
+
+def _options(work: Work) -> dict[str, Any]:
+    options = work.options
+    hidden = ("spelling", "business", "only_checks")
     return {
-        **{name: value for name, value in values.items() if name != "spelling"},
-        **values["spelling"],
-        "as_of": data.as_of or options.as_of,
-        "cutoffs": [f"{first_day(month):%Y-%m}" for month in options.cutoffs],
+        **{name: value for name, value in vars(options).items() if name not in hidden},
+        **asdict(options.spelling),
+        "as_of": work.data.as_of or options.as_of,
+        "cutoffs": [*map(spelled, options.cutoffs)],
+        "accept": [*map(str, options.accept)],
     }
 
 
 def manifest_details(
-    options: Options, data: Dataset, seconds: Mapping[str, float]
+    work: Work, suspects: Sequence[Suspect], previous: Mapping[str, Any]
 ) -> dict[str, object]:
-    checks = data.checks
+    data, totals, groups = work.data, work.data.totals, work.options.outputs
     return {
         "inputs": [
             {
                 "name": name,
                 "path": source.path,
-                "rows": checks.table_rows[name],
+                "rows": totals.table_rows[name],
                 "bytes": source.size,
+                "version": source.version,
             }
             for name, source in data.sources.items()
         ],
-        "options": _options(options, data),
+        "options": _options(work),
         "checks": {
-            "customers": checks.customers,
-            "customers_left_out": checks.left_out,
+            "customers": totals.customers,
+            "customers_left_out": totals.left_out,
             "rejected_rows": sum(f.rows for f in data.findings if not f.rule.only_warns),
             "listed_rows": [finding.as_json() for finding in data.findings],
-            "unknown_values": checks.unknown,
-            "events_after_as_of": checks.late_events if data.as_of else None,
-            "leavers": checks.leavers,
-            "leavers_charged_late": checks.leavers_charged_late,
+            "unknown_values": data.unknown_values(),
+            "events_after_as_of": totals.late_events if data.as_of else None,
+            "leavers": totals.leavers,
+            "leavers_charged_late": totals.leavers_charged_late,
+            "suspect": [{"check": s.check, "message": s.message} for s in suspects],
         },
-        "warnings": run_warnings(options, data),
-        "stage_seconds": seconds,
+        "warnings": [
+            *input_warnings(work),
+            *(suspect.message for suspect in suspects),
+            *(scores_of(work).warnings if "scores" in groups else ()),
+        ],
+        CLOSED_FIGURES: (
+            closed_figures(retention_of(work))
+            if "retention" in groups
+            else previous.get(CLOSED_FIGURES)
+        ),
+        "stage_seconds": work.progress.seconds,
     }
 
 
-def run_facts(
-    options: Options, data: Dataset, seconds: Mapping[str, float], origin: Mapping[str, Any]
-) -> RunFacts:
-    """`origin` is the generator's manifest, if one lies beside the inputs."""
+def run_facts(work: Work, suspects: Sequence[Suspect]) -> RunFacts:
+    data, options, storage = work.data, work.options, work.session.storage
+    prefix = f"{parent(options.business.path)}/" if options.business else options.input_prefix
+    origin = read_manifest(storage, resolve(storage, prefix, "generator-manifest.json"))
     return RunFacts(
         version=VERSION,
-        customers=data.checks.customers,
-        customers_left_out=data.checks.left_out,
-        input_rows=data.checks.table_rows,
+        customers=data.totals.customers,
+        customers_left_out=data.totals.left_out,
+        input_rows=data.totals.table_rows,
         input_paths=redact_all({name: shown(source.path) for name, source in data.sources.items()}),
-        options=redact_all(_options(options, data)),
-        stage_seconds=seconds,
-        warnings=run_warnings(options, data),
+        options=redact_all(_options(work)),
+        stage_seconds=work.progress.seconds,
+        warnings=input_warnings(work),
         rejects=[(f.table, f.rule.reason, f.rows) for f in data.findings if not f.rule.only_warns],
         synthetic=bool(origin.get("synthetic")),
         dates_made_up=bool(origin.get("dates_made_up")),
-        late_charges=data.checks.dates_give_label_away,
+        late_charges=data.totals.dates_give_label_away,
+        suspects=[(suspect.check, suspect.message) for suspect in suspects],
     )

@@ -7,18 +7,19 @@ from fractions import Fraction
 from functools import reduce
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from churn_etl.engine.keeping import Keeper
 from churn_etl.errors import TooManyRejects
 from churn_etl.limits import MAX_KEY_CHARACTERS
 from churn_etl.quality.rules import Rule
 from churn_etl.schema import ID, Table
 from churn_etl.sources.conform import original
 from churn_etl.sources.parts import MALFORMED
-from churn_etl.sql import pick
+from churn_etl.sql import aggregate, literal, pick
 
 REJECTED, WARNING = "rejected", "warning"
 
+_OWN_COLUMNS = ("table", "outcome", "reason")
 _SAMPLE_CHARACTERS = 40
 _FINDINGS_SHOWN = 8
 _ROWS_PER_FILE = 1_000_000
@@ -57,28 +58,25 @@ class CheckedTable:
 
 
 class Listing:
-    """Every row that breaks a rule. Use `release` when done."""
+    """Every row that breaks a rule."""
 
     def __init__(self, tables: Sequence[CheckedTable]) -> None:
         self._files = 0
         self._rules = {checked.table.name: checked.rules for checked in tables}
-        self._listed = reduce(
-            lambda left, right: left.unionByName(right, allowMissingColumns=True),
-            map(_listed, tables),
-        )
+        self._names = listed_columns([checked.table for checked in tables])
+        self._listed = reduce(DataFrame.union, (_listed(table, self._names) for table in tables))
 
     @property
     def rows(self) -> DataFrame:
         """table, outcome, reason, and the original values of the columns that we read."""
-        rows = self._listed.drop("rule", "sample")
+        rows = self._listed.drop("rule", "sample").toDF(*self._names)
         return rows.coalesce(self._files) if self._files else rows
 
-    def findings(self) -> list[Finding]:
-        """Runs a job, and keeps the rows for writing."""
-        self._listed.persist()
-        groups = self._listed.groupBy("table", "rule").agg(
-            F.count(F.lit(1)), F.min("sample"), F.max("sample")
-        )
+    def findings(self, keeper: Keeper | None = None) -> list[Finding]:
+        """Runs a job. The keeper holds the rows for writing."""
+        self._listed = keeper.cache(self._listed) if keeper else self._listed
+        measures = {"n": "count(1)", "least": "min(sample)", "most": "max(sample)"}
+        groups = aggregate(self._listed, ["source", "rule"], measures)
         findings = [
             Finding(table, self._rules[table][rule], rows, list(dict.fromkeys(samples)))
             for table, rule, rows, *samples in sorted(groups.collect())
@@ -90,13 +88,18 @@ class Listing:
         self._listed.unpersist()
 
 
+def _listed_name(table: Table, column: str) -> str:
+    name = table.shown_as.get(column, column)
+    return f"{name}_value" if name.lower() in _OWN_COLUMNS else name
+
+
 def listed_columns(tables: Sequence[Table]) -> list[str]:
-    """The columns of a listing's rows."""
-    read = dict.fromkeys(name for table in tables for name in table.columns)
-    return ["table", "outcome", "reason", *read]
+    """The columns of a listing's rows. Names that differ only in case share one."""
+    names = (_listed_name(table, column) for table in tables for column in table.columns)
+    return [*_OWN_COLUMNS, *{name.lower(): name for name in names}.values()]
 
 
-def _listed(checked: CheckedTable) -> DataFrame:
+def _listed(checked: CheckedTable, names: Sequence[str]) -> DataFrame:
     rules, columns = checked.rules, checked.table.columns
     first = " ".join(f"WHEN {rule.broken} THEN {at}" for at, rule in enumerate(rules))
     values = ", ".join(original(rule.column) for rule in rules)
@@ -108,17 +111,21 @@ def _listed(checked: CheckedTable) -> DataFrame:
     value = f"coalesce({quoted(f'array({values})[rule]')}, 'a blank')"
     about_key = f"{pick((rule.column for rule in rules), 'rule')} = '{ID}'"
     # In a malformed row, any cell may hold a neighbour's value, and so personal data.
-    originals = [
-        f"IF({MALFORMED if name != ID else 'false'}, NULL,"
-        f" substr({original(name)}, 1, {10 * MAX_KEY_CHARACTERS})) AS {name}"
+    own = {
+        _listed_name(checked.table, name).lower(): f"IF({MALFORMED if name != ID else 'false'},"
+        f" NULL, substr({original(name)}, 1, {10 * MAX_KEY_CHARACTERS}))"
         for name in columns
+    }
+    originals = [
+        f"{own.get(name.lower(), 'CAST(NULL AS STRING)')} AS original{at}"
+        for at, name in enumerate(names[len(_OWN_COLUMNS) :])
     ]
     outcome = pick((WARNING if rule.only_warns else REJECTED for rule in rules), "rule")
     return (
         checked.rows.selectExpr("*", f"CASE {first} END AS rule")
         .where("rule IS NOT NULL")
         .selectExpr(
-            f"'{checked.table.name}' AS `table`",
+            f"{literal(checked.table.name)} AS source",
             f"{outcome} AS outcome",
             f"{pick((rule.reason for rule in rules), 'rule')} AS reason",
             *originals,

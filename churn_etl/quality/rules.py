@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_AMOUNT, MAX_KEY_CHARACTERS
+from churn_etl.limits import (
+    FIRST_DATE,
+    LAST_DATE,
+    MAX_AMOUNT,
+    MAX_CHARGES_PER_CUSTOMER,
+    MAX_KEY_CHARACTERS,
+)
 from churn_etl.schema import ID
 from churn_etl.sources.labels import UNREADABLE
 from churn_etl.sources.parts import MALFORMED
@@ -42,8 +48,8 @@ def well_formed() -> Rule:
     )
 
 
-def has_key() -> Rule:
-    return Rule(ID, f"{ID} is missing", f"{ID} IS NULL", "Fill it in, or remove the row.")
+def has_key(name: str = ID) -> Rule:
+    return Rule(name, f"{name} is missing", f"{name} IS NULL", "Fill it in, or remove the row.")
 
 
 def not_too_long(name: str) -> Rule:
@@ -96,6 +102,15 @@ def is_yes_or_no(name: str, coded: str) -> Rule:
     """`coded` is the column that holds `labels.yes_no(name)`."""
     return Rule(
         name, f"{name} is neither yes nor no", f"{coded} = {UNREADABLE}", "Write Yes or No."
+    )
+
+
+def not_too_many_charges() -> Rule:
+    return Rule(
+        ID,
+        f"the customer has more than {MAX_CHARGES_PER_CUSTOMER:,} charges",
+        f"charges > {MAX_CHARGES_PER_CUSTOMER}",
+        "Sum their charges by day.",
     )
 
 

@@ -110,6 +110,8 @@ class Retention:
     # The attributes whose values are those of the time, not today's.
     dated_attributes: Sequence[str] = ()
     currency: str | None = None
+    # Set where customers leave by falling silent.
+    silence_days: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
-"""One pass that counts the customers by each column's values, for the summary and segments."""
+"""One pass that counts the customers by each column's values, for the summary."""
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
-from churn_etl.ledger import life
-from churn_etl.months import day_after
-from churn_etl.sql import aggregate, count_where, extend, literal, month_number, sum_where, where
+from churn_etl.sql import aggregate, extend, month_number, where
 from churn_etl.telco.schema import WIDE_BOOLEANS, WIDE_CATEGORIES
 
 QUANTILES = ("0.0", "0.01", "0.05", "0.1", "0.25", "0.5", "0.75", "0.9", "0.95", "0.99", "1.0")
@@ -27,10 +24,6 @@ _GROUPS = {
 class Tally(NamedTuple):
     customers: int
     spend: int
-    # These three go by the events up to the as-of date.
-    seen: int
-    leavers: int
-    leavers_monthly_charges: int
 
 
 @dataclass(frozen=True)
@@ -42,24 +35,12 @@ class Census:
     quantiles: dict[str, dict[str, int]]
 
 
-def take_census(customers: DataFrame, count: int, as_of: date | None) -> Census:
-    """`count` is the number of customers. Without `as_of`, nobody is seen."""
+def take_census(customers: DataFrame, count: int) -> Census:
+    """`count` is the number of customers."""
     columns = {**_NUMBERS, **_GROUPS}
     values = ", ".join(f"CAST({sql} AS BIGINT)" for sql in columns.values())
-    status = {
-        "seen": f"first_event <= {literal(as_of)}" if as_of else "false",
-        "gone": life.left_before(literal(day_after(as_of))) if as_of else "false",
-    }
-    entries = extend(customers, status).selectExpr(
-        "spend", "MonthlyCharges", *status, f"posexplode(array({values})) AS (at, value)"
-    )
-    measures = {
-        "customers": "count(1)",
-        "spend": "sum(spend)",
-        "seen": count_where("seen"),
-        "leavers": count_where("gone"),
-        "leavers_monthly_charges": sum_where("gone", "MonthlyCharges"),
-    }
+    entries = customers.selectExpr("spend", f"posexplode(array({values})) AS (at, value)")
+    measures = {"customers": "count(1)", "spend": "sum(spend)"}
     counted = aggregate(entries.where("value IS NOT NULL"), ["at", "value"], measures)
     rank = "sum(customers) OVER (PARTITION BY at ORDER BY value ROWS UNBOUNDED PRECEDING)"
     ranks = {quantile: max(math.ceil(Fraction(quantile) * count), 1) for quantile in QUANTILES}

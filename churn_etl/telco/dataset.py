@@ -1,124 +1,131 @@
-"""The main pass: the five tables become checked customers, and their history if it is wanted."""
+"""The main pass over the five tables: they become checked customers, and a ledger if wanted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cached_property
 
 from pyspark.sql import DataFrame
 
+from churn_etl.dataset import Dataset
 from churn_etl.engine.keeping import Keeper
-from churn_etl.engine.paths import shown
-from churn_etl.errors import ChurnError, TooManyRejects
-from churn_etl.features.rows import History
-from churn_etl.ledger import lifetimes as billing
+from churn_etl.ledger import lifetimes
 from churn_etl.ledger.bills import timeline
-from churn_etl.limits import FIRST_DATE, LAST_DATE, MAX_TURNOVER
-from churn_etl.quality.rejects import Finding, Listing, enforce_reject_rate
+from churn_etl.ledger.model import Attribute, Ledger
+from churn_etl.limits import FIRST_DATE, LAST_DATE
+from churn_etl.quality.rejects import Listing, listed_columns
+from churn_etl.quality.totals import Totals, count_totals
+from churn_etl.schema import UNKNOWN
 from churn_etl.sources.reading import Source
-from churn_etl.sql import literal, where
-from churn_etl.telco.attributes import attributes
+from churn_etl.sql import aggregate, extend, literal, money
+from churn_etl.telco.attributes import TABLES, attributes, row_count
 from churn_etl.telco.categories import Categories, find_categories
-from churn_etl.telco.checks import Checks, run_checks
 from churn_etl.telco.federation import federate, list_rejects
-from churn_etl.telco.schema import BILLING, META
+from churn_etl.telco.schema import (
+    BILLING,
+    INPUT_TABLES,
+    KNOWN_LABELS,
+    META,
+    WIDE_CATEGORIES,
+    WIDE_COLUMNS,
+)
 from churn_etl.telco.tables import with_codes
+from churn_etl.telco.wide import wide_table
+
+_MAY_BE_UNKNOWN = ("gender", "Partner", "Dependents")
+_REQUIRED = ("dateOfBirth", "MonthlyCharges", "Contract", "PaymentMethod")
 
 
-def latest_observation(sources: Mapping[str, Source]) -> date:
-    """The default as-of date. Without one, the checks reject every customer."""
-    in_range = f"now BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}"
-    latest = sources[META.name].rows.selectExpr(f"max({where(in_range, 'now')})").collect()[0][0]
-    return latest or LAST_DATE
+class TelcoDataset(Dataset):
+    """Without a ledger, the pass is cheaper."""
 
-
-class Dataset:
-    """Without `as_of` there is no history, and the pass is cheaper. Use `release` when done.
-
-    With `checkpoints`, its frames cannot be read after that.
-    """
+    main_table = charges_table = BILLING.name
+    categories = Categories()
 
     def __init__(
-        self, sources: Mapping[str, Source], as_of: date | None, *, checkpoints: bool = False
+        self, sources: Mapping[str, Source], keeper: Keeper, as_of: date | None, *, ledger: bool
     ) -> None:
-        self.keeper = keeper = Keeper(checkpoints=checkpoints)
-        self.sources = sources
-        self.as_of = as_of
+        super().__init__(sources, keeper)
+        if ledger and not as_of:
+            self.observed_days = _observed_days(sources[META.name])
+        # With no day observed, the checks reject every customer.
+        self.as_of = (as_of or max(self.observed_days, default=LAST_DATE)) if ledger else None
         self._tables = {name: with_codes(source) for name, source in sources.items()}
-        events = billing.events(self._tables[BILLING.name])
-        self._totals = (
-            keeper.cache(timeline(events, as_of)) if as_of else billing.event_totals(events, None)
+        events = lifetimes.events(self._tables[BILLING.name])
+        self._single = lifetimes.event_totals(events, self.as_of)
+        self._totals = keeper.cache(timeline(events, self.as_of)) if self.as_of else self._single
+        lives = lifetimes.lifetimes(self._totals, with_changes=ledger)
+        self.everyone = keeper.keep(federate(lives, attributes(self._tables)))
+
+    def _count(self) -> Totals:
+        return count_totals(
+            self.everyone,
+            table_rows={BILLING.name: "events", **{name: row_count(name) for name in TABLES}},
+            others={
+                "new labels": f"least({', '.join(KNOWN_LABELS)}) < 0",
+                **{name: f"{name} IS NULL" for name in _MAY_BE_UNKNOWN},
+            },
+            is_customer="true",
+            cents="2D * bill - spend + MonthlyCharges",
         )
-        lifetimes = billing.lifetimes(self._totals, with_changes=as_of is not None)
-        self.everyone = keeper.keep(federate(lifetimes, attributes(self._tables)))
-        self._listing: Listing | None = None
 
-    def release(self) -> None:
-        if self._listing:
-            self._listing.release()
-        self.keeper.release()
+    def _list_rejects(self) -> Listing:
+        return list_rejects(self._tables, self.everyone)
 
-    @cached_property
-    def checks(self) -> Checks:
-        return run_checks(self.everyone)
-
-    @property
-    def listing(self) -> Listing:
-        self._listing = self._listing or list_rejects(self._tables, self.everyone)
-        return self._listing
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return self.listing.findings() if self.checks.with_listed_rows else []
-
-    @cached_property
-    def categories(self) -> Categories:
-        return find_categories(self._tables) if self.checks.with_new_labels else Categories()
-
-    @cached_property
-    def customers(self) -> DataFrame:
-        return self.categories.apply(self.everyone.where("kept"))
-
-    @property
-    def history(self) -> History:
-        assert self.as_of
-        return History(self._totals, self.customers, self.categories, self.as_of)
-
-    def validate(self, max_reject_rate: float) -> None:
-        checks = self.checks
-        if not checks.table_rows[BILLING.name]:
-            raise ChurnError(
-                f"{BILLING.name} is empty: {shown(self.sources[BILLING.name].path)} has no rows.\n"
-                "Check the export that wrote it."
-            )
-        enforce_reject_rate(self.findings, checks.table_rows, max_reject_rate)
-        if not checks.customers:
-            raise TooManyRejects(f"No customer is left. {self.findings[0]}")
-        if checks.turnover >= MAX_TURNOVER:
-            raise ChurnError(
-                f"{BILLING.name}: the amounts add up to {checks.turnover:,.0f}, beyond the limit of"
-                f" {MAX_TURNOVER:,}.\nUse a larger unit of money."
-            )
-        # Applies the limit on labels.
-        _ = self.categories
-
-    def refuse_leaky_dates(self) -> None:
-        if self.checks.dates_give_label_away:
-            raise ChurnError(
-                f"{self.checks.late_charge_warning()}\nSo no training set is made. Correct the"
-                " dates, or pass --allow-late-charges if they are true."
+    def _settle(self) -> None:
+        if self.totals.others["new labels"]:
+            self.categories = find_categories(self._tables)
+        self.customers = self.categories.apply(self.everyone.where("kept"))
+        if self.as_of:
+            self.ledger = Ledger(
+                self.as_of,
+                extend(self.customers, {"first_seen": "first_event"}),
+                _attributes(self.categories),
+                bills=self._totals,
+                charges=self._single,
+                birth_column="dateOfBirth",
+                price_column="MonthlyCharges",
+                survival_by="Contract",
+                first_start=self.totals.first_start,
             )
 
-    def warnings(self) -> list[str]:
-        checks = self.checks
-        warnings = [str(finding) for finding in self.findings if finding.rule.only_warns]
-        if checks.left_out:
-            warnings.append(f"{checks.left_out:,} customer(s) with a rejected row are left out.")
-        warnings += checks.unknown_warnings()
-        if checks.late_events:
+    def _required(self) -> tuple[str, Mapping[str, str]]:
+        return "events IS NOT NULL", {name: name for name in (*_MAY_BE_UNKNOWN, *_REQUIRED)}
+
+    def _own_warnings(self) -> list[str]:
+        warnings = [
+            f"{META.name}: {name} is missing for {count:,} customer(s); it is {UNKNOWN}."
+            for name, count in self.unknown_values().items()
+            if count
+        ]
+        if self.totals.late_events:
             warnings.append(
-                f"{BILLING.name}: {checks.late_events:,} event(s) after the as-of date,"
+                f"{BILLING.name}: {self.totals.late_events:,} event(s) after the as-of date,"
                 f" {self.as_of}, are ignored by the features and the retention tables."
             )
-        if checks.dates_give_label_away:
-            warnings.append(checks.late_charge_warning())
         return warnings
+
+    def unknown_values(self) -> dict[str, int]:
+        return {name: self.totals.others[name] for name in _MAY_BE_UNKNOWN}
+
+    def listed_columns(self) -> Sequence[str]:
+        return listed_columns(INPUT_TABLES)
+
+    def wide(self, money_type: str) -> DataFrame:
+        return wide_table(self.customers, self.categories, money_type)
+
+
+def _observed_days(meta: Source) -> dict[date, int]:
+    in_range = meta.rows.where(f"now BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}")
+    return {day: rows for day, rows in aggregate(in_range, ["now"], {"n": "count(1)"}).collect()}
+
+
+def _attributes(categories: Categories) -> list[Attribute]:
+    senior, price = "SeniorCitizen", "MonthlyCharges"
+    known = [
+        *(
+            Attribute(name, name, "string", categories.label(name), categories.label(name))
+            for name in WIDE_CATEGORIES
+        ),
+        Attribute(senior, senior, "boolean", senior, f"IF({senior}, 'true', 'false')"),
+        Attribute(price, price, "decimal", money(price)),
+    ]
+    return sorted(known, key=lambda attribute: WIDE_COLUMNS.index(attribute.name))

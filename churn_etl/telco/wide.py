@@ -6,8 +6,6 @@ from churn_etl.sql import money, select
 from churn_etl.telco.categories import Categories
 from churn_etl.telco.schema import WIDE_CATEGORIES, WIDE_COLUMNS
 
-MONEY_TYPES = ("float", "decimal")
-
 
 def wide_table(customers: DataFrame, categories: Categories, money_type: str) -> DataFrame:
     def amount(cents: str) -> str:

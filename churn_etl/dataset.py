@@ -1,0 +1,146 @@
+"""A business's tables after the main pass, whichever kind of input they came as."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+from churn_etl.engine.keeping import Keeper
+from churn_etl.engine.paths import shown
+from churn_etl.errors import ChurnError, TooManyRejects
+from churn_etl.ledger.model import Ledger
+from churn_etl.limits import MAX_TURNOVER
+from churn_etl.quality.rejects import Finding, Listing, enforce_reject_rate
+from churn_etl.quality.totals import LATE_CHARGE_DAYS, Totals
+from churn_etl.schema import ID
+from churn_etl.sources.reading import Source
+from churn_etl.sql import select
+
+_INCOMPLETE_SHOWN = 100
+
+
+class Dataset(ABC):
+    """`count`, then `validate`; only then is there a ledger. The keeper's owner releases it."""
+
+    # The table without whose rows there is no customer, and the one that holds the charges.
+    main_table: str
+    charges_table: str
+    # Null in a run that makes no ledger.
+    as_of: date | None
+    # A row for each id in any table; `kept` marks those that the results are made from.
+    everyone: DataFrame
+    totals: Totals
+    customers: DataFrame
+    ledger: Ledger
+
+    def __init__(self, sources: Mapping[str, Source], keeper: Keeper) -> None:
+        self.sources, self.keeper = sources, keeper
+        self.findings: list[Finding] = []
+        # How many rows say that they were taken on each day.
+        self.observed_days: dict[date, int] = {}
+        self._listing: Listing | None = None
+
+    @abstractmethod
+    def _count(self) -> Totals: ...
+
+    @abstractmethod
+    def _list_rejects(self) -> Listing: ...
+
+    @abstractmethod
+    def _settle(self) -> None:
+        """Makes `customers` and `ledger`, from rows that are known to be fit."""
+
+    @abstractmethod
+    def _required(self) -> tuple[str, Mapping[str, str]]:
+        """Who should be complete, and the column that holds each value that they need."""
+
+    @abstractmethod
+    def _own_warnings(self) -> list[str]: ...
+
+    @abstractmethod
+    def unknown_values(self) -> dict[str, int]:
+        """For each attribute, the customers who lack it."""
+
+    @abstractmethod
+    def listed_columns(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def wide(self, money_type: str) -> DataFrame: ...
+
+    def count(self) -> None:
+        self.totals = self._count()
+        if self.totals.with_listed_rows:
+            self.findings = self._listed().findings(self.keeper)
+
+    def _listed(self) -> Listing:
+        self._listing = self._listing or self._list_rejects()
+        return self._listing
+
+    def rejects(self) -> DataFrame:
+        return self._listed().rows
+
+    def validate(self, max_reject_rate: float) -> None:
+        totals, name = self.totals, self.main_table
+        if not totals.table_rows[name]:
+            raise ChurnError(
+                f"{name} is empty: {shown(self.sources[name].path)} has no rows.\n"
+                "Check the export that wrote it."
+            )
+        enforce_reject_rate(self.findings, totals.table_rows, max_reject_rate)
+        if not totals.customers and totals.left_out:
+            raise TooManyRejects(f"No customer is left. {self.findings[0]}")
+        if not totals.customers:
+            raise ChurnError(
+                f"{name}: nobody has paid for a day on or before the as-of date, {self.as_of}.\n"
+                "Check the amounts, the dates and --as-of."
+            )
+        if totals.turnover >= MAX_TURNOVER:
+            raise ChurnError(
+                f"{name}: the amounts add up to {totals.turnover:,.0f}, beyond the limit of"
+                f" {MAX_TURNOVER:,}.\nUse a larger unit of money."
+            )
+        self._settle()
+
+    def refuse_leaky_dates(self) -> None:
+        if self.totals.dates_give_label_away:
+            raise ChurnError(
+                f"{self._late_charge_warning()}\nSo no training set is made. Correct the"
+                " dates, or pass --allow-late-charges if they are true."
+            )
+
+    def _late_charge_warning(self) -> str:
+        totals = self.totals
+        return (
+            f"{self.charges_table}: {totals.leavers_charged_late:,} of the {totals.leavers:,}"
+            f" customers who have left are charged more than {LATE_CHARGE_DAYS} days after their"
+            " last termination. Such dates would give the label away to a model."
+        )
+
+    def warnings(self) -> list[str]:
+        totals = self.totals
+        warnings = [str(finding) for finding in self.findings if finding.rule.only_warns]
+        if totals.left_out:
+            warnings.append(f"{totals.left_out:,} customer(s) with a rejected row are left out.")
+        warnings += self._own_warnings()
+        if totals.dates_give_label_away:
+            warnings.append(self._late_charge_warning())
+        return warnings
+
+    def incomplete_customers(self) -> list[str]:
+        """A line of JSON for each of the first customers who lack something."""
+        who, columns = self._required()
+        gaps = {column: f"{column} IS NULL" for column in columns.values()}
+        lacking = self.everyone.where(f"{who} AND ({' OR '.join(gaps.values()) or 'false'})")
+        rows = select(lacking, gaps, keep=[ID, "kept"]).orderBy(ID).limit(_INCOMPLETE_SHOWN)
+        return [
+            json.dumps(
+                {
+                    ID: row[ID],
+                    "missing": [name for name, column in columns.items() if row[column]],
+                    "kept": row["kept"],
+                }
+            )
+            for row in rows.collect()
+        ]

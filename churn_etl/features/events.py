@@ -1,0 +1,89 @@
+"""Features of an event log: counts, sums and means in windows of days, and the last event."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from pyspark.sql import DataFrame
+
+from churn_etl.features.model import Feature
+from churn_etl.ledger.days import at_each
+from churn_etl.ledger.model import EventLog
+from churn_etl.schema import ID
+from churn_etl.sql import aggregate, count_where, extend, pick, repeat, select, where
+
+
+def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
+    """By customer and `turn`, in columns that begin with `tag`. `cutoffs` are in order."""
+    # An event goes to the cutoffs whose windows hold it, and to the first after it in any case.
+    longest = timedelta(days=max(log.windows))
+    since = (
+        min(cutoff - longest, previous)
+        for cutoff, previous in zip(cutoffs, (date(1900, 1, 1), *cutoffs), strict=False)
+    )
+    near = at_each(log.rows, cutoffs).where(f"date < cutoff AND date >= {pick(since, 'turn')}")
+    measures = {}
+    for days in log.windows:
+        inside = f"age <= {days}"
+        measures[f"{tag}_count_{days}"] = count_where(inside)
+        for column in log.measures.values():
+            measures[f"{tag}_{column}_sum_{days}"] = f"sum({where(inside, column)})"
+            measures[f"{tag}_{column}_known_{days}"] = f"count({where(inside, column)})"
+    aged, last = extend(near, {"age": "datediff(cutoff, date)"}), f"{tag}_last"
+    totals = aggregate(aged, [ID, "turn"], {**measures, last: "max(date)"})
+    if len(cutoffs) == 1:
+        return totals
+    # The last event's date is carried on to the cutoffs that have none near them.
+    next_turn = f"coalesce(lead(turn) OVER (PARTITION BY {ID} ORDER BY turn), {len(cutoffs)})"
+    carried = repeat(extend(totals, {"turns": f"{next_turn} - turn"}), "turns", "later")
+    own = {name: where("later = 0", name) for name in measures}
+    return select(carried, {"turn": "turn + later", **own}, keep=[ID, last])
+
+
+def event_features(name: str, log: EventLog, tag: str) -> list[Feature]:
+    events = _in_words(name)
+    features = []
+    for days in log.windows:
+        lately = f"in the last {days} days"
+        features.append(
+            Feature(
+                f"{name}_count_{days}d",
+                "integer",
+                f"coalesce({tag}_count_{days}, 0)",
+                name,
+                f"{{}} {events} {lately}",
+                if_zero=f"no {events} {lately}",
+            )
+        )
+        for measure, column in log.measures.items():
+            total, known = (f"{tag}_{column}_{part}_{days}" for part in ("sum", "known"))
+            subject, group = f"{_in_words(measure)} of {events}", f"{name}.{measure}"
+            features += [
+                Feature(
+                    f"{name}_{measure}_sum_{days}d",
+                    "double",
+                    f"coalesce({total}, 0D)",
+                    name,
+                    f"{subject} came to {{}} {lately}",
+                ),
+                Feature(
+                    f"{name}_{measure}_avg_{days}d",
+                    "double",
+                    f"{total} / nullif({known}, 0)",
+                    group,
+                    f"{subject} averaged {{}} {lately}",
+                    if_null=f"no {subject} {lately}",
+                ),
+            ]
+    since = Feature(
+        f"{name}_days_since_last",
+        "integer",
+        f"datediff(cutoff, {tag}_last)",
+        name,
+        f"no {events} for {{}} day(s)",
+        if_null=f"no {events} so far",
+    )
+    return [*features, since]
+
+
+def _in_words(name: str) -> str:
+    return name.replace("_", " ").replace("{", "(").replace("}", ")")

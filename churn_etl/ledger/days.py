@@ -1,0 +1,30 @@
+"""Looking at rows from several days at once, and calendar arithmetic that a GPU can run."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+from churn_etl.sql import EPOCH, array, extend, literal, pick
+
+# From 1 March of the year 0.
+_DAYS_TO_EPOCH = 719_468
+
+
+def at_each(rows: DataFrame, days: Sequence[date]) -> DataFrame:
+    """Each row once for each day, which is `cutoff`; `turn` is its position in `days`."""
+    pairs = rows.selectExpr("*", f"explode({array(range(len(days)))}) AS turn")
+    return extend(pairs, {"cutoff": pick(days, "turn")})
+
+
+def month_start(month: str) -> str:
+    """The first day of a month number. Counting from March puts the leap day last."""
+    year, since_march = f"(({month} - 2) DIV 12)", f"(({month} - 2) % 12)"
+    leap_days = f"{year} DIV 4 - {year} DIV 100 + {year} DIV 400"
+    days = f"365 * {year} + {leap_days} + (153 * {since_march} + 2) DIV 5 - {_DAYS_TO_EPOCH}"
+    return f"date_add({literal(EPOCH)}, CAST({days} AS INT))"
+
+
+def anniversary(original: str, in_month_of: str) -> str:
+    """Its day of the month: the 31st falls on the last day of a shorter month."""
+    return f"least(dayofmonth({original}), dayofmonth(last_day({in_month_of})))"

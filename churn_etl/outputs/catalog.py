@@ -1,0 +1,35 @@
+"""The list of outputs, and where each of a run's goes."""
+
+from churn_etl.engine.paths import resolve
+from churn_etl.engine.storage import Storage
+from churn_etl.options import Options
+from churn_etl.outputs.customers import CUBE, CUSTOMER_FEATURES, TRAINING_SET, WIDE
+from churn_etl.outputs.output import Output
+from churn_etl.outputs.retention import MOVEMENTS, RETENTION
+from churn_etl.outputs.scores import SCORES
+from churn_etl.telco.outputs import CUBES, SUMMARY
+
+# They run side by side, and the longest start first.
+OUTPUTS = (
+    *SCORES,
+    *CUBES,
+    CUBE,
+    TRAINING_SET,
+    *RETENTION,
+    CUSTOMER_FEATURES,
+    *MOVEMENTS,
+    WIDE,
+    *SUMMARY,
+)
+
+
+def path_of(output: Output, storage: Storage, options: Options) -> str:
+    prefix = options.summary_prefix if output.group == "eda" else options.output_prefix
+    name = options.output_file if output is WIDE else output.name
+    return resolve(storage, prefix, f"{name}.{output.ending or options.output_kind}")
+
+
+def wanted_outputs(storage: Storage, options: Options) -> dict[str, Output]:
+    """By their paths."""
+    wanted = (o for o in OUTPUTS if o.group in options.outputs and o.needs.holds(options))
+    return {path_of(output, storage, options): output for output in wanted}

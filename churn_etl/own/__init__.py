@@ -1,0 +1,1 @@
+"""The tables that a churn.toml describes, from their checks to the ledger."""

@@ -1,0 +1,101 @@
+"""The rules for the rows of a business's own tables."""
+
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+from churn_etl.business.model import Business
+from churn_etl.limits import MAX_AMOUNT
+from churn_etl.own import money
+from churn_etl.own.tables import CUSTOMERS, SUBSCRIPTIONS, OwnTable
+from churn_etl.quality import rules
+from churn_etl.quality.rejects import CheckedTable
+from churn_etl.quality.rules import Rule
+from churn_etl.schema import ID
+from churn_etl.sources.conform import original
+from churn_etl.sources.labels import is_blank
+from churn_etl.sql import extend
+
+LACKS_RATE = "rate_top IS NULL AND amount != 0"
+
+
+def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTable:
+    """Adds `cents` and `term_months` where they apply, and `is_repeat`."""
+    columns = own.table.columns
+    found = rules.key_rules()
+    for name in columns.keys() & {"start", "date"}:
+        found += [rules.has_date(name), rules.date_in_range(name)]
+    if "ending" in columns:
+        found += [
+            _if_filled(rules.has_date("ending")),
+            Rule("ending", "end is before start", "ending < start", "Correct one of the two."),
+        ]
+    if "amount" in columns:
+        rows = _with_cents(business, own, rows)
+        found += _amount_rules(own)
+    found += [_if_filled(rules.has_number(column)) for column in own.measures.values()]
+    types = dict(rows.dtypes)
+    found += [rules.not_too_long(c) for c in own.attributes.values() if types[c] == "string"]
+
+    key = ID if own.table.name == CUSTOMERS else "row_id"
+    if key in columns:
+        rows = _with_repeats(rows, key, [*columns])
+        reason = f"{key} has conflicting rows" if key != ID else "the customer has conflicting rows"
+        found += [rules.has_key(key), Rule(key, reason, "conflicts", "Keep one row for each.")]
+    else:
+        rows = extend(rows, {"is_repeat": "false"})
+    return CheckedTable(own.table, rows, [_in_users_words(rule, own) for rule in found])
+
+
+def _if_filled(rule: Rule) -> Rule:
+    filled = rule.only_where(f"NOT {is_blank(original(rule.column))}")
+    return replace(filled, reason=rule.reason.replace("missing or ", ""))
+
+
+def _in_users_words(rule: Rule, own: OwnTable) -> Rule:
+    name = own.table.shown_as.get(rule.column, rule.column)
+    return replace(rule, reason=rule.reason.replace(rule.column, name, 1))
+
+
+def _with_cents(business: Business, own: OwnTable, rows: DataFrame) -> DataFrame:
+    columns = own.table.columns
+    has_rate = "currency" in columns
+    term = {"term_months": money.term_months() if "months" in columns else "1D"}
+    rows = extend(rows, {**term, **(money.rate_columns(business) if has_rate else {})})
+    is_as_given = not has_rate and "months" not in columns
+    cents = "amount" if is_as_given else money.cents_for("term_months", has_rate=has_rate)
+    return extend(rows, {"cents": f"IF(amount = 0, 0L, {cents})"})
+
+
+def _amount_rules(own: OwnTable) -> list[Rule]:
+    too_large = rules.amount_in_range("amount")
+    found = [
+        rules.has_number("amount"),
+        replace(too_large, broken=f"{too_large.broken} OR abs(cents) >= {MAX_AMOUNT * 100}"),
+    ]
+    if own.table.name == SUBSCRIPTIONS:
+        found.append(rules.not_negative("amount"))
+    # What is free needs no term and no currency.
+    if "months" in own.table.columns:
+        remedy = f"Write a positive number, or one of {', '.join(money.TERM_WORDS)}."
+        broken = "term_months IS NULL AND amount != 0"
+        found.append(Rule("months", "months is missing or unreadable", broken, remedy))
+    if "currency" in own.table.columns:
+        broken = f"{LACKS_RATE} AND {is_blank('currency')}"
+        found.append(Rule("currency", "currency is missing", broken, "Fill it in."))
+    return found
+
+
+def _with_repeats(rows: DataFrame, key: str, columns: list[str]) -> DataFrame:
+    """Of the rows with one key, all but one are repeats, and all conflict unless they agree."""
+    meanings = {"months": "term_months", "currency": money.CURRENCY_CODE}
+    values = [meanings.get(column, column) for column in columns]
+    # A hash skips nulls, so each value's place is marked.
+    fingerprint = f"xxhash64({', '.join(f'{value} IS NULL, {value}' for value in values)})"
+    same_key = f"PARTITION BY {key} ORDER BY fingerprint"
+    every = f"OVER ({same_key} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+    marks = {
+        "is_repeat": f"row_number() OVER ({same_key}) > 1",
+        "conflicts": f"min(fingerprint) {every} != max(fingerprint) {every}",
+    }
+    return extend(extend(rows, {"fingerprint": fingerprint}), marks)

@@ -1,0 +1,140 @@
+"""The main pass over a business's own tables: they become checked customers and a ledger."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from functools import reduce
+from zoneinfo import ZoneInfo
+
+from pyspark.sql import DataFrame
+
+from churn_etl.business.model import Business
+from churn_etl.columns import under_names
+from churn_etl.dataset import Dataset
+from churn_etl.engine.keeping import Keeper
+from churn_etl.ledger.model import Ledger
+from churn_etl.own import federation
+from churn_etl.own.checks import check_own
+from churn_etl.own.ledger import LedgerParts, attributes_of
+from churn_etl.own.tables import CHARGES, CUSTOMERS, SUBSCRIPTIONS, own_tables
+from churn_etl.quality.rejects import Listing, listed_columns
+from churn_etl.quality.totals import Totals, count_totals
+from churn_etl.schema import ID, UNKNOWN
+from churn_etl.sources.reading import Source
+from churn_etl.sql import literal, money, select
+
+_NO_RATE, _NEVER_ACTIVE = "without a rate", "charged, and never active"
+
+
+class OwnDataset(Dataset):
+    charges_table = CHARGES
+    as_of: date
+
+    def __init__(
+        self, sources: Mapping[str, Source], keeper: Keeper, as_of: date | None, business: Business
+    ) -> None:
+        super().__init__(sources, keeper)
+        self.main_table = SUBSCRIPTIONS if business.subscriptions else CHARGES
+        self._business, tables = business, own_tables(business)
+        self._checked = {key: check_own(business, tables[key], sources[key].rows) for key in tables}
+        # Read, checked and shuffled once: all that follows is within a customer.
+        narrow = {
+            key: keeper.keep(federation.narrowed(checked).repartition(ID), read_side_by_side=True)
+            for key, checked in self._checked.items()
+        }
+        counted = {key: rows.where("NOT is_bad AND NOT is_repeat") for key, rows in narrow.items()}
+        self.as_of = as_of or _latest_day(counted, business.time_zone)
+        self._parts = parts = LedgerParts(business, tables, counted, self.as_of, keeper)
+        self._dated = parts.subscriptions.attributes if parts.subscriptions else []
+        own = tables.get(CUSTOMERS)
+        self._undated = attributes_of(own, narrow[CUSTOMERS]) if own else []
+        self._attributes = [*self._dated, *self._undated]
+        everyone = federation.federate(narrow, parts.lives(), self._undated, self.as_of)
+        self.everyone = keeper.keep(everyone)
+        self._has_started = f"start <= {literal(self.as_of)}"
+
+    def _count(self) -> Totals:
+        labelled = {a.name: f"{self._has_started} AND {a.column} IS NULL" for a in self._attributes}
+        return count_totals(
+            self.everyone,
+            table_rows={key: federation.row_count(at) for at, key in enumerate(self._checked)},
+            others={
+                **{f"lacking {name}": lacks for name, lacks in labelled.items()},
+                _NO_RATE: "lacks_rate",
+                _NEVER_ACTIVE: "start IS NULL AND last_payment IS NOT NULL",
+            },
+            is_customer=self._has_started,
+            cents="turnover",
+        )
+
+    def _list_rejects(self) -> Listing:
+        return federation.list_rejects(self._checked, self.everyone)
+
+    def validate(self, max_reject_rate: float) -> None:
+        if self.totals.others[_NO_RATE]:
+            federation.refuse_unknown_currencies(self._checked, self._business)
+        super().validate(max_reject_rate)
+
+    def _settle(self) -> None:
+        parts, kept = self._parts, self.everyone.where("kept")
+        self.customers = kept.where(self._has_started)
+        federation.refuse_free_text(self.customers, self._attributes, self.totals.customers)
+        self.ledger = Ledger(
+            self.as_of,
+            kept.selectExpr("*", "start AS first_seen"),
+            self._undated,
+            bills=parts.bills,
+            charges=parts.charges,
+            subscriptions=parts.subscriptions,
+            events=parts.events,
+            price_column="covered_cents" if parts.subscriptions else None,
+            leaves_by_silence=not parts.subscriptions,
+            currency=self._business.currency,
+            first_start=self.totals.first_start,
+        )
+
+    def _required(self) -> tuple[str, Mapping[str, str]]:
+        return self._has_started, {a.name: a.column for a in self._attributes}
+
+    def _own_warnings(self) -> list[str]:
+        totals = self.totals
+        warnings = [
+            f"{a.name} is missing for {count:,} customer(s); in segments it is {UNKNOWN}."
+            for a in self._attributes
+            if a.label and (count := self.unknown_values()[a.name])
+        ]
+        if never := totals.others[_NEVER_ACTIVE]:
+            warnings.append(
+                f"{CHARGES}: {never:,} id(s) are charged but never hold a paid subscription."
+                " Their bills count as revenue, and they do not count as customers."
+            )
+        if totals.late_events:
+            warnings.append(
+                f"{totals.late_events:,} charge(s) or event(s) after the as-of date,"
+                f" {self.as_of}, are ignored."
+            )
+        return warnings
+
+    def unknown_values(self) -> dict[str, int]:
+        return {a.name: self.totals.others[f"lacking {a.name}"] for a in self._attributes}
+
+    def listed_columns(self) -> Sequence[str]:
+        return listed_columns([checked.table for checked in self._checked.values()])
+
+    def wide(self, money_type: str) -> DataFrame:
+        """Its amounts are exact, whatever `money_type`."""
+        columns = {ID: ID, **{a.name: a.shown for a in self._attributes}}
+        columns |= {"start": "start", "Churn": "Churn"}
+        if self._parts.subscriptions:
+            columns["mrr"] = money("IF(Churn, 0, covered_cents)")
+        return under_names(self.customers, columns)
+
+
+def _latest_day(rows: Mapping[str, DataFrame], time_zone: str) -> date:
+    today = datetime.now(ZoneInfo(time_zone)).date()
+    days = (
+        select(frame, {"day": federation.day_of(frame)})
+        for key, frame in rows.items()
+        if key != CUSTOMERS
+    )
+    past = reduce(DataFrame.union, days).where(f"day <= {literal(today)}")
+    return past.selectExpr("max(day)").collect()[0][0] or today

@@ -1,0 +1,104 @@
+"""Checked rows of a business's own tables become the parts of a ledger."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+from churn_etl.business.model import Business
+from churn_etl.engine.keeping import Keeper
+from churn_etl.ledger import coverage, life
+from churn_etl.ledger.bills import timeline
+from churn_etl.ledger.lifetimes import event_totals
+from churn_etl.ledger.model import Attribute, EventLog, Subscriptions
+from churn_etl.limits import LAST_DATE
+from churn_etl.months import day_after
+from churn_etl.own.tables import CHARGES, SUBSCRIPTIONS, OwnTable
+from churn_etl.schema import CHARGE, EVENT_KINDS, ID, UNKNOWN
+from churn_etl.sql import extend, literal, select, where
+
+
+def attributes_of(own: OwnTable, rows: DataFrame) -> list[Attribute]:
+    types = dict(rows.dtypes)
+    return [
+        Attribute(name, column, "string", column, f"coalesce({column}, '{UNKNOWN}')")
+        if types[column] == "string"
+        else Attribute(name, column, "integer" if types[column] == "bigint" else "double", column)
+        for name, column in own.attributes.items()
+    ]
+
+
+class LedgerParts:
+    """`rows` has each table's rows that count. Nothing here knows yet who is left out."""
+
+    def __init__(
+        self,
+        business: Business,
+        tables: Mapping[str, OwnTable],
+        rows: Mapping[str, DataFrame],
+        as_of: date,
+        keeper: Keeper,
+    ) -> None:
+        self._as_of = as_of
+        self.subscriptions: Subscriptions | None = None
+        self.bills: DataFrame | None = None
+        self.charges: DataFrame | None = None
+        if SUBSCRIPTIONS in rows:
+            own = tables[SUBSCRIPTIONS]
+            paid = _paid_rows(own, rows[SUBSCRIPTIONS])
+            changes = coverage.mrr_changes(paid, business.grace_days)
+            self._changes = keeper.keep(changes, read_side_by_side=True)
+            attributes = attributes_of(own, paid)
+            self.subscriptions = Subscriptions(paid, attributes, self._changes, business.grace_days)
+        else:
+            spans = {
+                "start": "date",
+                "end": f"date_add(date, {business.silence_days})",
+                "monthly_cents": "1L",
+            }
+            payments = select(rows[CHARGES].where("cents > 0"), spans, keep=[ID])
+            self._changes = coverage.mrr_changes(payments, 0)
+        if CHARGES in rows:
+            as_events = {
+                "kind_code": f"CAST({EVENT_KINDS.index(CHARGE)} AS TINYINT)",
+                "value": "cents",
+                "has_bad_event": "is_bad",
+            }
+            events = select(rows[CHARGES], as_events, keep=[ID, "date"])
+            self.bills = keeper.cache(timeline(events, as_of))
+            self.charges = event_totals(events, as_of)
+        self.events = {
+            name: EventLog(
+                rows[key].select(ID, "date", *tables[key].measures.values()),
+                tables[key].measures,
+                declared.windows,
+            )
+            for name, declared in business.events.items()
+            for key in [declared.place.key]
+        }
+
+    def lives(self) -> DataFrame:
+        """For each customer who is ever active: their spells, and what they last held."""
+        unobserved = day_after(self._as_of)
+        state = {
+            "Churn": life.left_before(literal(unobserved)),
+            "last_termination": f"array_max({life.before('terminations', literal(unobserved))})",
+        }
+        lives = extend(coverage.spells(self._changes), state)
+        if not self.subscriptions:
+            return lives
+        attributes = self.subscriptions.attributes
+        held = coverage.leading_rows(self.subscriptions.rows, attributes, [unobserved])
+        columns = ["covered_cents", *(attribute.column for attribute in attributes)]
+        return lives.join(held.select(ID, *columns), ID, "left")
+
+
+def _paid_rows(own: OwnTable, rows: DataFrame) -> DataFrame:
+    end = "CAST(NULL AS DATE)"
+    if "ending" in own.table.columns:
+        # A date such as 9999-12-31 stands for none.
+        dated = where(f"ending < {literal(LAST_DATE)}", "ending")
+        end = f"date_add({dated}, {int(own.declared.end_inclusive)})"
+    kept = [ID, "start", "term_months", *own.attributes.values()]
+    spans = select(rows, {"end": end, "monthly_cents": "cents"}, keep=kept)
+    return spans.where("monthly_cents > 0 AND coalesce(`end` > start, true)")

@@ -1,0 +1,64 @@
+"""The counts that ride along with the main pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+from churn_etl.schema import ID
+from churn_etl.sql import count_where, select, sum_where, where
+
+LATE_CHARGE_DAYS = 62
+
+_LATE_CHARGE_FLOOR = 10
+
+
+@dataclass(frozen=True)
+class Totals:
+    table_rows: dict[str, int]
+    # What only one kind of input counts.
+    others: dict[str, int]
+    customers: int
+    left_out: int
+    with_listed_rows: int
+    late_events: int
+    leavers: int
+    leavers_charged_late: int
+    turnover: float
+    first_start: date | None
+
+    @property
+    def dates_give_label_away(self) -> bool:
+        late = self.leavers_charged_late
+        return late > _LATE_CHARGE_FLOOR and late * 100 > self.leavers
+
+
+def count_totals(
+    everyone: DataFrame,
+    *,
+    table_rows: Mapping[str, str],
+    others: Mapping[str, str],
+    is_customer: str,
+    cents: str,
+) -> Totals:
+    """`everyone` has a row for each id in any table. `others` are conditions on those kept."""
+    charged_late = f"datediff(last_payment, last_termination) > {LATE_CHARGE_DAYS}"
+    counts = {
+        "customers": count_where(f"kept AND {is_customer}"),
+        "left_out": count_where(f"rejected AND {ID} IS NOT NULL"),
+        "with_listed_rows": count_where("NOT kept OR has_warning"),
+        "late_events": sum_where("kept", "late_events"),
+        "leavers": count_where("kept AND Churn"),
+        "leavers_charged_late": count_where(f"kept AND Churn AND {charged_late}"),
+        "turnover": sum_where("kept", f"({cents}) / 100"),
+        "first_start": f"min({where('kept', 'start')})",
+    }
+    rows = {f"rows_{at}": f"coalesce(sum({sql}), 0)" for at, sql in enumerate(table_rows.values())}
+    met = {f"met_{at}": count_where(f"kept AND {sql}") for at, sql in enumerate(others.values())}
+    found = select(everyone, {**counts, **rows, **met}).collect()[0]
+    return Totals(
+        table_rows={name: found[column] for name, column in zip(table_rows, rows, strict=True)},
+        others={name: found[column] for name, column in zip(others, met, strict=True)},
+        **{name: found[name] for name in counts},
+    )

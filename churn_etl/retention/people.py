@@ -1,0 +1,111 @@
+"""Who came and who left. Each result is bounded by months, days and labels."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+
+from churn_etl.ledger import life
+from churn_etl.ledger.coverage import first_rows, leading_rows
+from churn_etl.ledger.model import Attribute, Ledger
+from churn_etl.months import day_after, first_day
+from churn_etl.schema import ID
+from churn_etl.sql import (
+    aggregate,
+    count_where,
+    extend,
+    literal,
+    month_number,
+    next_month_start,
+    select,
+    sum_where,
+)
+
+_STATES = {
+    "at_start": life.active_at("cutoff"),
+    "at_end": life.active_at(next_month_start("cutoff")),
+}
+
+
+def _eventful_months(customers: DataFrame) -> DataFrame:
+    """Each customer's months of change, counted by `nth`; everyone has at least one row."""
+    days = "concat(array(start), creations, terminations)"
+    months = f"array_distinct(transform({days}, day -> trunc(day, 'MM')))"
+    rows = customers.selectExpr("*", f"posexplode({months}) AS (nth, cutoff)")
+    states = extend(rows, {"month": month_number("cutoff"), **_STATES})
+    return extend(
+        states, {"arrives": "at_end AND NOT at_start", "departs": "at_start AND NOT at_end"}
+    )
+
+
+def customer_movements(customers: DataFrame) -> DataFrame:
+    """By `cohort` and `month`: how many `started`, `arrived` and `departed`."""
+    rows = _eventful_months(customers.where("start IS NOT NULL"))
+    measures = {
+        "started": count_where("month = cohort"),
+        "arrived": count_where("arrives"),
+        "departed": count_where("departs"),
+    }
+    return aggregate(extend(rows, {"cohort": month_number("start")}), ["cohort", "month"], measures)
+
+
+def _by_label(
+    rows: DataFrame, attributes: Sequence[Attribute], keys: Sequence[str], measures: dict[str, str]
+) -> DataFrame:
+    """By `keys`, `position` and `label`. Position 0 is everyone, and the attributes follow."""
+    # Customers are counted by their combination first, so that few rows are multiplied.
+    cells = aggregate(rows, [*keys, *(attribute.column for attribute in attributes)], measures)
+    labels = ", ".join(["''", *(str(attribute.label) for attribute in attributes)])
+    entries = cells.selectExpr(
+        *keys, *measures, f"posexplode(array({labels})) AS (position, label)"
+    )
+    return aggregate(entries, [*keys, "position", "label"], {n: f"sum({n})" for n in measures})
+
+
+def first_spells(ledger: Ledger, attributes: Sequence[Attribute]) -> DataFrame:
+    """By label and length in `days`: how many ended (`events`) and how many go on."""
+    unobserved = literal(day_after(ledger.as_of))
+    started = ledger.customers.where(f"start < {unobserved}")
+    if ledger.subscriptions and ledger.dated_attributes:
+        dated = ledger.dated_attributes
+        first = first_rows(ledger.subscriptions.rows, dated)
+        started = started.drop(*(attribute.column for attribute in dated)).join(first, ID)
+    # A first charge after a termination begins a spell that is over at once.
+    is_over_at_once = life.left_before("date_add(start, 1)")
+    end = f"IF({is_over_at_once}, start, {life.first_from('terminations', 'start')})"
+    spells = {
+        "days": f"datediff(least(ended, {unobserved}), start)",
+        "is_over": f"coalesce(ended < {unobserved}, false)",
+    }
+    measures = {"events": count_where("is_over"), "censored": count_where("NOT is_over")}
+    rows = extend(extend(started, {"ended": end}), spells)
+    return _by_label(rows, attributes, ["days"], measures)
+
+
+def segments(ledger: Ledger, attributes: Sequence[Attribute], year: range) -> DataFrame:
+    """By today's label: `customers`, `leavers`, `lost_cents`, and the exposure in `year`."""
+    gone = life.left_before(literal(day_after(ledger.as_of)))
+    seen = ledger.customers.where(f"first_seen <= {literal(ledger.as_of)}")
+    rows = extend(_eventful_months(seen), {"has_gone": f"nth = 0 AND {gone}"})
+    later_months = f"least(greatest({year.stop - 1} - month, 0), {len(year)})"
+    measures = {
+        "customers": count_where("nth = 0"),
+        "leavers": count_where("has_gone"),
+        "lost_cents": sum_where("has_gone", ledger.price_column or "0"),
+        "departures": count_where(f"departs AND month >= {year.start} AND month < {year.stop}"),
+        "months_at_risk": f"sum(IF(arrives, 1, IF(departs, -1, 0)) * {later_months})",
+    }
+    return _by_label(rows, attributes, [], measures)
+
+
+def exposure_at_the_time(ledger: Ledger, attributes: Sequence[Attribute], year: range) -> DataFrame:
+    """`departures` and `months_at_risk`, by the leading row's label at each month's opening."""
+    assert ledger.subscriptions
+    openings = [*map(first_day, year)]
+    leading = leading_rows(ledger.subscriptions.rows, ledger.dated_attributes, openings)
+    rows = leading.join(ledger.customers.select(ID, *life.COLUMNS), ID)
+    states = select(rows, _STATES, keep=[attribute.column for attribute in attributes])
+    measures = {
+        "departures": count_where("at_start AND NOT at_end"),
+        "months_at_risk": count_where("at_start"),
+    }
+    return _by_label(states, attributes, [], measures)
