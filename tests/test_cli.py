@@ -1,4 +1,5 @@
 import re
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,6 @@ import churn_etl
 from churn_etl import cli
 from churn_etl.cli import commands as console
 from churn_etl.features.cutoffs import parse_cutoffs
-from churn_etl.months import first_day
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -29,9 +29,27 @@ def test_the_labs_arguments_work_as_typed():
     assert options("--skip-eda").outputs == ("wide",)
 
 
-def test_cutoffs_are_lists_and_ranges():
-    months = parse_cutoffs("2025-04, 2024-11:2025-01,2025-01")
-    assert [f"{first_day(m):%y-%m}" for m in months] == ["24-11", "24-12", "25-01", "25-04"]
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("2025-04, 2024-11:2025-01,2025-01", "2024-11-01 2024-12-01 2025-01-01 2025-04-01"),
+        ("2025-03-17,2025-04", "2025-03-17 2025-04-01"),
+        ("2025-01-31:2025-03", "2025-01-31 2025-02-28 2025-03-31"),
+        ("2025-01-15:2025-03-14", "2025-01-15 2025-02-15"),
+    ],
+)
+def test_cutoffs_are_lists_and_ranges(text, days):
+    assert [str(day) for day in parse_cutoffs(text)] == days.split()
+
+
+def test_a_churn_toml_changes_the_defaults():
+    chosen = options("--config=churn.toml")
+    assert chosen.outputs == ("wide", "eda", "features", "retention", "movements")
+    assert chosen.output_file == "customers"
+    as_of = date(2025, 3, 16)
+    assert chosen.cutoff_for_scoring(as_of) == date(2025, 3, 17)
+    assert options().cutoff_for_scoring(as_of) == date(2025, 3, 1)
+    assert options("--scoring-cutoff=day").cutoff_for_scoring(as_of) == date(2025, 3, 17)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +69,11 @@ def test_cutoffs_are_lists_and_ranges():
         ("--cutoffs 1990-01:2025-01", "from 1 to 240"),
         ("--cutoffs 2026-01 --as-of 2025-12-30", "latest that --cutoffs can name is 2025-12"),
         ("--cutoffs 2025-01 --skip-eda", "must include features"),
+        ("--cutoffs 2025-02-30", "not a cutoff"),
+        ("--config churn.toml --input-prefix data", "goes in there"),
+        ("--config churn.toml --date-order dmy", "goes in there"),
+        ("--model results", "must include scores"),
+        ("--accept gaps", "the checks are gap,"),
         ("--label-horizon 0", "not a whole number"),
     ],
 )

@@ -29,7 +29,6 @@ def judge(work: Work, previous_manifest: Mapping[str, Any]) -> list[Suspect]:
     if suspects and options.strict:
         raise ChurnError(
             "The delivery looks wrong, and --strict is on, so nothing is published.\n"
-            + "".join(f"  {suspect.check}: {suspect.message}\n" for suspect in suspects)
-            + f"Mend the input or, if it is right, pass --accept {suspects[0].check}[:YYYY-MM]."
+            + "\n".join(f"  {suspect.check}: {suspect.message}" for suspect in suspects)
         )
     return suspects

@@ -47,8 +47,6 @@ def cents_for(months: str, *, has_rate: bool) -> str:
     else:
         top, bottom = "abs(amount)", whole
     rate = "(rate_top / rate_bottom)" if has_rate else "1D"
-    size = (
-        f"CASE WHEN {months} = {whole} THEN CAST((2 * {top} + {bottom}) DIV (2 * {bottom}) AS BIGINT)"
-        f" ELSE CAST(floor(abs(amount) * {rate} / {months} + 0.5D) AS BIGINT) END"
-    )
-    return f"IF(amount < 0, -1, 1) * {size}"
+    exact = f"CAST((2 * {top} + {bottom}) DIV (2 * {bottom}) AS BIGINT)"
+    nearly = f"CAST(floor(abs(amount) * {rate} / {months} + 0.5D) AS BIGINT)"
+    return f"IF(amount < 0, -1, 1) * IF({months} = {whole}, {exact}, {nearly})"

@@ -115,7 +115,7 @@ class TelcoDataset(Dataset):
 
 def _observed_days(meta: Source) -> dict[date, int]:
     in_range = meta.rows.where(f"now BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}")
-    return {day: rows for day, rows in aggregate(in_range, ["now"], {"n": "count(1)"}).collect()}
+    return {row.now: row.n for row in aggregate(in_range, ["now"], {"n": "count(1)"}).collect()}
 
 
 def _attributes(categories: Categories) -> list[Attribute]:

@@ -1,18 +1,19 @@
 """What makes the job fast, guarded by the shape of its plans and not by a clock."""
 
 import re
+from datetime import date
+from functools import partial
 
 import pytest
 
+from churn_etl import pipeline
+from churn_etl.engine.progress import Progress
 from churn_etl.engine.session import Session
-from churn_etl.engine.storage import Storage
 from churn_etl.features.rows import training_set
-from churn_etl.months import month_of
-from churn_etl.sources.spelling import Spelling
-from churn_etl.telco.dataset import Dataset
-from churn_etl.telco.tables import find_inputs, read_inputs
+from churn_etl.months import add_months
+from churn_etl.options import Options
 from tests.support.runs import run_etl
-from tests.support.tables import NOW, Tables, read_rows
+from tests.support.tables import Tables, read_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("interpreted")]
 
@@ -27,12 +28,25 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def sources(spark, folder):
-    storage = Storage(spark)
-    paths = find_inputs(storage, str(folder), "parquet")
-    session = Session(spark)
-    yield read_inputs(session, storage, paths, "parquet", Spelling())
+def main_pass(spark, folder):
+    session, works = Session(spark), []
+
+    def run(*groups, lends_frames=True):
+        options = Options(input_prefix=str(folder), outputs=groups)
+        progress = Progress(session, quiet=True)
+        works.append(pipeline.main_pass(session, progress, options, lends_frames=lends_frames))
+        pipeline.validate(works[-1])
+        return works[-1].data
+
+    yield run
+    for work in works:
+        work.close()
     session.restore()
+
+
+def training_shape(data, months):
+    cutoffs = [add_months(date(2025, 12, 1), -back) for back in range(months)]
+    return shape(training_set(data.ledger, cutoffs, horizon=3, lead=0, current_attributes=False))
 
 
 def shape(frame):
@@ -41,31 +55,22 @@ def shape(frame):
     return {name: count for name in operators if (count := len(re.findall(name, plan)))}
 
 
-def test_the_main_pass_scans_each_input_once_and_sorts_nothing(sources):
-    data = Dataset(sources, None)
-    assert shape(data.everyone) == {"FileScan": 5, "Exchange": 3, "Join": 1}
-    data.release()
+def test_the_main_pass_scans_each_input_once_and_sorts_nothing(main_pass):
+    assert shape(main_pass("wide").everyone) == {"FileScan": 5, "Exchange": 3, "Join": 1}
 
 
-def test_more_cutoffs_add_no_operator(sources):
-    data, last = Dataset(sources, NOW.date()), month_of(NOW)
+def test_more_cutoffs_add_no_operator(main_pass):
+    data = main_pass("features")
     assert shape(data.everyone) == {"FileScan": 5, "Exchange": 2, "Join": 1, "Sort ": 1}
-    one, many = (
-        shape(training_set(data.history, cutoffs, horizon=3, lead=0, current_attributes=False))
-        for cutoffs in ([last - 1, last], range(last - 24, last))
-    )
-    assert one == many
-    assert "Python" not in many
-    data.release()
+    assert training_shape(data, 2) == training_shape(data, 24)
+    assert "Python" not in training_shape(data, 24)
 
 
-def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(sources):
-    data = Dataset(sources, NOW.date(), checkpoints=True)
-    rows = training_set(data.history, [month_of(NOW)], horizon=3, lead=0, current_attributes=False)
+def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(main_pass):
+    data = main_pass("features", lends_frames=False)
     assert shape(data.customers) == {}
     # The cached timeline's scan, shuffle and sort; then the customers' shuffle for the join.
-    assert shape(rows) == {"FileScan": 1, "Exchange": 2, "Join": 1, "Sort ": 1}
-    data.release()
+    assert training_shape(data, 1) == {"FileScan": 1, "Exchange": 2, "Join": 1, "Sort ": 1}
 
 
 def test_a_whole_run_is_a_fixed_number_of_jobs_and_keeps_nothing(
@@ -83,10 +88,11 @@ def test_a_whole_run_is_a_fixed_number_of_jobs_and_keeps_nothing(
         return scheduler.numTotalJobs() - jobs_before, tables
 
     checkpointed_jobs, checkpointed = jobs_and_tables("checkpointed")
-    monkeypatch.setattr("churn_etl.pipeline.suits_checkpoints", lambda *_: False)
+    monkeypatch.setattr(pipeline, "main_pass", partial(pipeline.main_pass, lends_frames=True))
     jobs, cached = jobs_and_tables("cached")
-    # The as-of date, the checks, the census, three movements, and a write for each table.
-    assert (jobs, len(cached)) == (6 + 17, 17)
+    # The as-of date, the checks, the census, four sums for retention, the delivery's days, and
+    # a write for each table.
+    assert (jobs, len(cached)) == (8 + 17, 17)
     # The cubes' cells take one of their own.
     assert checkpointed_jobs == jobs + 1
     assert checkpointed == cached

@@ -115,10 +115,17 @@ def segment_churn(customers, as_of, now):
             for attribute, value in categories(customer, now).items():
                 label = str(value).lower() if isinstance(value, bool) else value
                 segments[attribute, label].append(customer)
+    year = [row["month"] for row in monthly_retention(customers, as_of)[-12:]]
     rows = []
     for (attribute, value), members in sorted(segments.items()):
         leavers = [member for member in members if member.before(as_of + DAY).has_left]
         lower, upper = _wilson(len(leavers), len(members))
+        stayed = [
+            member.before(add_months(month, 1)).is_active
+            for member in members
+            for month in year
+            if member.before(month).is_active
+        ]
         rows.append(
             {
                 "attribute": attribute,
@@ -129,6 +136,7 @@ def segment_churn(customers, as_of, now):
                 "lower": lower,
                 "upper": upper,
                 "monthly_revenue_lost": sum((gone.monthly_charges for gone in leavers), ZERO),
+                "monthly_churn_rate": _ratio(stayed.count(False), len(stayed)),
             }
         )
     return rows
