@@ -120,7 +120,8 @@ class Dataset(ABC):
 
     def warnings(self) -> list[str]:
         totals = self.totals
-        warnings = [str(finding) for finding in self.findings if finding.rule.only_warns]
+        warnings = [warning for source in self.sources.values() for warning in source.warnings]
+        warnings += [str(finding) for finding in self.findings if finding.rule.only_warns]
         if totals.left_out:
             warnings.append(f"{totals.left_out:,} customer(s) with a rejected row are left out.")
         warnings += self._own_warnings()

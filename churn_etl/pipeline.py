@@ -136,9 +136,10 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
             say(f"Warning: {warning}")
 
         retention = retention_of(work) if "retention" in options.outputs else None
+        summary = scores.summary if scores else None
         for path in page:
             facts = account.run_facts(work, suspects)
-            publication.stage_text(path, report.render(retention, facts))
+            publication.stage_text(path, report.render(retention, facts, summary))
         timing = timing_lines(work.data.totals.customers, federation, progress.elapsed - federation)
         publication.stage_text(timing_file, timing_report(timing, session.settings()))
         with progress.stage(_PUBLISHING):
