@@ -1,4 +1,4 @@
-"""Retakes docs/report.png: `python -m tests.report.picture demo/output/report.html`."""
+"""Retakes docs/report.png from the SaaS demo: `python -m tests.report.picture REPORT.HTML`."""
 
 import io
 import shutil
@@ -21,8 +21,8 @@ def take_picture(report):
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, offline=True)
         page.goto(report.resolve().as_uri())
         # It ends well above the run's section, which names this machine's folders.
-        churn = page.locator("#churn").bounding_box()
-        clip = {"x": 0, "y": 0, "width": WIDTH, "height": churn["y"] + churn["height"] + 12}
+        mrr = page.locator("#mrr").bounding_box()
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": mrr["y"] + mrr["height"] + 12}
         picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
     picture.convert("RGB").quantize(128).save(ROOT / "docs" / "report.png", optimize=True)
 

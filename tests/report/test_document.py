@@ -82,13 +82,12 @@ def test_an_attribute_with_one_value_is_left_out(software):
     def single(rows):
         return [r for r in rows if r.attribute != "industry" or r.value in ("Barter", "Weekly")]
 
-    assert (
-        "Industry" in page_of(software)["segments"] and "Industry" in page_of(software)["survival"]
-    )
+    page = page_of(software)
+    assert "Industry" in page["segments"] and "by industry" in page["survival"]
     page = page_of(
         replace(software, segments=single(software.segments), survival=single(software.survival))
     )
-    assert "Industry" not in " ".join(page.values())
+    assert "industry" not in " ".join(page.values()).lower()
 
 
 def test_only_undated_attributes_are_said_to_be(software):
