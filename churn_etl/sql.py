@@ -54,7 +54,12 @@ def replaced(text: str, pattern: str, replacement: str = "") -> str:
 
 def pick(values: Iterable[Literal], index: str) -> str:
     """`values[index]`, for an index that is never null: ANSI mode mishandles that."""
-    return f"{array(values)}[CAST({index} AS INT)]"
+    return item(array(values), index)
+
+
+def item(items: str, index: str) -> str:
+    """Counted from 0. Sail's `items[index]` takes only a literal."""
+    return f"element_at({items}, CAST({index} AS INT) + 1)"
 
 
 def month_number(day: str) -> str:

@@ -17,12 +17,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SHARING_RUNS = ("history", "own")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share runs go to one worker: those of a file, and all of `history`."""
+    """Tests that share runs go to one worker: those of a file, and some folders."""
     for item in items:
-        group = "history" if item.path.parent.name == "history" else item.path.stem
+        group = item.path.parent.name if item.path.parent.name in SHARING_RUNS else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
 
 

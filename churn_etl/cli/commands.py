@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from churn_etl import cli
+from churn_etl.cli.init import init
 from churn_etl.engine.launcher import prepare_local_spark
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError, UsageError
@@ -13,6 +14,7 @@ from data_gen.demo import demo
 
 _USAGE = """usage: churn-etl COMMAND [FLAGS]
 
+  init      write a churn.toml to fill in, listing a folder's tables
   run       make the wide table, cubes, features and retention reports
   check     read and check the inputs, and write nothing
   generate  write the five input tables, from a Telco file or a synthetic population
@@ -24,6 +26,7 @@ _USAGE = """usage: churn-etl COMMAND [FLAGS]
 def main(argv: Sequence[str] | None = None) -> int:
     command, *flags = (sys.argv[1:] if argv is None else argv) or [""]
     commands = {
+        "init": lambda: init(flags),
         "run": lambda: cli.main(flags, "churn-etl run"),
         "check": lambda: cli.check(flags, "churn-etl check"),
         "generate": lambda: generator.main(flags),
@@ -36,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(_USAGE)
         return UsageError.exit_status
     try:
-        if not {"-h", "--help"} & set(flags):
-            prepare_local_spark()
+        if command != "init":
+            prepare_local_spark(flags)
     except ChurnError as error:
         say(f"Error: {error}")
         return error.exit_status

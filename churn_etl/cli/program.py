@@ -5,18 +5,19 @@ import logging
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
+from churn_etl.cli.bar import shown_progress
 from churn_etl.engine.failures import explain
 from churn_etl.engine.progress import Progress, say
 from churn_etl.engine.session import Session, open_session
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
-from churn_etl.redaction import redact_values
+from churn_etl.redaction import HIDDEN, redact_values
 
 _INTERRUPTED = 130
 
@@ -50,25 +51,32 @@ def run_program(
         logging.getLogger("py4j").setLevel(logging.CRITICAL)
     try:
         work = prepare(flags)
-        with open_session(app_name, flags.log_level) as session, _stopping_cleanly():
+        engine, remote = getattr(flags, "engine", "spark"), getattr(flags, "remote", None)
+        with (
+            open_session(app_name, flags.log_level, engine, remote) as session,
+            _stopping_cleanly(),
+        ):
             settings = session.settings()
             try:
-                work(Run(session, Storage(session.spark), Progress(session.spark)))
+                with shown_progress(session) as progress:
+                    work(Run(session, session.storage, progress))
             except Exception as error:
                 # Here, because the JVM's side of an error is gone once the session stops.
-                return _report(error, settings, debug)
+                return _report(error, settings, session.secrets, debug)
     except KeyboardInterrupt:
         say("Interrupted.")
         return _INTERRUPTED
     except Exception as error:
-        return _report(error, {}, debug)
+        return _report(error, {}, (), debug)
     return 0
 
 
-def _report(error: Exception, settings: dict[str, str], debug: bool) -> int:
-    if debug:
-        say(redact_values("".join(traceback.format_exception(error)), settings))
-    say(redact_values(f"Error: {explain(error)}", settings))
+def _report(error: Exception, settings: dict[str, str], secrets: Iterable[str], debug: bool) -> int:
+    details = "".join(traceback.format_exception(error)) if debug else ""
+    text = f"{details}Error: {explain(error)}"
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    say(redact_values(text, settings))
     return error.exit_status if isinstance(error, ChurnError) else 1
 
 

@@ -3,15 +3,21 @@
 import re
 from urllib.parse import unquote
 
-from py4j.protocol import Py4JError
-
 from churn_etl.engine.paths import shown
-from churn_etl.engine.storage import java_causes
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 
 _FILE_BEING_READ = re.compile(r"(?:reading file|in file|footer for file):? (\w+:/.*?)\.(?:\s|$)")
-_DAMAGE = re.compile("EOFException|Decoding|Checksum|[Dd]ecompress|[Zz]ip|Snappy|[Pp]arquet|orc")
+# By the exception's class or the decoder's own words, since any message may quote a path.
+_DAMAGE = re.compile(
+    r"^[\w.]*(?:EOF|Decoding|Checksum|Zip|DataFormat|Zstd|MalformedInput|FileFormat)\w*Exception"
+    r"|^[\w.]*\b(?:parquet|orc|snappy)\.[\w.$]*(?:Exception|Error)\b"
+    r"|Parquet error:|Parquet argument error|is not a Parquet file|Malformed ORC file"
+    r"|can not read class org\.apache\.parquet|could not (?:read page|decompress)|FAILED_TO_UNCOMPRESS"
+    r"|not a gzip file|incorrect (?:header|data) check|invalid (?:block|distance|stored|code|lit)"
+    r"|gzip stream|[Uu]nexpected end of (?:input )?stream|crc error|Decompression error",
+    re.MULTILINE,
+)
 _REMEDIES = (
     (
         "Length of parsed input|maxCharsPerColumn",
@@ -40,8 +46,13 @@ _REMEDIES = (
         "Checksum",
         "The file changed after it was written. If you edited it, delete its hidden .crc file.",
     ),
-    ("JAVA_GATEWAY_EXITED|Java gateway", "Install Java 17, or point JAVA_HOME at it."),
+    (
+        "JAVA_GATEWAY_EXITED|Java gateway",
+        "Java did not start, and says why above. Check JAVA_HOME, and the options in"
+        " JAVA_TOOL_OPTIONS and PYSPARK_SUBMIT_ARGS.",
+    ),
 )
+_STACK_FRAME = re.compile(r"\n\tat .*")
 _MAX_CAUSE_CHARACTERS = 400
 
 
@@ -79,7 +90,15 @@ def unreadable_file(path: str, cause: str, remedy: str | None = None) -> str:
 
 
 def _causes(error: BaseException) -> list[str]:
+    """The chain of exceptions behind a failed call, outermost first."""
+    cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    causes: list[str] = []
     try:
-        return java_causes(error) or [f"{type(error).__name__}: {error}"]
-    except (Py4JError, OSError):
+        while cause is not None and len(causes) < 20:
+            causes.append(cause.toString())
+            cause = cause.getCause()
+    except Exception:
         return ["Spark's JVM has stopped. It may have been killed for want of memory."]
+    # A Connect server sends its chain as text.
+    text = _STACK_FRAME.sub("", f"{type(error).__name__}: {error}")
+    return causes or text.split("\nCaused by: ")

@@ -1,41 +1,31 @@
 """Holds the frames that several queries read."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+import secrets
+from collections.abc import Callable
 
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.storage import drop_checkpoint
 
-# Beyond this, planning no longer matters, and a cache's columns are smaller than rows.
-_MOST_INPUT_BYTES = 256 << 20
-
-
-def suits_checkpoints(settings: Mapping[str, str], input_bytes: int) -> bool:
-    """A local checkpoint does not survive its executor, and plugins cannot run one."""
-    is_one_process = settings.get("spark.master", "").partition("[")[0] == "local"
-    is_plain = not (settings.get("spark.plugins") or settings.get("spark.sql.extensions"))
-    return is_one_process and is_plain and input_bytes <= _MOST_INPUT_BYTES
+def suits_checkpoints(settings: object, input_bytes: int) -> bool:
+    return False
 
 
 class Keeper:
-    """Every query on a cached frame walks, prints and ships its plan. A checkpoint has none."""
+    """Keeps frames in Spark's cache. Read the frame that is returned, not the one given."""
 
     def __init__(self, *, checkpoints: bool = False) -> None:
-        self._checkpoints = checkpoints
         self._releases: list[Callable[[], object]] = []
 
     def cache(self, frame: DataFrame) -> DataFrame:
-        self._releases.append(frame.unpersist)
-        return frame.persist()
+        # Spark finds a cache by its plan, in which a folder is only a path. Without a mark of its
+        # own, this frame would get an earlier one's rows, and share its release.
+        own = frame.where(f"{secrets.randbits(62)}L >= 0")
+        self._releases.append(own.unpersist)
+        return own.persist()
 
     def keep(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:
-        """Queries that run side by side need their checkpoint finished first."""
-        if not self._checkpoints:
-            return self.cache(frame)
-        kept = frame.localCheckpoint(eager=read_side_by_side)
-        self._releases.append(partial(drop_checkpoint, kept))
-        return kept
+        """Like `cache`, but it may forget the plan, and how the rows are partitioned."""
+        return self.cache(frame)
 
     def release(self) -> None:
         while self._releases:

@@ -1,20 +1,35 @@
 """Sizes a local Spark for this machine, for the `churn-etl` command."""
 
+import argparse
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
+from glob import escape, glob
+from itertools import chain, islice
 from pathlib import Path
 
 import pyspark
 
+from churn_etl.engine.jars import with_table_jars
+from churn_etl.engine.paths import under
 from churn_etl.errors import ChurnError
+from churn_etl.telco.schema import INPUT_TABLES
 
-# The same as conf/local.properties, which an installed package does not have.
-JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-
+# A smaller run ends before the JVM's optimising compiler has paid for itself.
+_OPTIMISER_PAYS_FROM_BYTES = 128 << 20
+_BYTES_PER_CUSTOMER = 300
+_MOST_FILES_COUNTED = 20_000
+_LOGGING = Path(__file__).with_name("log4j2.properties")
+_JAVA_OPTION_VARIABLES = (
+    "JAVA_TOOL_OPTIONS",
+    "JDK_JAVA_OPTIONS",
+    "_JAVA_OPTIONS",
+    "SPARK_SUBMIT_OPTS",
+)
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -60,19 +75,64 @@ def _memory_megabytes() -> int:
     return max(min(sizes) >> 21, 1024)
 
 
-def prepare_local_spark() -> None:
+def _input_bytes(flags: argparse.Namespace) -> int:
+    """Of the local files, roughly. Counting stops where the answer no longer matters."""
+    if flags.customers:
+        return int(flags.customers) * _BYTES_PER_CUSTOMER if flags.customers.isdigit() else 0
+    if flags.config:
+        places = [os.path.dirname(flags.config.removeprefix("file:")) or "."]
+    else:
+        prefix = flags.input_prefix.removeprefix("file:")
+        places = [path for t in INPUT_TABLES for path in glob(f"{escape(under(prefix, t.name))}*")]
+    below = (
+        os.path.join(folder, name)
+        for place in places
+        for folder, _, names in os.walk(place)
+        for name in names
+    )
+    files = filter(os.path.isfile, islice(chain(places, below), _MOST_FILES_COUNTED))
+    return sum(map(os.path.getsize, files))
+
+
+def java_options(users: str, input_bytes: int) -> list[str]:
+    """Ours, but for those on which the user's own options have a say."""
+    ours = {
+        r"-XX:\+Use\w+GC\b": "-XX:+UseParallelGC",
+        "ReservedCodeCacheSize": "-XX:ReservedCodeCacheSize=256m",
+        r"log4j2?\.configuration": f"-Dlog4j.configurationFile={_LOGGING.as_uri()}",
+    }
+    if input_bytes < _OPTIMISER_PAYS_FROM_BYTES:
+        ours["Tiered|-Xint|-Xcomp"] = "-XX:TieredStopAtLevel=1"
+    return [option for sign, option in ours.items() if not re.search(sign, users)]
+
+
+def _own_flags(flags: Sequence[str]) -> argparse.Namespace | None:
+    """None if no JVM is to start. The command's own parser reports mistakes."""
+    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+    for name in ("--engine", "--remote", "--input-prefix", "--config", "--customers"):
+        parser.add_argument(name, default="", nargs="?", const="")
+    found, others = parser.parse_known_args(flags)
+    is_question = {"-h", "--help", "--version"} & set(others)
+    return None if is_question or found.remote or found.engine.lower() == "sail" else found
+
+
+def prepare_local_spark(flags: Sequence[str] = ()) -> None:
     """The user's own PYSPARK_SUBMIT_ARGS come after ours, and so win."""
+    own = _own_flags(flags)
+    if not own:
+        return
     _choose_java()
-    logging = Path(__file__).with_name("log4j2.properties").as_uri()
-    java_options = f"{JAVA_OPTIONS} -Dlog4j.configurationFile={logging}"
+    theirs = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", "").removesuffix("pyspark-shell"))
+    theirs = with_table_jars(flags, theirs)
+    users = " ".join([*theirs, *(os.environ.get(name, "") for name in _JAVA_OPTION_VARIABLES)])
+    options = java_options(users, _input_bytes(own))
     ours = [
         *("--master", "local[*]"),
         *("--conf", f"spark.driver.memory={_memory_megabytes()}m"),
-        *("--conf", f"spark.driver.defaultJavaOptions={java_options}"),
+        *("--conf", f"spark.driver.defaultJavaOptions={shlex.join(options)}"),
         *("--conf", "spark.ui.enabled=false"),
         *("--conf", "spark.ui.showConsoleProgress=false"),
     ]
-    theirs = os.environ.get("PYSPARK_SUBMIT_ARGS", "").removesuffix("pyspark-shell")
-    os.environ["PYSPARK_SUBMIT_ARGS"] = f"{shlex.join(ours)} {theirs} pyspark-shell"
+    os.environ["PYSPARK_SUBMIT_ARGS"] = shlex.join([*ours, *theirs, "pyspark-shell"])
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")

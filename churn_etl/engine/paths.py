@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from churn_etl.engine.storage import Storage, local_path
+from churn_etl.engine.files import local_path
+from churn_etl.engine.files import without_globbing as without_globbing
+from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError, UsageError
-
-_GLOB_CHARACTER = re.compile(r"[\\{}\[\]*?]")
 
 
 def under(prefix: str, name: str) -> str:
@@ -35,11 +35,6 @@ def base_name(path: str) -> str:
 
 def shown(path: str) -> str:
     return local_path(path) or path
-
-
-def without_globbing(path: str) -> str:
-    """Spark reads a path as a pattern."""
-    return _GLOB_CHARACTER.sub(r"\\\g<0>", path)
 
 
 def overlap(first: str, second: str) -> bool:

@@ -1,35 +1,44 @@
-"""Named stages: their progress on the terminal, their names in Spark's UI, and their times."""
+"""Named steps: how far a run has come, the steps' names in Spark's UI, and their times."""
 
+import os
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-from pyspark.sql import SparkSession
-
+from churn_etl.engine.session import Session
 from churn_etl.redaction import redact
 
-_REPORT_EVERY_SECONDS = 15.0
+ERASE_LINE = "\r\x1b[K"
 
 _Result = TypeVar("_Result")
+
+
+def on_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def say(text: str, *, result: bool = False) -> None:
     """Results go to standard output; all else to standard error."""
     stream = sys.stdout if result else sys.stderr
     encoding = stream.encoding or "utf-8"
+    # The bar may be on this line. It comes back below.
+    erase = ERASE_LINE if stream.isatty() and on_terminal() else ""
     # One write, so that the lines of two threads do not mix.
-    stream.write(f"{redact(text)}\n".encode(encoding, "backslashreplace").decode(encoding))
+    stream.write(f"{erase}{redact(text)}\n".encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()
 
 
 class Progress:
-    def __init__(self, spark: SparkSession) -> None:
+    """Unless it is `quiet`, says a line as each step ends."""
+
+    def __init__(self, session: Session, *, quiet: bool = False) -> None:
         self.seconds: dict[str, float] = {}
-        self._context = spark.sparkContext
+        self.planned: list[str] = []
+        self.running: list[str] = []
+        self._engine, self._quiet = session.engine, quiet
         self._started = time.monotonic()
         self._group = f"churn-etl-{id(self):x}"
 
@@ -37,17 +46,27 @@ class Progress:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
+    @property
+    def steps_done(self) -> int:
+        return sum(name in self.seconds for name in self.planned)
+
+    def plan(self, names: Iterable[str]) -> None:
+        """Adds to the steps that the run will take, as stages or side by side."""
+        self.planned = list(dict.fromkeys([*self.planned, *names]))
+
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        started, finished = self.elapsed, threading.Event()
-        say(f"[{started:5.0f} s] {name}")
-        threading.Thread(target=self._report, args=(name, finished), daemon=True).start()
+        started = self.elapsed
+        self.running.append(name)
         try:
-            with self._described(name):
+            with self._engine.labelled(self._group, name):
                 yield
         finally:
-            finished.set()
-            self.seconds[name] = round(self.elapsed - started, 2)
+            self.running.remove(name)
+        self.seconds[name] = round(self.elapsed - started, 2)
+        if not self._quiet:
+            count = f" ({self.steps_done} of {len(self.planned)})" if name in self.planned else ""
+            say(f"[{self.elapsed:5.0f} s] {name}: done in {self.seconds[name]:.1f} s{count}")
 
     def side_by_side(
         self, steps: Mapping[str, Callable[[], _Result]], *, timed: bool = True
@@ -55,14 +74,10 @@ class Progress:
         """Runs independent steps so that one's planning overlaps another's tasks."""
 
         def run(name: str) -> _Result:
-            started = self.elapsed
-            with self._described(name):
-                result = steps[name]()
-            if timed:
-                self.seconds[name] = round(self.elapsed - started, 2)
-            return result
+            with self.stage(name) if timed else self._engine.labelled(self._group, name):
+                return steps[name]()
 
-        with ThreadPoolExecutor(len(steps)) as pool:
+        with ThreadPoolExecutor(max(len(steps), 1)) as pool:
             futures = [pool.submit(run, name) for name in steps]
             try:
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
@@ -70,28 +85,7 @@ class Progress:
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
                 while not all(future.done() for future in futures):
-                    self._context.cancelJobGroup(self._group)
+                    self._engine.cancel(self._group)
                     time.sleep(0.2)
                 raise
         return [future.result() for future in futures]
-
-    @contextmanager
-    def _described(self, name: str) -> Iterator[None]:
-        properties = {"spark.jobGroup.id": self._group, "spark.job.description": name}
-        before = {key: self._context.getLocalProperty(key) for key in properties}
-        for key, value in properties.items():
-            self._context.setLocalProperty(key, value)
-        try:
-            yield
-        finally:
-            for key, earlier in before.items():
-                self._context.setLocalProperty(key, earlier)  # type: ignore[arg-type]
-
-    def _report(self, name: str, finished: threading.Event) -> None:
-        while not finished.wait(_REPORT_EVERY_SECONDS):
-            tracker = self._context.statusTracker()
-            stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
-            done = sum(stage.numCompletedTasks for stage in stages)
-            total = sum(stage.numTasks for stage in stages)
-            state = f"{done} of {total} current tasks done" if total else "planning"
-            say(f"[{self.elapsed:5.0f} s] {name}: {state}")

@@ -1,15 +1,17 @@
-"""The Spark session, and the settings that the programs choose for themselves."""
+"""A session of any engine, and the settings that the programs choose for themselves."""
 
 import math
-import os
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.engine.keeping import Keeper, suits_checkpoints
-from churn_etl.engine.storage import Storage, local_path, submitted_settings
+from churn_etl.engine.choosing import engine_of, running_spark
+from churn_etl.engine.files import local_path
+from churn_etl.engine.keeping import Keeper
+from churn_etl.engine.storage import Storage
+from churn_etl.errors import ChurnError
 
 # Results depend on these, so they hold whatever the user passed.
 PINNED = {
@@ -19,6 +21,9 @@ PINNED = {
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    # The GPU's reader takes these from the session, not from the read's options.
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
 }
 
 # These give way to the user's. docs/performance.md gives the reasons.
@@ -32,15 +37,6 @@ DEFAULTS = {
     "spark.sql.files.maxPartitionBytes": str(512 << 20),
     "spark.sql.ui.explainMode": "simple",
 }
-_DEFAULTS_AT_START = {
-    "spark.ui.showConsoleProgress": "false",
-    "spark.rdd.compress": "true",
-}
-_GPU_PLUGIN = "com.nvidia.spark.SQLPlugin"
-_GPU_DEFAULTS_AT_START = {
-    "spark.sql.cache.serializer": "com.nvidia.spark.ParquetCachedBatchSerializer",
-    "spark.rapids.sql.exec.InMemoryTableScanExec": "true",
-}
 
 _INPUT_BYTES_PER_PARTITION = 16 << 20
 
@@ -50,37 +46,44 @@ class Session:
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
+        self.engine = engine_of(spark)
         self.storage = Storage(spark)
+        self.secrets: set[str] = set()
         self._before: dict[str, str | None] = {}
         self._applied: dict[str, str] = {}
 
     def pin(self, settings: Mapping[str, str]) -> None:
+        """Passes over those that the platform keeps for itself."""
         for name, value in settings.items():
-            self._before.setdefault(name, self.spark.conf.get(name, None))
-            self.spark.conf.set(name, value)
-        self._applied.update(settings)
+            before = self._before[name] if name in self._before else self.engine.get(name)
+            if self.engine.set(name, value):
+                self._before.setdefault(name, before)
+                self._applied[name] = value
 
     def suggest(self, settings: Mapping[str, str]) -> None:
         """Sets those that the user has not."""
         for name, value in settings.items():
-            if self._before.get(name, self.spark.conf.get(name, None)) is None:
+            if self._before.get(name, self.engine.get(name)) is None:
                 self.pin({name: value})
 
     def restore(self) -> None:
         for name, value in self._before.items():
-            if value is None:
-                self.spark.conf.unset(name)
-            else:
-                self.spark.conf.set(name, value)
+            self.engine.set(name, value)
 
-    @property
+    def settings(self) -> dict[str, str]:
+        return {**self.engine.settings(), **self._applied}
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Keeps these texts out of the error that a command reports."""
+        self.secrets.update(filter(None, secrets))
+
+    @cached_property
     def cores(self) -> int:
-        return int(self.spark.sparkContext.defaultParallelism)
+        return self.engine.cores()
 
     def keeper(self, input_bytes: int, *, lends_frames: bool = False) -> Keeper:
         """Frames that are lent to a caller must still work after their release."""
-        checkpoints = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
-        return Keeper(checkpoints=checkpoints)
+        return self.engine.keeper(input_bytes, lends_frames)
 
     def size_shuffles(self, input_bytes: int) -> None:
         """Whole rounds of tasks, each small enough for a hash join."""
@@ -92,40 +95,46 @@ class Session:
         if all(map(local_path, paths)):
             self.suggest({"spark.sql.sources.parallelPartitionDiscovery.threshold": "100000"})
 
-    def settings(self) -> dict[str, str]:
-        return {**dict(self.spark.sparkContext.getConf().getAll()), **self._applied}
+    def require_input(
+        self, label: str, kind: str, types: Mapping[str, tuple[str, str]] | None = None
+    ) -> None:
+        """Refuses what this engine would not read as Spark does.
+
+        `label` names the table and its place. `kind` is a format, or words such as "SQL of your
+        own". `types` gives each column's content (key, text, number or date) and its Spark type.
+        """
+        if problem := self.engine.input_problem(kind, types or {}):
+            raise ChurnError(f"{label}: {problem}")
+
+    def require_output(self, kind: str) -> None:
+        if problem := self.engine.output_problem(kind):
+            raise ChurnError(problem)
+
+    def write(
+        self,
+        frame: DataFrame,
+        path: str,
+        kind: str,
+        options: Mapping[str, str] | None = None,
+        partition_by: Sequence[str] = (),
+        most_files: int = 0,
+    ) -> None:
+        """Makes a new folder of plain files."""
+        rows = frame.coalesce(most_files) if most_files else frame
+        self.engine.write(rows, path, kind, options or {}, partition_by)
 
 
 @contextmanager
-def open_session(app_name: str, log_level: str) -> Iterator[Session]:
-    """Uses the caller's running session and leaves it running, or starts and stops its own."""
-    running = SparkSession.getActiveSession()
-    if running:
-        session = Session(running)
-    else:
-        # A plugin that cannot start logs why and ends the JVM, so errors show until Spark is up.
-        user_settings = submitted_settings("ERROR" if log_level == "OFF" else log_level)
-        session = Session(_start(app_name, user_settings))
-        session.spark.sparkContext.setLogLevel(log_level)
-    try:
-        session.pin(PINNED)
-        session.suggest(DEFAULTS)
-        yield session
-    finally:
-        if running:
-            session.restore()
-        else:
-            session.spark.stop()
-
-
-def _start(app_name: str, user_settings: Mapping[str, str]) -> SparkSession:
-    on_gpu = _GPU_PLUGIN in user_settings.get("spark.plugins", "")
-    builder = SparkSession.builder
-    for name, value in {**_DEFAULTS_AT_START, **(_GPU_DEFAULTS_AT_START if on_gpu else {})}.items():
-        if name not in user_settings:
-            builder = builder.config(name, value)
-    # What spark-submit calls an application that the user did not name.
-    unnamed = (None, os.path.basename(sys.argv[0]), "pyspark-shell")
-    if user_settings.get("spark.app.name") in unnamed:
-        builder = builder.appName(app_name)
-    return builder.getOrCreate()
+def open_session(
+    app_name: str, log_level: str, engine: str = "spark", remote: str | None = None
+) -> Iterator[Session]:
+    with running_spark(app_name, log_level, engine, remote) as spark:
+        session = Session(spark)
+        try:
+            session.pin(PINNED)
+            session.suggest(DEFAULTS)
+            yield session
+        finally:
+            # A session whose server or JVM has gone has nothing to put back.
+            with suppress(Exception):
+                session.restore()

@@ -1,99 +1,54 @@
-"""The only module that touches the JVM gateway: Hadoop's file systems and Spark's start-up."""
+"""Files, wherever the engine can reach them."""
 
 import os
-from functools import cached_property
-from typing import Any, NamedTuple, cast
+import stat
+from collections.abc import Iterable
 
-from py4j.protocol import Py4JJavaError
-from pyspark import SparkConf, SparkContext
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
+from churn_etl.engine.choosing import engine_of
+from churn_etl.engine.files import Entry, ParquetField, local_path
 from churn_etl.errors import ChurnError
 
-
-class Entry(NamedTuple):
-    path: str
-    size: int
-    is_folder: bool
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
-
-
-def local_path(path: str) -> str | None:
-    """The operating system's name for a qualified path, if it has one."""
-    return path.removeprefix("file:") if path.startswith("file:") and os.name == "posix" else None
-
-
-def submitted_settings(log_level: str) -> dict[str, str]:
-    """Starts the JVM, quietens it before Spark starts, and returns what the user passed."""
-    SparkContext._ensure_initialized()
-    jvm = cast(Any, SparkContext._jvm)
-    # Spark installs its logging defaults at first use, which would undo the level.
-    getattr(getattr(jvm.org.apache.spark, "SparkContext$"), "MODULE$").log()
-    log4j = jvm.org.apache.logging.log4j
-    log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(log_level))
-    return dict(SparkConf().getAll())
-
-
-def java_causes(error: BaseException) -> list[str]:
-    """The chain of JVM exceptions behind a failed call, outermost first."""
-    cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
-    causes: list[str] = []
-    while cause is not None and len(causes) < 20:
-        causes.append(cause.toString())
-        cause = cause.getCause()
-    return causes
-
-
-def drop_checkpoint(frame: DataFrame) -> None:
-    """Frees what `localCheckpoint` returned, which `unpersist` does not."""
-    frame._jdf.queryExecution().logical().rdd().unpersist(False)
+__all__ = ["Entry", "Storage", "local_path"]
 
 
 class Storage:
-    """Files on any file system that Hadoop knows. Paths are qualified URIs, unescaped."""
+    """Paths are qualified URIs, unescaped. Local ones are read without the engine's help."""
 
     def __init__(self, spark: SparkSession) -> None:
-        self._jvm = cast(Any, spark._jvm)
-        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
-        self._path = self._jvm.org.apache.hadoop.fs.Path
-
-    def _locate(self, path: str) -> tuple[Any, Any]:
-        located = self._path(path)
-        return located.getFileSystem(self._conf), located
+        self._engine = engine_of(spark)
+        self._files = self._engine.files()
 
     def qualify(self, path: str) -> str:
-        files, located = self._locate(path)
-        return str(files.makeQualified(located).toString())
+        return self._files.qualify(path)
+
+    def for_reader(self, path: str) -> str:
+        """As `spark.read` needs it, to take it for that path and no pattern."""
+        return self._engine.for_reader(path)
+
+    def for_writer(self, path: str) -> str:
+        return self._engine.for_writer(path)
 
     def entry(self, path: str) -> Entry | None:
-        if local := local_path(path):
-            found = os.path.exists(local)
-            return Entry(path, os.path.getsize(local), os.path.isdir(local)) if found else None
-        files, located = self._locate(path)
-        if not files.exists(located):
+        local = local_path(path)
+        if not local:
+            return self._files.entry(path)
+        try:
+            status = os.stat(local)
+        except OSError:
             return None
-        status = files.getFileStatus(located)
-        return Entry(path, status.getLen(), status.isDirectory())
+        return Entry(path, status.st_size, stat.S_ISDIR(status.st_mode))
 
     def exists(self, path: str) -> bool:
         return self.entry(path) is not None
 
     def children(self, folder: str) -> list[Entry]:
         """In the order of their names; none if the folder is absent."""
-        parent = folder.rstrip("/")
         # The gateway costs several round trips a file, and inputs have hundreds.
         if local := local_path(folder):
-            return sorted(_local_children(local, parent))
-        files, located = self._locate(folder)
-        if not files.exists(located):
-            return []
-        return sorted(
-            Entry(f"{parent}/{status.getPath().getName()}", status.getLen(), status.isDirectory())
-            for status in files.listStatus(located)
-        )
+            return sorted(_local_children(local, folder.rstrip("/")))
+        return sorted(self._files.children(folder))
 
     def read(self, path: str, size: int, offset: int = 0) -> bytes:
         """Up to `size` bytes."""
@@ -101,74 +56,49 @@ class Storage:
             with open(local, "rb") as file:
                 file.seek(offset)
                 return file.read(size)
-        files, located = self._locate(path)
-        stream = files.open(located)
-        try:
-            stream.seek(offset)
-            io = self._jvm.org.apache.commons.io
-            return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, size)))
-        finally:
-            stream.close()
+        return self._files.read(path, size, offset)
 
     def read_if_present(self, path: str) -> bytes | None:
         """A small file that another run may be replacing or removing."""
         try:
             entry = self.entry(path)
             return self.read(path, entry.size) if entry and not entry.is_folder else None
-        except (OSError, Py4JJavaError):
+        except Exception:
+            # Each store has errors of its own for a file that changes while it is read.
             return None
 
     def write(self, path: str, content: bytes) -> None:
-        files, located = self._locate(path)
-        if local_path(path) and "getRawFileSystem" in dir(files):
-            # A checksum file beside it would make any later edit look like corruption.
-            files = files.getRawFileSystem()
-        stream = files.create(located, True)
-        try:
-            stream.write(bytearray(content))
-        finally:
-            stream.close()
+        self._files.write(path, content)
 
     def move(self, source: str, destination: str) -> None:
         """The destination must not exist."""
-        files, located = self._locate(source)
-        if not files.rename(located, self._path(destination)):
+        if not self._files.move(source, destination):
             raise ChurnError(f"Could not move {source} to {destination}. Check the permissions.")
 
     def delete(self, path: str) -> None:
-        files, located = self._locate(path)
-        if local := local_path(path):
-            if os.path.islink(local):
-                # Only the link is ours to replace, not what it points to.
-                return os.unlink(local)
-            if not os.path.exists(local):
-                return None
-        if not files.delete(located, True) and files.exists(located):
+        local = local_path(path)
+        if local and os.path.islink(local):
+            # Only the link is ours to replace, not what it points to.
+            os.unlink(local)
+        elif (not local or os.path.exists(local)) and not self._files.delete(path):
             raise ChurnError(f"Could not delete {path}. Check the permissions.")
-        return None
 
     def time_zone(self) -> str:
-        """The JVM's own, whatever the session's."""
-        java = self._jvm.java
-        # The zone's class is private, and Spark 3.3's gateway cannot call its methods on Java 17.
-        return str(java.util.Objects.toString(java.time.ZoneId.systemDefault()))
+        """The engine's own, whatever the session's."""
+        return self._engine.time_zone()
 
-    @cached_property
-    def _parquet(self) -> tuple[Any, Any]:
-        parquet = self._jvm.org.apache.parquet
-        everything = parquet.format.converter.ParquetMetadataConverter.NO_FILTER
-        return parquet.hadoop.ParquetFileReader.readFooter, everything
-
-    def _parquet_footer(self, path: str) -> Any:
-        read_footer, everything = self._parquet
-        return read_footer(self._conf, self._path(path), everything)
+    def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        """From the footer. Asking Spark would cost a job, and fail on one column of many."""
+        return self._files.parquet_fields(path)
 
     def parquet_schema(self, path: str) -> str:
-        return str(self._parquet_footer(path).getFileMetaData().getSchema().toString())
+        return str(self._files._footer(path).getFileMetaData().getSchema().toString())
 
     def parquet_rows(self, path: str) -> int:
-        blocks = self._parquet_footer(path).getBlocks()
-        return sum(blocks.get(index).getRowCount() for index in range(blocks.size()))
+        return self._files.parquet_rows(path)
+
+    def parquet_codecs(self, paths: Iterable[str]) -> set[str]:
+        return {codec for path in paths for codec in self._files.parquet_codecs(path)}
 
 
 def _local_children(local: str, parent: str) -> list[Entry]:

@@ -12,7 +12,7 @@ from itertools import accumulate, combinations, pairwise, product
 from pyspark.sql import DataFrame
 
 from churn_etl.limits import MAX_AMOUNT, MAX_LABELS
-from churn_etl.sql import aggregate, array, extend, pick, select, where
+from churn_etl.sql import aggregate, array, extend, item, pick, select, where
 from churn_etl.telco.categories import Categories
 from churn_etl.telco.schema import SPANS, WIDE_BOOLEANS
 
@@ -140,7 +140,7 @@ def cubes(cells: DataFrame, categories: Categories) -> DataFrame:
 def rollups(cells: DataFrame, categories: Categories) -> DataFrame:
     """All five, for `for_span`: the cubes' rows in which only "all" follows an "all"."""
     absent = _mask([name for name in _CUBE if name not in _ROLLUP])
-    total = f"{_faces('cents')}[face] / 100D AS sum_charges"
+    total = f"{item(_faces('cents'), 'face')} / 100D AS sum_charges"
     rows = _rows(cells.where(f"(cell & {absent}) = {absent}"), categories, _ROLLUP, total)
     prefixes = (f"({name} IS NOT NULL OR {after} IS NULL)" for name, after in pairwise(_ROLLUP))
     return rows.where(" AND ".join(prefixes))

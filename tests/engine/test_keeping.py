@@ -1,6 +1,7 @@
 import pytest
 
-from churn_etl.engine.keeping import Keeper, suits_checkpoints
+from churn_etl.engine.classic import Checkpoints, suits_checkpoints
+from churn_etl.engine.keeping import Keeper
 from churn_etl.sql import numbers_from_one
 
 LOCAL = {"spark.master": "local[2]"}
@@ -28,7 +29,7 @@ def test_checkpoints_are_for_small_runs_in_one_plain_process(settings, size, exp
 def test_a_kept_frame_is_computed_once_and_then_freed(spark, checkpoints, side_by_side):
     held = spark.sparkContext._jsc.getPersistentRDDs
     before = set(held())
-    keeper = Keeper(checkpoints=checkpoints)
+    keeper = Checkpoints() if checkpoints else Keeper()
     # New at each computation, unlike rand(), whose seed is fixed in the plan.
     fresh = numbers_from_one(spark, 3).selectExpr("reflect('java.util.UUID', 'randomUUID') AS id")
     kept = keeper.keep(fresh, read_side_by_side=side_by_side)

@@ -1,0 +1,140 @@
+"""Any file system that pyarrow knows, for sessions without a JVM. Paths are spelled as Hadoop's."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
+
+from churn_etl.engine.files import Entry, ParquetField, nested_field, parquet_field
+from churn_etl.errors import ChurnError
+
+_URI = re.compile(r"([A-Za-z][A-Za-z\d+.-]*):(?://([^/]*))?(/.*)?", re.DOTALL)
+_ARROW_SCHEMES = {"s3a": "s3", "s3n": "s3"}
+
+
+class ArrowFiles:
+    def __init__(self) -> None:
+        self._roots: dict[tuple[str, str], tuple[Any, str]] = {
+            ("file", ""): (LocalFileSystem(), "")
+        }
+
+    def qualify(self, path: str) -> str:
+        scheme, authority, rest = _split(path)
+        return f"{scheme}://{authority}{rest}" if authority else f"{scheme}:{rest}"
+
+    def _locate(self, path: str) -> tuple[Any, str]:
+        scheme, authority, rest = _split(path)
+        if (scheme, authority) not in self._roots:
+            try:
+                root = FileSystem.from_uri(f"{_ARROW_SCHEMES.get(scheme, scheme)}://{authority}/")
+            except pa.ArrowInvalid as error:
+                raise ChurnError(
+                    f"Cannot reach {path}: {error}\nWithout a JVM, use a local folder or an s3,"
+                    " gs, abfss or hdfs URI."
+                ) from error
+            self._roots[scheme, authority] = root
+        files, bucket = self._roots[scheme, authority]
+        return files, (bucket.rstrip("/") + rest).rstrip("/") or "/"
+
+    def entry(self, path: str) -> Entry | None:
+        files, located = self._locate(path)
+        info = files.get_file_info(located)
+        return None if info.type == FileType.NotFound else _entry(path, info)
+
+    def children(self, folder: str) -> list[Entry]:
+        files, located = self._locate(folder)
+        found = files.get_file_info(FileSelector(located, allow_not_found=True))
+        return [_entry(f"{folder.rstrip('/')}/{info.base_name}", info) for info in found]
+
+    def read(self, path: str, size: int, offset: int) -> bytes:
+        files, located = self._locate(path)
+        with files.open_input_file(located) as file:
+            return bytes(file.read_at(max(min(size, file.size() - offset), 0), offset))
+
+    @contextmanager
+    def creating(self, path: str) -> Iterator[Any]:
+        files, located = self._locate(path)
+        if _has_folders(files):
+            files.create_dir(posixpath.dirname(located))
+        with files.open_output_stream(located, compression=None) as stream:
+            yield stream
+
+    def write(self, path: str, content: bytes) -> None:
+        with self.creating(path) as stream:
+            stream.write(content)
+
+    def move(self, source: str, destination: str) -> bool:
+        (files, start), (_, end) = self._locate(source), self._locate(destination)
+        if _has_folders(files) or files.get_file_info(start).is_file:
+            files.move(start, end)
+            return True
+        for info in files.get_file_info(FileSelector(start, recursive=True)):
+            if info.is_file:
+                files.copy_file(info.path, end + info.path.removeprefix(start))
+        return self.delete(source)
+
+    def delete(self, path: str) -> bool:
+        files, located = self._locate(path)
+        with suppress(FileNotFoundError):
+            is_folder = files.get_file_info(located).type == FileType.Directory
+            (files.delete_dir if is_folder else files.delete_file)(located)
+        return True
+
+    def _footer(self, path: str) -> Any:
+        files, located = self._locate(path)
+        with files.open_input_file(located) as file:
+            return pq.read_metadata(file)
+
+    def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        schema = self._footer(path).schema
+        leaves = map(schema.column, range(len(schema)))
+        flat = {c.name: c for c in leaves if c.path == c.name and not c.max_repetition_level}
+        return tuple(
+            _field(flat[name]) if name in flat else nested_field(name)
+            for name in schema.to_arrow_schema().names
+        )
+
+    def parquet_rows(self, path: str) -> int:
+        return int(self._footer(path).num_rows)
+
+    def parquet_codecs(self, path: str) -> set[str]:
+        footer = self._footer(path)
+        columns = range(footer.num_columns if footer.num_row_groups else 0)
+        return {footer.row_group(0).column(index).compression for index in columns}
+
+
+def _split(path: str) -> tuple[str, str, str]:
+    """The scheme, the authority, and an absolute path without dots or doubled slashes."""
+    uri = _URI.fullmatch(path)
+    scheme, authority, rest = uri.groups("") if uri else ("file", "", os.path.abspath(path))
+    return scheme, authority, posixpath.normpath("/" + rest.lstrip("/"))
+
+
+def _has_folders(files: Any) -> bool:
+    """An object store has only names, so its folders are neither made nor renamed."""
+    return files.type_name in ("local", "hdfs")
+
+
+def _entry(path: str, info: Any) -> Entry:
+    return Entry(path, info.size or 0, info.type == FileType.Directory)
+
+
+def _field(column: Any) -> ParquetField:
+    logical = column.logical_type.type
+    details = json.loads(column.logical_type.to_json())
+    return parquet_field(
+        column.name,
+        column.physical_type,
+        None if logical == "NONE" else logical,
+        digits=(column.precision, column.scale),
+        in_nanoseconds=details.get("timeUnit") == "nanoseconds",
+        is_wall_clock=details.get("isAdjustedToUTC") is False,
+        is_unsigned=details.get("isSigned") is False,
+    )

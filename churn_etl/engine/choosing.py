@@ -1,0 +1,78 @@
+"""Which engine a session is, and how each one starts. Only the one in use is imported."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from churn_etl.engine.model import Engine
+from churn_etl.errors import ChurnError, UsageError
+
+_ATTRIBUTE = "_churn_etl_engine"
+
+
+def engine_of(spark: SparkSession) -> Engine:
+    own: dict[str, Any] = vars(spark)
+    if _ATTRIBUTE not in own:
+        own[_ATTRIBUTE] = _identified(spark)
+    engine: Engine = own[_ATTRIBUTE]
+    return engine
+
+
+def _identified(spark: SparkSession) -> Engine:
+    if "_jvm" in vars(spark):
+        from churn_etl.engine.classic import Classic
+
+        return Classic(spark)
+    from churn_etl.engine.connect import Connect
+
+    # Sail claims its client's Spark version. Here it gives its own, without Spark's revision.
+    version = spark.sql("SELECT version()").collect()[0][0]
+    if " " in version:
+        return Connect(spark)
+    from churn_etl.engine.sail import Sail
+
+    return Sail(spark, version)
+
+
+@contextmanager
+def running_spark(
+    app_name: str, log_level: str, engine: str, remote: str | None
+) -> Iterator[SparkSession]:
+    """Uses the caller's running session and leaves it running, or starts and stops its own."""
+    if engine == "sail" and remote:
+        raise UsageError("--engine sail runs in this process. Give it or --remote, not both.")
+    if engine == "sail":
+        with _needing("--engine sail", "sail"):
+            import pysail  # noqa: F401
+
+            from churn_etl.engine.sail import embedded
+        with embedded(log_level) as sail:
+            vars(sail.spark)[_ATTRIBUTE] = sail
+            yield sail.spark
+    elif remote:
+        with _needing("--remote", "connect"):
+            from churn_etl.engine.connect import connected
+        with connected(remote) as spark:
+            yield spark
+    elif running := SparkSession.getActiveSession():
+        yield running
+    else:
+        with _needing("Spark", None):
+            from churn_etl.engine.classic import started
+        with started(app_name, log_level) as spark:
+            yield spark
+
+
+@contextmanager
+def _needing(what: str, extra: str | None) -> Iterator[None]:
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    try:
+        yield
+    except ImportError as error:
+        package = f"'churn-etl[{extra}]'" if extra else "pyspark"
+        raise ChurnError(
+            f"{what} needs a package that is missing: {error}\nRun: pip install {package}"
+        ) from error

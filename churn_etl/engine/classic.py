@@ -1,0 +1,126 @@
+"""Classic Spark: a JVM beside this process, reached through its gateway."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import DataFrame, SparkSession
+
+from churn_etl.engine import rapids
+from churn_etl.engine.hadoop_files import HadoopFiles
+from churn_etl.engine.keeping import Keeper
+from churn_etl.engine.model import Engine
+
+_DEFAULTS_AT_START = {
+    "spark.ui.showConsoleProgress": "false",
+    "spark.rdd.compress": "true",
+}
+_EXECUTOR_COUNTS = (
+    "spark.executor.instances",
+    "spark.dynamicAllocation.initialExecutors",
+    "spark.dynamicAllocation.minExecutors",
+)
+# Beyond this, planning no longer matters, and a cache's columns are smaller than rows.
+_MOST_CHECKPOINT_BYTES = 256 << 20
+
+
+def _is_one_process(settings: Mapping[str, str]) -> bool:
+    return settings.get("spark.master", "").partition("[")[0] == "local"
+
+
+def suits_checkpoints(settings: Mapping[str, str], input_bytes: int) -> bool:
+    """A local checkpoint does not survive its executor, and plugins cannot run one."""
+    is_plain = not (settings.get("spark.plugins") or settings.get("spark.sql.extensions"))
+    return _is_one_process(settings) and is_plain and input_bytes <= _MOST_CHECKPOINT_BYTES
+
+
+def configured_cores(settings: Mapping[str, str]) -> int:
+    """What a cluster will have. Spark counts only the executors that have registered so far."""
+    if _is_one_process(settings) or "spark.default.parallelism" in settings:
+        return 0
+    executors = max(int(settings.get(name, 0)) for name in _EXECUTOR_COUNTS)
+    return executors * int(settings.get("spark.executor.cores", 1))
+
+
+class Checkpoints(Keeper):
+    """Every query on a cached frame walks, prints and ships its plan. A checkpoint has none."""
+
+    def keep(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:
+        # Queries that run side by side need their checkpoint finished first.
+        kept = frame.localCheckpoint(eager=read_side_by_side)
+        # `unpersist` does not free a checkpoint.
+        self._releases.append(lambda: kept._jdf.queryExecution().logical().rdd().unpersist(False))
+        return kept
+
+
+class Classic(Engine):
+    name = "spark"
+
+    def files(self) -> HadoopFiles:
+        return HadoopFiles(self.spark)
+
+    def cores(self) -> int:
+        registered = int(self.spark.sparkContext.defaultParallelism)
+        return max(registered, configured_cores(self.settings()))
+
+    def settings(self) -> dict[str, str]:
+        return dict(self.spark.sparkContext.getConf().getAll())
+
+    def time_zone(self) -> str:
+        java = cast(Any, self.spark._jvm).java
+        # The zone's class is private, and Spark 3.3's gateway cannot call its methods on Java 17.
+        return str(java.util.Objects.toString(java.time.ZoneId.systemDefault()))
+
+    def keeper(self, input_bytes: int, lends_frames: bool) -> Keeper:
+        is_suitable = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
+        return Checkpoints() if is_suitable else Keeper()
+
+    @contextmanager
+    def labelled(self, group: str, description: str) -> Iterator[None]:
+        context = self.spark.sparkContext
+        properties = {"spark.jobGroup.id": group, "spark.job.description": description}
+        before = {key: context.getLocalProperty(key) for key in properties}
+        for key, value in properties.items():
+            context.setLocalProperty(key, value)
+        try:
+            yield
+        finally:
+            for key, earlier in before.items():
+                context.setLocalProperty(key, earlier)  # type: ignore[arg-type]
+
+    def cancel(self, group: str) -> None:
+        self.spark.sparkContext.cancelJobGroup(group)
+
+
+@contextmanager
+def started(app_name: str, log_level: str) -> Iterator[SparkSession]:
+    # A plugin that cannot start logs why and ends the JVM, so errors show until Spark is up.
+    user_settings = _submitted_settings("ERROR" if log_level == "OFF" else log_level)
+    builder = SparkSession.builder
+    for name, value in {**_DEFAULTS_AT_START, **rapids.defaults_at_start(user_settings)}.items():
+        if name not in user_settings:
+            builder = builder.config(name, value)
+    # What spark-submit calls an application that the user did not name.
+    unnamed = (None, os.path.basename(sys.argv[0]), "pyspark-shell")
+    if user_settings.get("spark.app.name") in unnamed:
+        builder = builder.appName(app_name)
+    spark = builder.getOrCreate()
+    try:
+        spark.sparkContext.setLogLevel(log_level)
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _submitted_settings(log_level: str) -> dict[str, str]:
+    """Starts the JVM, quietens it before Spark starts, and returns what the user passed."""
+    SparkContext._ensure_initialized()
+    jvm = cast(Any, SparkContext._jvm)
+    # Spark installs its logging defaults at first use, which would undo the level.
+    getattr(getattr(jvm.org.apache.spark, "SparkContext$"), "MODULE$").log()
+    log4j = jvm.org.apache.logging.log4j
+    log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(log_level))
+    return dict(SparkConf().getAll())

@@ -1,0 +1,113 @@
+"""Spark Connect: a server elsewhere. This process has no JVM, and reaches files with pyarrow."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+import grpc
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.connect import client
+
+from churn_etl.engine.arrow_files import ArrowFiles
+from churn_etl.engine.files import local_path
+from churn_etl.engine.model import Engine
+from churn_etl.errors import ChurnError, UsageError
+
+_CONNECT_SECONDS = 15
+# Databricks mounts its volumes here for Python, and its Spark knows them by the bare path.
+_VOLUMES = "/Volumes/"
+
+
+class Connect(Engine):
+    name = "connect"
+
+    def files(self) -> ArrowFiles:
+        return ArrowFiles()
+
+    def cores(self) -> int:
+        # Spark gives a range as many partitions as it has cores.
+        found = self.spark.range(100_000).selectExpr("spark_partition_id() AS at").groupBy().max()
+        return int(found.collect()[0][0]) + 1
+
+    def settings(self) -> dict[str, str]:
+        with suppress(PySparkException):
+            return dict(getattr(self.spark.conf, "getAll", {}))
+        return {}
+
+    def time_zone(self) -> str:
+        zone = "SELECT java_method('java.time.ZoneId', 'systemDefault')"
+        return str(self.spark.sql(zone).collect()[0][0])
+
+    def get(self, name: str) -> str | None:
+        # Serverless platforms hide most settings, and forbid changing them.
+        with suppress(PySparkException):
+            return super().get(name)
+        return None
+
+    def set(self, name: str, value: str | None) -> bool:
+        with suppress(PySparkException):
+            return super().set(name, value)
+        return False
+
+    @contextmanager
+    def labelled(self, group: str, description: str) -> Iterator[None]:
+        is_outermost = group not in self.spark.getTags()
+        self.spark.addTag(group)
+        try:
+            yield
+        finally:
+            if is_outermost:
+                self.spark.removeTag(group)
+
+    def cancel(self, group: str) -> None:
+        with suppress(PySparkException):
+            self.spark.interruptTag(group)
+
+    def for_writer(self, path: str) -> str:
+        local = local_path(path)
+        if local and local.startswith(_VOLUMES):
+            return local
+        return f"file://{local}" if local else path
+
+    def write(
+        self,
+        frame: DataFrame,
+        path: str,
+        kind: str,
+        options: Mapping[str, str],
+        partition_by: Sequence[str],
+    ) -> None:
+        super().write(frame, path, kind, options, partition_by)
+        if not self.files().entry(path):
+            raise ChurnError(
+                f"The server wrote {local_path(path) or path}, but this process cannot see it.\n"
+                "Use an output prefix that means the same to both."
+            )
+
+
+@contextmanager
+def connected(address: str) -> Iterator[SparkSession]:
+    _require_server(address)
+    spark = SparkSession.builder.remote(address).create()
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _require_server(address: str) -> None:
+    """PySpark would try for ten minutes, in silence."""
+    builder = getattr(client, "DefaultChannelBuilder", client.ChannelBuilder)
+    try:
+        channel = builder(address).toChannel()
+    except (PySparkException, ValueError):
+        raise UsageError("--remote must look like sc://HOST:PORT.") from None
+    with channel:
+        try:
+            grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
+        except grpc.FutureTimeoutError:
+            raise ChurnError(
+                f"No Spark Connect server answers at sc://{urlsplit(address).netloc}.\n"
+                "Check the host and the port, and that the server is running."
+            ) from None

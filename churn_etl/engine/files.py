@@ -1,0 +1,97 @@
+"""What `Storage` needs of a file system, and how it describes what it finds."""
+
+import os
+import re
+from typing import NamedTuple, Protocol
+
+# In the place of a Spark type: a timestamp that Spark reads only as a long. It too may end in _ntz.
+NANOSECONDS = "nanoseconds"
+
+_MOST_DECIMAL_DIGITS = 38
+_GLOB_CHARACTER = re.compile(r"[\\{}\[\]*?]")
+_PHYSICAL_TYPES = {
+    "BOOLEAN": "boolean",
+    "INT32": "int",
+    "INT64": "bigint",
+    "INT96": "timestamp",
+    "FLOAT": "float",
+    "DOUBLE": "double",
+}
+_TEXT_TYPES = ("STRING", "ENUM", "JSON")
+
+
+class Entry(NamedTuple):
+    path: str
+    size: int
+    is_folder: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class ParquetField(NamedTuple):
+    """A top-level column. `type` is Spark's or, if it is not `readable`, words for a message."""
+
+    name: str
+    type: str
+    readable: bool = True
+
+
+def parquet_field(
+    name: str,
+    physical: str,
+    logical: str | None,
+    *,
+    digits: tuple[int, int] = (0, 0),
+    in_nanoseconds: bool = False,
+    is_wall_clock: bool = False,
+    is_unsigned: bool = False,
+) -> ParquetField:
+    """The types have the Parquet format's own names. `digits` are a decimal's."""
+    if logical == "DECIMAL":
+        precision, scale = digits
+        return ParquetField(
+            name, f"decimal({precision},{scale})", readable=precision <= _MOST_DECIMAL_DIGITS
+        )
+    if logical == "TIMESTAMP":
+        unit = NANOSECONDS if in_nanoseconds else "timestamp"
+        return ParquetField(name, f"{unit}_ntz" if is_wall_clock else unit)
+    if logical == "DATE":
+        return ParquetField(name, "date")
+    if logical in _TEXT_TYPES:
+        return ParquetField(name, "string")
+    if is_unsigned:
+        return ParquetField(name, "decimal(20,0)" if physical == "INT64" else "bigint")
+    if logical in (None, "INT", "BSON", "UNKNOWN"):
+        return ParquetField(name, _PHYSICAL_TYPES.get(physical, "binary"))
+    return ParquetField(name, "UUID" if logical == "UUID" else str(logical).lower(), readable=False)
+
+
+def nested_field(name: str) -> ParquetField:
+    return ParquetField(name, "nested", readable=False)
+
+
+def local_path(path: str) -> str | None:
+    """The operating system's name for a qualified path, if it has one."""
+    return path.removeprefix("file:") if path.startswith("file:") and os.name == "posix" else None
+
+
+def without_globbing(path: str) -> str:
+    """Spark reads a path as a pattern."""
+    return _GLOB_CHARACTER.sub(r"\\\g<0>", path)
+
+
+class Files(Protocol):
+    """As in `Storage`. `move` and `delete` say whether they succeeded."""
+
+    def qualify(self, path: str) -> str: ...
+    def entry(self, path: str) -> Entry | None: ...
+    def children(self, folder: str) -> list[Entry]: ...
+    def read(self, path: str, size: int, offset: int) -> bytes: ...
+    def write(self, path: str, content: bytes) -> None: ...
+    def move(self, source: str, destination: str) -> bool: ...
+    def delete(self, path: str) -> bool: ...
+    def parquet_fields(self, path: str) -> tuple[ParquetField, ...]: ...
+    def parquet_rows(self, path: str) -> int: ...
+    def parquet_codecs(self, path: str) -> set[str]: ...

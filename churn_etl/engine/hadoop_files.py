@@ -1,0 +1,136 @@
+"""Any file system that Hadoop knows, through the JVM's gateway."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, cast
+
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import SparkSession
+
+from churn_etl.engine.files import Entry, ParquetField, local_path, nested_field, parquet_field
+
+
+class HadoopFiles:
+    def __init__(self, spark: SparkSession) -> None:
+        self._jvm = cast(Any, spark._jvm)
+        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
+        self._path = self._jvm.org.apache.hadoop.fs.Path
+        self._known_fields: dict[str, tuple[ParquetField, ...]] = {}
+
+    def _locate(self, path: str) -> tuple[Any, Any]:
+        located = self._path(path)
+        return located.getFileSystem(self._conf), located
+
+    def qualify(self, path: str) -> str:
+        files, located = self._locate(path)
+        return str(files.makeQualified(located).toString())
+
+    def entry(self, path: str) -> Entry | None:
+        files, located = self._locate(path)
+        with suppress(FileNotFoundError), _absence_in_python():
+            status = files.getFileStatus(located)
+            return Entry(path, status.getLen(), status.isDirectory())
+        return None
+
+    def children(self, folder: str) -> list[Entry]:
+        files, located = self._locate(folder)
+        with suppress(FileNotFoundError), _absence_in_python():
+            return [
+                Entry(f"{folder.rstrip('/')}/{s.getPath().getName()}", s.getLen(), s.isDirectory())
+                for s in files.listStatus(located)
+            ]
+        return []
+
+    def read(self, path: str, size: int, offset: int) -> bytes:
+        files, located = self._locate(path)
+        with _absence_in_python():
+            stream = files.open(located)
+            try:
+                stream.seek(offset)
+                io = self._jvm.org.apache.commons.io
+                return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, size)))
+            finally:
+                stream.close()
+
+    def write(self, path: str, content: bytes) -> None:
+        files, located = self._locate(path)
+        if local_path(path) and "getRawFileSystem" in dir(files):
+            # A checksum file beside it would make any later edit look like corruption.
+            files = files.getRawFileSystem()
+        stream = files.create(located, True)
+        try:
+            stream.write(bytearray(content))
+        finally:
+            stream.close()
+
+    def move(self, source: str, destination: str) -> bool:
+        files, located = self._locate(source)
+        return bool(files.rename(located, self._path(destination)))
+
+    def delete(self, path: str) -> bool:
+        files, located = self._locate(path)
+        return bool(files.delete(located, True) or not files.exists(located))
+
+    @cached_property
+    def _parquet(self) -> tuple[Any, Any]:
+        parquet = self._jvm.org.apache.parquet
+        everything = parquet.format.converter.ParquetMetadataConverter.NO_FILTER
+        return parquet.hadoop.ParquetFileReader.readFooter, everything
+
+    def _footer(self, path: str) -> Any:
+        read_footer, everything = self._parquet
+        return read_footer(self._conf, self._path(path), everything)
+
+    def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        schema = self._footer(path).getFileMetaData().getSchema()
+        # Each question is a round trip, and most of a table's files have the same schema.
+        key = schema.toString()
+        if key not in self._known_fields:
+            fields = map(schema.getType, range(schema.getFieldCount()))
+            self._known_fields[key] = tuple(map(_field, fields))
+        return self._known_fields[key]
+
+    def parquet_rows(self, path: str) -> int:
+        blocks = self._footer(path).getBlocks()
+        return sum(blocks.get(index).getRowCount() for index in range(blocks.size()))
+
+    def parquet_codecs(self, path: str) -> set[str]:
+        blocks = self._footer(path).getBlocks()
+        columns = blocks.get(0).getColumns() if blocks.size() else []
+        return {columns.get(index).getCodec().name() for index in range(len(columns))}
+
+
+def _field(field: Any) -> ParquetField:
+    name = field.getName()
+    if not field.isPrimitive() or field.getRepetition().name() == "REPEATED":
+        return nested_field(name)
+    physical, annotation = field.getPrimitiveTypeName().name(), field.getLogicalTypeAnnotation()
+    if annotation is None:
+        return parquet_field(name, physical, None)
+    # Such as TimestampLogicalTypeAnnotation.
+    logical = annotation.getClass().getSimpleName().removesuffix("LogicalTypeAnnotation").upper()
+    if logical == "DECIMAL":
+        digits = (annotation.getPrecision(), annotation.getScale())
+        return parquet_field(name, physical, logical, digits=digits)
+    return parquet_field(
+        name,
+        physical,
+        logical,
+        in_nanoseconds=logical == "TIMESTAMP" and annotation.getUnit().name() == "NANOS",
+        is_wall_clock=logical == "TIMESTAMP" and not annotation.isAdjustedToUTC(),
+        is_unsigned=logical == "INT" and not annotation.isSigned(),
+    )
+
+
+@contextmanager
+def _absence_in_python() -> Iterator[None]:
+    try:
+        yield
+    except Py4JJavaError as error:
+        kind = error.java_exception.getClass()
+        while kind is not None and kind.getName() != "java.io.FileNotFoundException":
+            kind = kind.getSuperclass()
+        if kind is None:
+            raise
+        raise FileNotFoundError(error.java_exception.getMessage()) from error

@@ -1,0 +1,75 @@
+"""What differs between engines. `Session` and `Storage` are the same for all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from pyspark.sql import DataFrame, SparkSession
+
+from churn_etl.engine.files import Files, without_globbing
+from churn_etl.engine.keeping import Keeper
+
+
+class Engine(ABC):
+    name: str
+
+    def __init__(self, spark: SparkSession) -> None:
+        self.spark = spark
+
+    @abstractmethod
+    def files(self) -> Files: ...
+
+    @abstractmethod
+    def cores(self) -> int: ...
+
+    @abstractmethod
+    def settings(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def time_zone(self) -> str:
+        """That of the engine's own process, whatever the session's."""
+
+    @abstractmethod
+    def labelled(self, group: str, description: str) -> AbstractContextManager[None]:
+        """Marks this thread's queries, for the engine's UI and for `cancel`."""
+
+    @abstractmethod
+    def cancel(self, group: str) -> None: ...
+
+    def get(self, name: str) -> str | None:
+        return self.spark.conf.get(name, None)
+
+    def set(self, name: str, value: str | None) -> bool:
+        """Whether the engine allowed it. None unsets."""
+        if value is None:
+            self.spark.conf.unset(name)
+        else:
+            self.spark.conf.set(name, value)
+        return True
+
+    def keeper(self, input_bytes: int, lends_frames: bool) -> Keeper:
+        return Keeper()
+
+    def for_writer(self, path: str) -> str:
+        return path
+
+    def for_reader(self, path: str) -> str:
+        return without_globbing(self.for_writer(path))
+
+    def write(
+        self,
+        frame: DataFrame,
+        path: str,
+        kind: str,
+        options: Mapping[str, str],
+        partition_by: Sequence[str],
+    ) -> None:
+        writer = frame.write.format(kind).options(**options)
+        (writer.partitionBy(*partition_by) if partition_by else writer).save(self.for_writer(path))
+
+    def input_problem(self, kind: str, types: Mapping[str, tuple[str, str]]) -> str | None:
+        """Why results could differ from Spark's, and the remedy."""
+        return None
+
+    def output_problem(self, kind: str) -> str | None:
+        return None
