@@ -13,8 +13,9 @@ _DAMAGE = re.compile(
     r"^[\w.]*(?:EOF|Decoding|Checksum|Zip|DataFormat|Zstd|MalformedInput|FileFormat)\w*Exception"
     r"|^[\w.]*\b(?:parquet|orc|snappy)\.[\w.$]*(?:Exception|Error)\b"
     r"|Parquet error:|Parquet argument error|is not a Parquet file|Malformed ORC file"
-    r"|can not read class org\.apache\.parquet|could not (?:read page|decompress)|FAILED_TO_UNCOMPRESS"
-    r"|not a gzip file|incorrect (?:header|data) check|invalid (?:block|distance|stored|code|lit)"
+    r"|can not read class org\.apache\.parquet|could not (?:read page|decompress)"
+    r"|FAILED_TO_UNCOMPRESS|not a gzip file|incorrect (?:header|data) check"
+    r"|invalid (?:block|distance|stored|code|lit)"
     r"|gzip stream|[Uu]nexpected end of (?:input )?stream|crc error|Decompression error",
     re.MULTILINE,
 )

@@ -19,6 +19,11 @@ from churn_etl.engine.paths import under
 from churn_etl.errors import ChurnError
 from churn_etl.telco.schema import INPUT_TABLES
 
+_COLLECTOR, _QUICK_COMPILER = "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"
+_CODE_CACHE = "-XX:ReservedCodeCacheSize=256m"
+# The same as conf/local.properties, which an installed package does not have.
+JAVA_OPTIONS = f"{_COLLECTOR} {_QUICK_COMPILER} {_CODE_CACHE}"
+
 # A smaller run ends before the JVM's optimising compiler has paid for itself.
 _OPTIMISER_PAYS_FROM_BYTES = 128 << 20
 _BYTES_PER_CUSTOMER = 300
@@ -97,12 +102,12 @@ def _input_bytes(flags: argparse.Namespace) -> int:
 def java_options(users: str, input_bytes: int) -> list[str]:
     """Ours, but for those on which the user's own options have a say."""
     ours = {
-        r"-XX:\+Use\w+GC\b": "-XX:+UseParallelGC",
-        "ReservedCodeCacheSize": "-XX:ReservedCodeCacheSize=256m",
+        r"-XX:\+Use\w+GC\b": _COLLECTOR,
+        "ReservedCodeCacheSize": _CODE_CACHE,
         r"log4j2?\.configuration": f"-Dlog4j.configurationFile={_LOGGING.as_uri()}",
     }
     if input_bytes < _OPTIMISER_PAYS_FROM_BYTES:
-        ours["Tiered|-Xint|-Xcomp"] = "-XX:TieredStopAtLevel=1"
+        ours["Tiered|-Xint|-Xcomp"] = _QUICK_COMPILER
     return [option for sign, option in ours.items() if not re.search(sign, users)]
 
 
