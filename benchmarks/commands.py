@@ -6,17 +6,17 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.scenarios import LAB_DATA, Job
+from benchmarks.scenarios import LAB_DATA, SAAS_DATA, Job
 from benchmarks.settings import Settings
 from tools.archive import ROOT, build
 
 ARCHIVE = "aux_etl_code_archive.zip"
 AS_OF = "2025-12-31"
-BEST_PROFILE = ROOT / "conf" / "local.properties"
 CUTOFFS = {"1-cutoff": ("2025-09", 1), "12-cutoffs": ("2024-10:2025-09", 12)}
 
 _OUTPUTS = {
-    "all": "wide,eda,features,retention",
+    **dict.fromkeys(("all", "credulous"), "wide,eda,features,retention"),
+    "scores": "scores",
     "no-retention": "wide,eda,features",
     **dict.fromkeys(CUTOFFS, "features"),
 }
@@ -25,7 +25,7 @@ _OUTPUTS = {
 def copy_code(folder: Path) -> Path:
     """Out of the checkout, so that the code comes from the zip, as it does on a cluster."""
     build(folder / ARCHIVE)
-    for script in ("main_analytics_app.py", "data_gen/generate_data.py", "benchmarks/unchecked.py"):
+    for script in ("main_analytics_app.py", "data_gen/generate_data.py", "benchmarks/credulous.py"):
         shutil.copy(ROOT / script, folder)
     return folder
 
@@ -37,7 +37,7 @@ class Commands:
     code: Path
 
     def profile(self, job: Job) -> Path | None:
-        return {"best": BEST_PROFILE, "extra": self.settings.extra_profile}.get(job.program)
+        return self.settings.extra_profile if job.program == "extra" else None
 
     def environment(self, job: Job) -> dict[str, str]:
         python = self._python(job)
@@ -48,6 +48,9 @@ class Commands:
             "SPARK_LOCAL_IP": "127.0.0.1",
         }
         environment.pop("SPARK_HOME", None)
+        if job.program in ("command", "sail"):
+            environment["PYTHONPATH"] = str(ROOT)
+            environment["PYSPARK_SUBMIT_ARGS"] = " ".join(self._sizes())
         return environment
 
     def command(self, job: Job, source: Path, output: Path) -> list[str]:
@@ -64,17 +67,28 @@ class Commands:
         if program.endswith("generator"):
             flags = self._generator_flags(job)
         else:
-            flags = [f"--input-prefix={source}/", *self._etl_flags(program)]
-        return [*self._submit(job), *self._application(job), *flags, f"--output-prefix={output}/"]
+            is_own = job.data in SAAS_DATA
+            place = f"--config={source}/churn.toml" if is_own else f"--input-prefix={source}/"
+            flags = [place, *self._etl_flags(program)]
+        flags.append(f"--output-prefix={output}/")
+        if program in ("command", "sail"):
+            engine = f"--engine={'sail' if program == 'sail' else 'spark'}"
+            return [str(self._python(job)), "-m", "churn_etl", "run", engine, *flags]
+        return [*self._submit(job), *self._application(job), *flags]
 
     def _python(self, job: Job) -> Path:
-        return self.settings.extra_python if job.program == "extra" else Path(sys.executable)
+        others = {"extra": self.settings.extra_python, "sail": self.settings.sail_python}
+        return others.get(job.program) or Path(sys.executable)
+
+    def _sizes(self) -> list[str]:
+        settings = self.settings
+        return ["--master", f"local[{settings.cores}]", "--driver-memory", f"{settings.memory_gb}g"]
 
     def _submit(self, job: Job) -> list[str]:
         settings, profile = self.settings, self.profile(job)
         return [
             str(self._python(job).with_name("spark-submit")),
-            *("--master", f"local[{settings.cores}]", "--driver-memory", f"{settings.memory_gb}g"),
+            *self._sizes(),
             *(["--properties-file", str(profile)] if profile else []),
             *(settings.extra_options if job.program == "extra" else []),
         ]
@@ -83,7 +97,7 @@ class Commands:
         lab = self.settings.lab if job.program.startswith("lab") else None
         script = {
             "generator": "generate_data.py",
-            "unchecked": "unchecked.py",
+            "credulous": "credulous.py",
             "lab-generator": "data-generator-util/generate_data.py",
         }.get(job.program, "main_analytics_app.py")
         folder = lab or self.code
@@ -92,7 +106,8 @@ class Commands:
     def _generator_flags(self, job: Job) -> list[str]:
         if job.data in LAB_DATA:
             return [f"--input-file={self.settings.telco}", f"--dup-times={LAB_DATA[job.data]}"]
-        return [f"--customers={self.settings.customers(job.data)}", f"--as-of={AS_OF}"]
+        business = ["--business=saas"] * (job.data in SAAS_DATA)
+        return [f"--customers={self.settings.customers(job.data)}", f"--as-of={AS_OF}", *business]
 
     @staticmethod
     def _etl_flags(program: str) -> list[str]:

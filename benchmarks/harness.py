@@ -10,7 +10,7 @@ from benchmarks import verify
 from benchmarks.commands import ARCHIVE, CUTOFFS, Commands, copy_code
 from benchmarks.measure import measure
 from benchmarks.results import Results, Run
-from benchmarks.scenarios import LAB_DATA, NO_DATA, POPULATIONS, Job, Scenario
+from benchmarks.scenarios import LAB_DATA, NO_DATA, POPULATIONS, SAAS_DATA, Job, Scenario
 from benchmarks.settings import Settings
 
 _NOT_OUR_CODE = ("lab", "lab-generator", "duckdb", "empty")
@@ -40,10 +40,12 @@ class Harness:
         if job.program in settings.skip or (job.program == "extra" and not settings.extra_profile):
             return False
         needed = {"--lab": settings.lab} if job.program.startswith("lab") else {}
+        if job.program == "sail":
+            needed["--sail-python"] = settings.sail_python
         if job.data in LAB_DATA and _generates(job):
             needed["--telco"] = settings.telco
         elif job.data in LAB_DATA and not self._input(job.data).exists():
-            needed = {"--lab": settings.lab, "--telco": settings.telco}
+            needed |= {"--lab": settings.lab, "--telco": settings.telco}
         if missing := [flag for flag, value in needed.items() if not value]:
             say(f"{job}: skipped, for want of {' and '.join(missing)}")
         return not missing
@@ -101,7 +103,9 @@ class Harness:
         output = self._output(job)
         if _generates(job):
             expected = self._settings.customers(job.data) if job.data in POPULATIONS else None
-            return verify.wrong_customers(output, expected)
+            return verify.wrong_customers(output, expected, is_saas=job.data in SAAS_DATA)
+        if job.program == "scores":
+            return verify.wrong_scores(output)
         if job.program in CUTOFFS:
             return verify.wrong_cutoffs(output, CUTOFFS[job.program][1])
         if _is_compared(job):
@@ -136,7 +140,8 @@ class Harness:
         return self._folder("outputs") / str(job)
 
     def _input(self, data: str) -> Path:
-        name = f"population-{self._settings.customers(data)}" if data in POPULATIONS else data
+        business = "saas" if data in SAAS_DATA else "population"
+        name = f"{business}-{self._settings.customers(data)}" if data in POPULATIONS else data
         return self._settings.data.get(data) or self._folder("inputs") / name
 
     def _reference(self, data: str) -> Path:
@@ -145,7 +150,8 @@ class Harness:
 
     def _described(self, data: str) -> str:
         if data in POPULATIONS:
-            return f"{self._settings.customers(data):,} built-in customers"
+            business = "software" if data in SAAS_DATA else "built-in"
+            return f"{self._settings.customers(data):,} {business} customers"
         return f"Telco, --dup-times {LAB_DATA[data]}" if data in LAB_DATA else data
 
 
@@ -161,4 +167,4 @@ def _is_compared(job: Job) -> bool:
     """With DuckDB's tables. The lab's application mishandles built-in customers who return."""
     if job.program == "lab":
         return job.data in LAB_DATA
-    return job.program in ("ours", "unchecked", "best", "extra", "all", "no-retention")
+    return job.program in ("ours", "command", "sail", "extra", "all", "credulous", "no-retention")

@@ -6,13 +6,15 @@ from typing import NamedTuple
 PROGRAMS = {
     "lab": "The lab's application",
     "ours": "churn-etl, wide and eda",
-    "unchecked": "churn-etl, wide and eda, without the quality counts",
-    "best": "churn-etl, wide and eda, conf/local.properties",
+    "sail": "churn-etl run --engine sail, wide and eda",
+    "command": "churn-etl run, wide and eda",
     "extra": "churn-etl, wide and eda, the extra profile",
     "all": "churn-etl, all four groups",
+    "credulous": "churn-etl, all four groups, without judging the delivery",
     "no-retention": "churn-etl, all but retention",
     "1-cutoff": "churn-etl, features, 1 cutoff",
     "12-cutoffs": "churn-etl, features, 12 cutoffs",
+    "scores": "churn-etl, scores",
     "duckdb": "DuckDB",
     "generator": "Our generator",
     "lab-generator": "The lab's generator",
@@ -23,7 +25,10 @@ PROGRAMS = {
 LAB_DATA = {"lab10": 10, "lab100": 100}
 # Our built-in population, with this many customers.
 POPULATIONS = {"70k": 70_000, "100k": 100_000, "700k": 700_000, "1m": 10**6, "7m": 7 * 10**6}
-LARGE_DATA = ("lab100", "700k", "1m", "7m")
+# The built-in software business, which is read through its churn.toml.
+SAAS_DATA = {"saas100k": 100_000, "saas1m": 10**6}
+POPULATIONS |= SAAS_DATA
+LARGE_DATA = ("lab100", "700k", "1m", "7m", *SAAS_DATA)
 NO_DATA = "none"
 
 
@@ -60,7 +65,7 @@ def _against_peers(data: str, target: float) -> tuple[Ratio, ...]:
     lab, ours = Job("lab", data), Job("ours", data)
     return (
         Ratio(lab, ours, at_least=target),
-        Ratio(lab, Job("best", data)),
+        Ratio(lab, Job("command", data)),
         Ratio(ours, Job("extra", data)),
         Ratio(ours, Job("duckdb", data)),
     )
@@ -77,8 +82,10 @@ SCENARIOS = {
         "The lab's size: its generator at --dup-times 10",
         (
             *_against_peers("lab10", 10),
+            Ratio(Job("lab", "lab10"), Job("sail", "lab10"), at_least=25),
+            Ratio(Job("sail", "lab10"), Job("duckdb", "lab10")),
             Ratio(Job("lab", "lab10"), Job("all", "lab10"), at_least=6),
-            Ratio(Job("ours", "lab10"), Job("unchecked", "lab10"), at_most=1.1),
+            Ratio(Job("all", "lab10"), Job("credulous", "lab10"), at_most=1.05),
         ),
     ),
     "generator": Scenario(
@@ -94,7 +101,22 @@ SCENARIOS = {
         (Ratio(Job("12-cutoffs", "100k"), Job("1-cutoff", "100k"), at_most=2),),
     ),
     "lab-size-x10": Scenario("Ten times the lab's size", _against_peers("lab100", 12)),
-    "population": Scenario("The built-in population", _against_peers("700k", 8)),
+    "population": Scenario(
+        "The built-in population",
+        (
+            *_against_peers("700k", 8),
+            Ratio(Job("sail", "700k"), Job("duckdb", "700k"), at_most=2.5),
+            Ratio(Job("all", "700k"), Job("ours", "700k")),
+        ),
+    ),
+    "own-tables": Scenario(
+        "Twelve cutoffs over a churn.toml: 5 and 50 million events",
+        (Ratio(Job("12-cutoffs", "saas1m"), Job("12-cutoffs", "saas100k"), at_most=10),),
+    ),
+    "scores": Scenario(
+        "Scores for a million customers, against their features and training set",
+        (Ratio(Job("scores", "saas1m"), Job("12-cutoffs", "saas1m"), at_most=2),),
+    ),
     "million": Scenario("Twelve cutoffs, a million customers", also=(Job("12-cutoffs", "1m"),)),
     "generator-growth": Scenario("The generator's growth", _growth("generator")),
     "growth": Scenario("The ETL's growth, with all outputs", _growth("all")),
@@ -103,6 +125,7 @@ SCENARIOS = {
         (
             Ratio(Job("ours", "7m"), Job("duckdb", "7m"), at_most=5),
             Ratio(Job("extra", "7m"), Job("duckdb", "7m")),
+            Ratio(Job("all", "7m"), Job("ours", "7m"), at_most=2.5),
         ),
     ),
 }

@@ -26,6 +26,7 @@ class Settings:
     memory_gb: int
     scale: float
     time_limit: float
+    sail_python: Path | None
     extra_profile: Path | None
     extra_python: Path
     extra_options: Sequence[str]
@@ -69,6 +70,7 @@ def parse(argv: Sequence[str] | None) -> Settings:
     add("--memory-gb", type=int, default=8, help="(default: 8)")
     add("--scale", type=float, default=1.0, help="multiplies the built-in populations, for a trial")
     add("--time-limit", type=float, default=3600, help="seconds for one run (default: 3600)")
+    add("--sail-python", type=_existing, help="an interpreter that has the extra `sail`")
     add("--extra-profile", type=_existing, help="Spark properties of one more peer, such as Comet")
     add("--extra-python", type=_existing, default=Path(sys.executable), help="with its pyspark")
     add("--extra-options", type=shlex.split, default=[], help="its further spark-submit options")

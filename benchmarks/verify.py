@@ -23,12 +23,19 @@ def wrong_cutoffs(output: Path, expected: int) -> str | None:
     return None if found == expected else f"the training set has {found} of {expected} cutoffs"
 
 
-def wrong_customers(output: Path, expected: int | None) -> str | None:
+def wrong_scores(output: Path) -> str | None:
+    scores = output / "churn_scores.parquet"
+    customers, ranks, reasons = (_distinct(scores, c) for c in ("customerID", "rank", "reason_1"))
+    if reasons and customers == ranks:
+        return None
+    return f"{customers:,} customers have {ranks:,} ranks and {reasons} first reasons"
+
+
+def wrong_customers(output: Path, expected: int | None, *, is_saas: bool) -> str | None:
     """Every customer has events, and there are `expected` of them, if that is known."""
-    described, billed = (
-        _distinct(output / f"{name}.parquet", "customerID")
-        for name in ("customer_meta", "billing_events")
-    )
+    names = ("accounts", "subscriptions") if is_saas else ("customer_meta", "billing_events")
+    key = "account_id" if is_saas else "customerID"
+    described, billed = (_distinct(output / f"{name}.parquet", key) for name in names)
     if described and described == billed == (expected or described):
         return None
     return f"{described:,} customers are described and {billed:,} are billed"

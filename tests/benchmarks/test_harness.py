@@ -56,7 +56,7 @@ def test_peers_alternate_wrong_results_do_not_count_and_runs_are_kept(
             )
 
     def copy_an_answer(self, job, source, output):
-        return ["cp", "-r", f"{tmp_path}/{2 if job.program == 'best' else 1}/.", str(output)]
+        return ["cp", "-r", f"{tmp_path}/{2 if job.program == 'command' else 1}/.", str(output)]
 
     monkeypatch.setattr(Commands, "command", copy_an_answer)
     flags = ["lab-size", f"--work={tmp_path}", f"--lab={tmp_path}", f"--data=lab10={tmp_path}"]
@@ -65,15 +65,15 @@ def test_peers_alternate_wrong_results_do_not_count_and_runs_are_kept(
         runs = json.loads((tmp_path / "results.json").read_text())["runs"]
         return " ".join(run["job"].removesuffix("@lab10") for run in runs)
 
-    assert main([*flags, "--runs=2", "--lab-runs=2", "--skip=all,unchecked"]) == 1
-    assert jobs() == "duckdb ours lab best ours lab duckdb"
+    assert main([*flags, "--runs=2", "--lab-runs=2", "--skip=all,credulous"]) == 1
+    assert jobs() == "duckdb ours lab command ours lab duckdb"
     report = capsys.readouterr().out
     assert "not counted: 11 table(s) differ" in report
     assert "lab@lab10 / ours@lab10" in report
-    assert "/ best@lab10" not in report
+    assert "/ command@lab10" not in report
 
-    assert main([*flags, "--runs=3", "--skip=all,best,unchecked"]) == 0
-    assert jobs() == "duckdb ours lab best ours lab duckdb ours duckdb"
+    assert main([*flags, "--runs=3", "--skip=all,command,credulous"]) == 0
+    assert jobs() == "duckdb ours lab command ours lab duckdb ours duckdb"
 
 
 def test_a_run_of_a_millisecond_still_gives_a_ratio(tmp_path, monkeypatch, capsys):

@@ -1,0 +1,10 @@
+"""The ETL without its checks of the delivery, to measure what they cost. Not for real use."""
+
+import sys
+from unittest.mock import patch
+
+from churn_etl import cli
+
+if __name__ == "__main__":
+    with patch("churn_etl.outputs.doubts.find_suspects", lambda *_, **__: []):
+        sys.exit(cli.main())
