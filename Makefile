@@ -46,8 +46,8 @@ setup-run: $(VENV)/run.installed ## Make .venv/ with only Spark, churn-etl and, 
 lock: ## Resolve requirements/*.in again; needs uv
 	$(LOCK) requirements/run.in -o requirements/run.txt
 	$(LOCK) requirements/jdk.in -c requirements/platforms.txt -o requirements/jdk.txt
-	$(LOCK) requirements/dev.in pyproject.toml --all-extras -c requirements/platforms.txt \
-		-o requirements/dev.txt
+	$(LOCK) requirements/dev.in pyproject.toml -c requirements/platforms.txt \
+		$(foreach extra,contacts example model xlsx,--extra $(extra)) -o requirements/dev.txt
 
 $(VENV)/pyvenv.cfg:
 	@$(SYSTEM_PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit(sys.argv[1])' \

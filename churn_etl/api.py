@@ -181,7 +181,7 @@ def load(
         always.callback(session.restore)
         session.suggest(DEFAULTS)
         options = pipeline.with_business(session, options)
-        progress = Progress(spark)
+        progress = Progress(session, quiet=True)
         work = pipeline.main_pass(session, progress, options, lends_frames=True)
         on_failure.callback(work.close)
         pipeline.validate(work)

@@ -44,6 +44,7 @@ def with_business(session: Session, options: Options) -> Options:
             f"There is no file {shown(path)} to read.\n`churn-etl init FOLDER` writes one."
         )
     business = parse_business(content, path)
+    session.hide(business.secrets)
     return replace(options, business=business)
 
 
@@ -121,6 +122,8 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
     append_to = path_of(WIDE, storage, options) if is_append else None
     if append_to:
         _refuse_unfit_append(options, session, append_to, previous.get("options", {}))
+    names = [output.name for output in outputs.values()]
+    progress.plan([_READING, _CHECKING, *[_DOUBTING] * options.needs_ledger, *names, _PUBLISHING])
 
     with publication, closing(main_pass(session, progress, options)) as work:
         with publication.keeping_failed_rejects(work.data.rejects):
@@ -153,6 +156,7 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
 def check_inputs(options: Options, session: Session, progress: Progress) -> None:
     """Everything that could stop a run for its data. Writes nothing."""
     options = replace(_prepared(session, options), only_checks=True)
+    progress.plan([_READING, _CHECKING, _DOUBTING])
     with closing(main_pass(session, progress, options)) as work:
         data = work.data
         for name, source in data.sources.items():
@@ -169,6 +173,7 @@ def check_inputs(options: Options, session: Session, progress: Progress) -> None
 
 def _prepared(session: Session, options: Options) -> Options:
     """Fails on what can be known before any work."""
+    session.require_output(options.output_kind)
     if "scores" in options.outputs:
         scoring.require_library()
     if options.model is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from churn_etl.engine.paths import parent, resolve, shown
 from churn_etl.features.cutoffs import spelled
+from churn_etl.features.rows import declared_features
 from churn_etl.options import LEAK_WARNING
 from churn_etl.outputs.doubts import CLOSED_FIGURES
 from churn_etl.outputs.output import Work
@@ -45,6 +46,13 @@ def _options(work: Work) -> dict[str, Any]:
     }
 
 
+def _dictionary(work: Work) -> list[dict[str, str]]:
+    features = declared_features(
+        work.data.ledger, current_attributes=work.options.current_attributes
+    )
+    return [{"name": f.name, "type": f.type, "reads": f.phrase.format("N")} for f in features]
+
+
 def manifest_details(
     work: Work, suspects: Sequence[Suspect], previous: Mapping[str, Any]
 ) -> dict[str, object]:
@@ -77,6 +85,7 @@ def manifest_details(
             *(suspect.message for suspect in suspects),
             *(scores_of(work).warnings if "scores" in groups else ()),
         ],
+        "features": _dictionary(work) if {"features", "scores"} & set(groups) else [],
         CLOSED_FIGURES: (
             closed_figures(retention_of(work))
             if "retention" in groups

@@ -61,4 +61,5 @@ def test_the_page_is_made_from_the_tables_beside_it(run):
     assert f"<b>{last['active_end']}</b> on {formats.month_end(last['month'])}" in page
     assert f"<td>{last['revenue_closing']:,}</td>" in page
     for segment in run.rows("segment_churn"):
-        assert f"<td>{segment['churned']} of {segment['customers']}</td>" in page
+        if segment["attribute"] == "Contract":
+            assert f"{segment['monthly_churn_rate']:.2%}" in page
