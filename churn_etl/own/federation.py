@@ -53,7 +53,9 @@ def _tally(key: str, position: int, rows: DataFrame, as_of: date) -> DataFrame:
         "unrated_rows": sum_where("lacks_rate" if has_money else "false", "1"),
         "turnover": sum_where("NOT is_bad", "abs(CAST(cents AS DOUBLE))" if has_money else "0D"),
     }
-    payment = where("cents > 0", "date") if key == CHARGES else "CAST(NULL AS DATE)"
+    # A later payment may be a return, which says nothing against a departure before it.
+    is_payment = f"cents > 0 AND date <= {literal(as_of)}"
+    payment = where(is_payment, "date") if key == CHARGES else "CAST(NULL AS DATE)"
     tally = aggregate(rows, [ID], {**measures, "last_payment": f"max({payment})"})
     return extend(tally, {"source": str(position)})
 
