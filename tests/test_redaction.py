@@ -10,6 +10,9 @@ from churn_etl.redaction import redact, redact_setting, redact_values
         ("in file://me:hunter2@/data, then", "in file://***@/data, then"),
         ("https://hunter2@host/x", "https://***@host/x"),
         ("wasbs://box@shop.example/a?sig=hunter2 failed", "wasbs://box@shop.example/a?*** failed"),
+        ("jdbc:postgresql://db/shop?password=hunter2", "jdbc:postgresql://db/shop?***"),
+        ("jdbc:sqlserver://db;Password=hunter2;a=b, so", "jdbc:sqlserver://db;Password=*** so"),
+        ("jdbc:oracle:thin:me/hunter2@db:1521:shop", "jdbc:oracle:thin:***"),
         ("hdfs://node:8020/me@home", "hdfs://node:8020/me@home"),
     ],
 )
