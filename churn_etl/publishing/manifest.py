@@ -23,6 +23,11 @@ def read_manifest(storage: Storage, path: str) -> dict[str, Any]:
     return manifest if isinstance(manifest, dict) and "format_version" in manifest else {}
 
 
+def listed_path(manifest_path: str, path: str) -> str:
+    """Relative if it lies in the manifest's folder, so that the folder can be moved."""
+    return redact(path.removeprefix(child(parent(manifest_path), "")))
+
+
 def build_manifest(
     storage: Storage,
     path: str,
@@ -30,12 +35,14 @@ def build_manifest(
     run_id: str,
     spark_version: str,
     rows: Mapping[str, int | None],
+    table_versions: Mapping[str, int],
     previous: Mapping[str, Any],
     details: Mapping[str, object],
 ) -> bytes:
     folder = child(parent(path), "")
     outputs = [
-        {"name": base_name(output), "path": redact(output.removeprefix(folder)), "rows": count}
+        {"name": base_name(output), "path": listed_path(path, output), "rows": count}
+        | ({"version": table_versions[output]} if output in table_versions else {})
         for output, count in sorted(rows.items())
     ]
     current = {output["path"] for output in outputs}

@@ -92,11 +92,7 @@ class Staging:
         while True:
             self.confirm_ownership()
             self._write_to_all("publishing", "")
-            holders = [
-                folder
-                for folder in self._living_neighbours()
-                if self._storage.exists(f"{folder}/publishing")
-            ]
+            holders = list(filter(self._may_hold_lease, self._living_neighbours()))
             if not holders:
                 break
             self._release()
@@ -112,6 +108,13 @@ class Staging:
         """Waits until each other run has shown a heartbeat, or has been silent for too long."""
         while set(self._living_neighbours()) - self._seen_alive:
             time.sleep(0.5)
+
+    def _may_hold_lease(self, folder: str) -> bool:
+        try:
+            return self._storage.exists(f"{folder}/publishing")
+        except Exception:
+            # The flag vanished as we asked, or the folder is closed to us. We will ask again.
+            return True
 
     def _release(self) -> None:
         for folder in self._own:
@@ -137,8 +140,8 @@ class Staging:
                 if not self._is_dead(entry.path):
                     living.append(entry.path)
                     continue
-                # What we may not delete is no reason to fail.
-                with suppress(ChurnError):
+                # What we may not delete is no reason to fail, whatever the file system raises.
+                with suppress(Exception):
                     # First, so that a run that was only paused never publishes a remnant.
                     self._storage.delete(f"{entry.path}/owner")
                     self._storage.delete(entry.path)

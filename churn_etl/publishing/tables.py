@@ -1,13 +1,19 @@
-"""Writing a table in one of the four kinds, and counting what was written."""
+"""Writing a table to staging, and counting what was written."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType
+from pyspark.sql.types import StringType, StructField, StructType
 
-from churn_etl.engine.paths import without_globbing
+from churn_etl.engine.paths import parent, shown
+from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Entry, Storage
+from churn_etl.errors import ChurnError
+from churn_etl.sources.iceberg import is_metadata_file
+from churn_etl.sources.libraries import MARKER_FOLDERS, TITLES
 
 _TIMESTAMP_FORMAT = "yyyy-MM-dd'T'HH:mm:ss[.SSS]XXX"
 _WRITE_OPTIONS = {
@@ -20,10 +26,25 @@ _WRITE_OPTIONS = {
     },
     "json": {"ignoreNullFields": "false", "timestampFormat": _TIMESTAMP_FORMAT},
 }
-_READ_BACK_OPTIONS = {"csv": {"header": "true", "escape": '"', "multiLine": "true"}}
+READ_BACK_OPTIONS = {"csv": {"header": "true", "escape": '"', "multiLine": "true"}}
 
 _FORMULA_START = r"\A\s*[=+\-@]|\A[\t\r]"
-_NUMBER = r"\A\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?\s*\z"
+# A spreadsheet shows -3.50 as that number, but runs +15550100 and drops its sign.
+_NEGATIVE_NUMBER = r"\A *-(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?\s*\z"
+
+
+@dataclass(frozen=True)
+class StagedTable:
+    path: str
+    kind: str
+    schema: StructType
+    partition_by: Sequence[str]
+    rows: int
+
+    def read(self, session: Session) -> DataFrame:
+        """A Delta table is staged as plain Parquet."""
+        reader = session.spark.read.schema(self.schema)
+        return reader.parquet(session.storage.for_reader(self.path))
 
 
 def data_files(storage: Storage, path: str) -> list[Entry]:
@@ -33,10 +54,27 @@ def data_files(storage: Storage, path: str) -> list[Entry]:
     while pending:
         entry = pending.pop()
         if entry.is_folder:
-            pending += [child for child in storage.children(entry.path) if not _is_hidden(child)]
+            children = storage.children(entry.path)
+            _refuse_table_format(path, entry, children)
+            pending += [child for child in children if not _is_hidden(child)]
         else:
             files.append(entry)
     return sorted(files)
+
+
+def _refuse_table_format(path: str, folder: Entry, children: Sequence[Entry]) -> None:
+    """Such a table keeps the files of deleted and replaced rows."""
+    for child in children:
+        if child.name in MARKER_FOLDERS:
+            table, format = folder.path, MARKER_FOLDERS[child.name]
+        elif folder.name == "metadata" and is_metadata_file(child.path):
+            table, format = parent(folder.path), "iceberg"
+        else:
+            continue
+        raise ChurnError(
+            f"{shown(path)} cannot be taken for plain files: {shown(table)} is a table of"
+            f" {TITLES[format]}.\nName that table itself, or move it out of the folder."
+        )
 
 
 def _is_hidden(entry: Entry) -> bool:
@@ -50,27 +88,34 @@ def without_formulas(frame: DataFrame) -> DataFrame:
     """Puts an apostrophe before text that a spreadsheet would run. Numbers stay as they are."""
 
     def defused(text: Column) -> Column:
-        is_formula = text.rlike(_FORMULA_START) & ~text.rlike(_NUMBER)
+        is_formula = text.rlike(_FORMULA_START) & ~text.rlike(_NEGATIVE_NUMBER)
         return F.when(is_formula, F.concat(F.lit("'"), text)).otherwise(text)
 
-    return frame.select(
-        *(
-            defused(frame[field.name]).alias(field.name)
-            if isinstance(field.dataType, StringType)
-            else frame[field.name]
-            for field in frame.schema
-        )
-    )
+    def column(field: StructField) -> Column:
+        value = F.col("`" + field.name.replace("`", "``") + "`")
+        header = f"'{field.name}" if re.search(_FORMULA_START, field.name) else field.name
+        return (defused(value) if isinstance(field.dataType, StringType) else value).alias(header)
+
+    return frame.select(*map(column, frame.schema))
 
 
 def write_table(
-    storage: Storage, frame: DataFrame, path: str, kind: str, partition_by: Sequence[str] = ()
-) -> int:
-    """Returns the number of rows, counted in the files."""
-    writer = frame.write.format(kind).options(**_WRITE_OPTIONS.get(kind, {}))
-    (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
-    if kind == "parquet":
-        return sum(storage.parquet_rows(file.path) for file in data_files(storage, path))
-    reader = frame.sparkSession.read.format(kind).schema(frame.drop(*partition_by).schema)
-    options = {"recursiveFileLookup": "true", **_READ_BACK_OPTIONS.get(kind, {})}
-    return reader.options(**options).load(without_globbing(path)).count()
+    session: Session,
+    frame: DataFrame,
+    path: str,
+    kind: str,
+    partition_by: Sequence[str] = (),
+    most_files: int = 0,
+) -> StagedTable:
+    """Counts the rows in the files."""
+    storage = session.storage
+    format, folders = ("parquet", ()) if kind == "delta" else (kind, partition_by)
+    options = _WRITE_OPTIONS.get(format, {})
+    session.write(frame, path, format, options=options, partition_by=folders, most_files=most_files)
+    if format == "parquet":
+        rows = sum(storage.parquet_rows(file.path) for file in data_files(storage, path))
+    else:
+        reader = session.spark.read.format(format).schema(frame.drop(*folders).schema)
+        reader = reader.options(recursiveFileLookup="true", **READ_BACK_OPTIONS.get(format, {}))
+        rows = reader.load(storage.for_reader(path)).count()
+    return StagedTable(path, kind, frame.schema, partition_by, rows)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from churn_etl.errors import ChurnError
 
 TITLES = {"delta": "Delta Lake", "iceberg": "Iceberg", "hudi": "Hudi"}
+MARKER_FOLDERS = {"_delta_log": "delta", ".hoodie": "hudi"}
 
 # Each jar is built for one minor release of Spark. pyproject.toml's extras keep pyspark to these.
 _PACKAGES = {

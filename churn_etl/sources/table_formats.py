@@ -4,21 +4,28 @@ A run reads a table several times, and must see the same rows each time. So a ta
 is pinned to one, and one without is read once.
 """
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.engine.paths import child, shown
+from churn_etl.engine.paths import base_name, child, parent, shown
 from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
+from churn_etl.publishing import delta
 from churn_etl.schema import FILE_KINDS
 from churn_etl.sources import iceberg
-from churn_etl.sources.libraries import TITLES, needing_library
+from churn_etl.sources.libraries import MARKER_FOLDERS, TITLES, needing_library
 
 _TIME_TRAVEL = {"versionasof", "timestampasof", "snapshot-id", "as-of-timestamp", "branch", "tag"}
+_MAY_BE_PART = re.compile(r"=|^data$|^(part-)?[\da-f-]{20,}.*\.parquet$")
+# Without these, PostgreSQL's driver holds a whole table in memory, and a timestamp without a zone
+# is taken to be in the JVM's.
+_JDBC_DEFAULTS = {"fetchsize": "10000", "preferTimestampNTZ": "true"}
 _BYTES_PER_CELL = 8
 
 Options = Mapping[str, str]
@@ -36,12 +43,32 @@ class Loaded:
 
 def table_format(storage: Storage, path: str) -> str | None:
     """delta, iceberg or hudi, by the marker in the folder at a qualified path."""
+    if format := _marked_format(storage, path):
+        return format
+    # A partition or one file of such a table would show rows that were deleted.
+    outer, format = path, None
+    while not format and _MAY_BE_PART.search(base_name(outer)):
+        outer = parent(outer)
+        # We may have no right to look above the path that we were given.
+        with suppress(Exception):
+            format = _marked_format(storage, outer)
+    if format:
+        raise ChurnError(
+            f"{shown(path)} is a part of the {TITLES[format]} table {shown(outer)}.\n"
+            "Name the whole table, and choose its rows with where."
+        )
+    return None
+
+
+def _marked_format(storage: Storage, path: str) -> str | None:
     entry = storage.entry(path)
     if entry and entry.is_folder:
-        for marker, format in {"_delta_log": "delta", ".hoodie": "hudi"}.items():
+        for marker, format in MARKER_FOLDERS.items():
             if storage.exists(child(path, marker)):
                 return format
-    return "iceberg" if entry and iceberg.metadata_files(storage, path) else None
+    elif not (entry and iceberg.is_metadata_file(path)):
+        return None
+    return "iceberg" if iceberg.metadata_files(storage, path) else None
 
 
 def load_table(
@@ -55,6 +82,7 @@ def load_table(
     """By a qualified path, whose marker outranks `format`; by name; or by `format` alone."""
     spark, storage = session.spark, session.storage
     if table:
+        delta.fit_to_cores(session)
         return _by_name(spark, table, options)
     marked = table_format(storage, path) if path else None
     format = marked or (format or "").lower()
@@ -65,13 +93,31 @@ def load_table(
     with needing_library(format, shown(path) if path else f'format = "{format}"', spark.version):
         if path and format == "iceberg":
             return _iceberg_by_path(session, path, options)
-        frame = spark.read.format(format).options(**options).load(path)
-        if path and format == "delta" and not _travels(options):
-            name = "delta.`" + path.replace("`", "``") + "`"
-            version, size = _delta_state(spark, name)
-            pinned = spark.read.format(format).options(**options, versionAsOf=version)
-            return _versioned(pinned.load(path), format, version, size)
-        return _read_once(frame, TITLES.get(format, format))
+        if path and format == "delta":
+            return _delta_by_path(session, storage.for_writer(path), options)
+        reader = spark.read.format(format).options(**_defaults(format, options)).options(**options)
+        return _read_once(
+            reader.load(path and storage.for_reader(path)), TITLES.get(format, format)
+        )
+
+
+def _defaults(format: str, options: Options) -> Options:
+    if format != "jdbc":
+        return {}
+    # Java does not find a driver by itself in a jar that Spark added.
+    is_postgresql = any(value.startswith("jdbc:postgresql:") for value in options.values())
+    return {**_JDBC_DEFAULTS, **({"driver": "org.postgresql.Driver"} if is_postgresql else {})}
+
+
+def _delta_by_path(session: Session, path: str, options: Options) -> Loaded:
+    delta.fit_to_cores(session)
+    reader = session.spark.read.format("delta").options(**options)
+    frame = reader.load(path)
+    _ = frame.schema  # Connect looks for the library only now.
+    if _travels(options):
+        return _chosen(frame, "delta", options)
+    version, size = _delta_state(session.spark, delta.sql_name(path))
+    return _versioned(reader.option("versionAsOf", version).load(path), "delta", version, size)
 
 
 def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
@@ -80,7 +126,9 @@ def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
     described = spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
     format = next((row[1].lower() for row in reversed(described) if row[0] == "Provider"), None)
     states = {"delta": _delta_state, "iceberg": _iceberg_state}
-    if format in states and not _travels(options):
+    if format in states:
+        if _travels(options):
+            return _chosen(frame, format, options)
         version, size = states[format](spark, name)
         if version is not None:
             pinned = spark.read.options(**options, versionAsOf=version).table(name)
@@ -97,6 +145,14 @@ def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
 def _travels(options: Options) -> bool:
     """Whether the user has chosen a version."""
     return any(name.lower() in _TIME_TRAVEL for name in options)
+
+
+def _chosen(frame: DataFrame, format: str, options: Options) -> Loaded:
+    for name, value in options.items():
+        if name.lower() in ("versionasof", "snapshot-id") and value.isdecimal():
+            return _versioned(frame, format, int(value), _estimated_size(frame))
+    # A branch moves on, and so does a time that has not come yet.
+    return _read_once(frame, TITLES[format])
 
 
 def _delta_state(spark: SparkSession, name: str) -> tuple[int, int]:
@@ -117,7 +173,9 @@ def _iceberg_by_path(session: Session, path: str, options: Options) -> Loaded:
     # A metadata file never changes, so naming it pins the table.
     file, metadata = iceberg.current_metadata(session.storage, path)
     frame = session.spark.read.format("iceberg").options(**options).load(file)
-    for snapshot in [] if _travels(options) else metadata.get("snapshots", []):
+    if _travels(options):
+        return _chosen(frame, "iceberg", options)
+    for snapshot in metadata.get("snapshots", []):
         if snapshot["snapshot-id"] == metadata.get("current-snapshot-id"):
             size = int(snapshot.get("summary", {}).get("total-files-size", 0))
             return _versioned(frame, "iceberg", snapshot["snapshot-id"], size)

@@ -1,21 +1,27 @@
-"""A small program that publishes three files, and can die at any change to the storage."""
+"""Small programs that publish, and storages that die at a chosen change."""
 
 import os
+import shutil
 import signal
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
-from pyspark import SparkContext
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from churn_etl.engine.storage import Storage
+from churn_etl.engine.session import Session
+from churn_etl.engine.storage import Storage, local_path
 from churn_etl.publishing.publication import Destination, Publication
 
 NAMES = ("a.txt", "b.txt", "c.txt")
 
 
-def publish(spark, storage, folder, text, names=NAMES, mode="overwrite"):
-    paths = [storage.qualify(f"{folder}/{name}") for name in names]
+def publish(session, folder, text, names=NAMES, mode="overwrite"):
+    paths = [session.storage.qualify(f"{folder}/{name}") for name in names]
     destination = Destination(str(folder), "parquet", mode)
-    publication = Publication(spark, storage, destination, tables=[], files=paths)
+    publication = Publication(session, destination, tables=[], files=paths)
     if publication.should_run():
         with publication:
             for path in paths:
@@ -23,36 +29,100 @@ def publish(spark, storage, folder, text, names=NAMES, mode="overwrite"):
             publication.publish({"text": text})
 
 
-class DyingStorage(Storage):
-    def __init__(self, spark, changes):
-        super().__init__(spark)
-        self.changes_left = changes
+def publish_tables(session, folder, frames, mode="overwrite", kind="parquet", **options):
+    """`frames` by name. `wide` is the one that `append` adds to."""
+    paths = {name: session.storage.qualify(f"{folder}/{name}.{kind}") for name in frames}
+    destination = Destination(str(folder), kind, mode)
+    publication = Publication(session, destination, tables=[*paths.values()])
+    if publication.should_run():
+        with publication:
+            for name, frame in frames.items():
+                publication.stage_table(paths[name], frame, kind, **options)
+            publication.publish({}, append_to=paths.get("wide") if mode == "append" else None)
 
-    def count(self):
-        self.changes_left -= 1
-        if not self.changes_left:
-            os.kill(os.getpid(), signal.SIGKILL)
+
+class QuickSession(Session):
+    """Writes a frame's `label` to two files, without a Spark job."""
+
+    def write(self, frame, path, kind, **options):
+        folder = Path(local_path(path))
+        folder.mkdir(parents=True)
+        for _ in range(2):
+            pq.write_table(pa.table({"label": [frame.label]}), folder / f"part-{uuid.uuid4()}")
+
+
+class Killed(BaseException):
+    """After it, the storage changes nothing more, so nothing is tidied up."""
+
+
+@contextmanager
+def dying(storage, steps):
+    """Dies at the given step. A write or a folder's removal has a step in its middle, too."""
+    left = steps
+
+    def step(half_done=lambda: None):
+        nonlocal left
+        left -= 1
+        if left == 0:
+            half_done()
+        if left <= 0:
+            raise Killed
+
+    def write(path, content):
+        if not path.endswith("/heartbeat"):
+            step()
+            step(lambda: Storage.write(storage, path, b""))
+            Storage.write(storage, path, content)
+
+    def move(source, destination):
+        step()
+        Storage.move(storage, source, destination)
+
+    def delete(path):
+        if storage.exists(path):
+            step()
+            if parts := list(Path(local_path(path)).glob("part-*")):
+                step(parts[0].unlink)
+            Storage.delete(storage, path)
+
+    storage.write, storage.move, storage.delete = write, move, delete
+    try:
+        yield
+    finally:
+        del storage.write, storage.move, storage.delete
+
+
+class LocalStorage(Storage):
+    """Needs no engine, so that a process of its own starts in a moment."""
+
+    def __init__(self):
+        pass
+
+    def qualify(self, path):
+        return f"file:{path}"
 
     def write(self, path, content):
-        super().write(path, content)
-        self.count()
+        file = Path(local_path(path))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
 
     def move(self, source, destination):
-        super().move(source, destination)
-        self.count()
+        os.rename(local_path(source), local_path(destination))
 
     def delete(self, path):
-        existed = self.exists(path)
-        super().delete(path)
-        if existed:
-            self.count()
+        shutil.rmtree(local_path(path), ignore_errors=True)
+        Path(local_path(path)).unlink(missing_ok=True)
 
 
-def publish_until_killed(folder, changes, port, secret):
-    """For a process of its own. It borrows the test's JVM, to start in a moment."""
-    os.environ.update(PYSPARK_GATEWAY_PORT=str(port), PYSPARK_GATEWAY_SECRET=secret)
-    SparkContext._ensure_initialized()
-    jvm = SparkContext._jvm
-    session = jvm.org.apache.spark.sql.SparkSession.getDefaultSession().get()
-    borrowed = SimpleNamespace(_jvm=jvm, _jsparkSession=session, version=session.version())
-    publish(borrowed, DyingStorage(borrowed, changes), folder, "killed")
+def publish_until_killed(folder):
+    """For a process of its own, which gets SIGKILL when it has replaced the first file."""
+
+    class DoomedStorage(LocalStorage):
+        def move(self, source, destination):
+            super().move(source, destination)
+            if destination.endswith(NAMES[0]):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    spark = SimpleNamespace(version="none")
+    session = SimpleNamespace(spark=spark, storage=DoomedStorage(), require_output=lambda _: None)
+    publish(session, folder, "killed")

@@ -6,10 +6,21 @@ from typing import NamedTuple
 import pytest
 
 from churn_etl.engine.frames import frame_of
-from churn_etl.engine.storage import Storage
+from churn_etl.engine.session import Session
 from churn_etl.publishing.tables import without_formulas, write_table
 
-TEXTS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "-3.50", "+7", "a=b", ' "x",\ny\\']
+TEXTS = [
+    "=1+1",
+    "+SUM(A1)",
+    "-2+3",
+    "@cmd",
+    " =1",
+    "+15550100",
+    "\t7",
+    "-3.50",
+    "a=b",
+    ' "x",\ny\\',
+]
 
 
 class Line(NamedTuple):
@@ -24,15 +35,26 @@ def lines():
 
 
 def written_csv(spark, frame, folder):
-    assert write_table(Storage(spark), frame, f"file:{folder}", "csv") == len(TEXTS)
+    assert write_table(Session(spark), frame, f"file:{folder}", "csv").rows == len(TEXTS)
     with next(folder.glob("*.csv")).open(newline="") as file:
         return list(csv.DictReader(file))
 
 
 def test_csv_for_people_holds_no_formula(spark, tmp_path):
     rows = written_csv(spark, without_formulas(frame_of(spark, Line, lines())), tmp_path / "t")
-    assert [row["text"] for row in rows] == [f"'{text}" for text in TEXTS[:5]] + TEXTS[5:]
+    assert [row["text"] for row in rows] == [f"'{text}" for text in TEXTS[:7]] + TEXTS[7:]
     assert {row["amount"] for row in rows} == {"-1.05"}
+
+
+def test_nor_does_its_header(spark):
+    names = ["=cmd()", "plan.tier", "a`b", "-"]
+    frame = spark.sql("SELECT 1, '=1', 'x', 2").toDF(*names)
+    assert without_formulas(frame).first().asDict() == {
+        "'=cmd()": 1,
+        "plan.tier": "'=1",
+        "a`b": "x",
+        "'-": 2,
+    }
 
 
 def test_csv_for_programs_keeps_values_exactly(spark, tmp_path):
@@ -43,5 +65,5 @@ def test_csv_for_programs_keeps_values_exactly(spark, tmp_path):
 @pytest.mark.parametrize(("kind", "rows"), [("parquet", []), ("orc", lines()), ("json", lines())])
 def test_rows_from_the_driver_come_back_as_they_were(spark, tmp_path, kind, rows):
     frame, path = frame_of(spark, Line, rows), f"file:{tmp_path}/t"
-    assert write_table(Storage(spark), frame, path, kind) == len(rows)
+    assert write_table(Session(spark), frame, path, kind).rows == len(rows)
     assert spark.read.schema(frame.schema).format(kind).load(path).collect() == rows

@@ -1,0 +1,71 @@
+"""Adds a staged table's rows to a published one: once, and only if the columns are the same."""
+
+from textwrap import shorten
+
+from pyspark.sql import DataFrame
+
+from churn_etl.engine.paths import child, parent, shown
+from churn_etl.engine.session import Session
+from churn_etl.errors import ChurnError
+from churn_etl.publishing.delta import DeltaTable
+from churn_etl.publishing.journal import Change
+from churn_etl.publishing.tables import READ_BACK_OPTIONS, StagedTable, data_files
+
+_MOST_CHARACTERS = 200
+
+
+def plan_append(session: Session, path: str, staged: StagedTable, killed: Change | None) -> Change:
+    """Checks that the rows can be added, and takes back the files of a killed append."""
+    storage = session.storage
+    if killed and killed.action != "append":
+        raise _refusal(path, "a run was stopped while replacing it, so it may not be whole")
+    if staged.kind == "delta":
+        table = DeltaTable(session, path)
+        if not table.exists():
+            raise _refusal(path, "it is no Delta table")
+        _require_same_columns(path, staged, table.read())
+        return Change("append", version=table.base_for_append(killed.version if killed else None))
+    files = data_files(storage, path)
+    if any(parent(file.path) != path for file in files):
+        raise _refusal(path, "it is a single file, or has its files in further folders")
+    strays = set(killed.files if killed else ())
+    if sample := next((file for file in files if file.size and file.name not in strays), None):
+        reader = session.spark.read.format(staged.kind)
+        reader = reader.options(**READ_BACK_OPTIONS.get(staged.kind, {}))
+        _require_same_columns(path, staged, reader.load(storage.for_reader(sample.path)))
+    for file in files:
+        if file.name in strays:
+            storage.delete(file.path)
+    return Change("append", [file.name for file in data_files(storage, staged.path)])
+
+
+def append(session: Session, path: str, staged: StagedTable, plan: Change, run_id: str) -> None:
+    if plan.version is not None:
+        DeltaTable(session, path).append(staged.read(session), run_id, plan.version)
+    for name in plan.files:
+        session.storage.move(child(staged.path, name), child(path, name))
+
+
+def _require_same_columns(path: str, staged: StagedTable, published: DataFrame) -> None:
+    is_text = staged.kind in ("csv", "json")
+    ours, theirs = (
+        [f.name if is_text else f"{f.name} ({f.dataType.simpleString()})" for f in schema]
+        for schema in (staged.schema, published.schema)
+    )
+    differences = [
+        f"{whose} has {shorten(', '.join(only), _MOST_CHARACTERS)}"
+        for whose, one, other in (("only it", theirs, ours), ("only this run", ours, theirs))
+        if (only := [column for column in one if column not in other])
+    ]
+    if differences:
+        raise _refusal(path, f"its columns are not this run's: {'; '.join(differences)}")
+    # Spark reads every CSV file by the header of the first.
+    if staged.kind == "csv" and ours != theirs:
+        raise _refusal(path, "its columns are in another order")
+
+
+def _refusal(path: str, reason: str) -> ChurnError:
+    return ChurnError(
+        f"Cannot append to {shown(path)}: {reason}.\n"
+        "Choose another --output-file or prefix, or --output-mode overwrite."
+    )

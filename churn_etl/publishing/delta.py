@@ -1,0 +1,101 @@
+"""Publishes a staged table as one Delta commit, so that history and running readers survive."""
+
+import re
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Row
+
+from churn_etl.engine.paths import child, shown
+from churn_etl.engine.session import Session
+from churn_etl.errors import ChurnError
+from churn_etl.sources.libraries import needing_library
+
+_SIGNATURE = "churn-etl run "
+_KEEPS_THE_ROWS = re.compile("OPTIMIZE|VACUUM|SET TBLPROPERTIES")
+_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+
+
+def sql_name(path: str) -> str:
+    return "delta.`" + path.replace("`", "``") + "`"
+
+
+def fit_to_cores(session: Session) -> None:
+    """Delta reads its log in 50 tasks, however small the table or the machine."""
+    session.suggest({"spark.databricks.delta.snapshotPartitions": str(min(session.cores, 50))})
+
+
+def require_library(session: Session, absent_path: str) -> None:
+    """Spark looks for the library before it looks for the table."""
+    fit_to_cores(session)
+    try:
+        with needing_library("delta", "--output-kind delta", session.spark.version):
+            _ = session.spark.read.format("delta").load(absent_path).schema
+    except ChurnError:
+        raise
+    except Exception:
+        return
+
+
+class DeltaTable:
+    def __init__(self, session: Session, path: str) -> None:
+        self._spark, self._storage, self._path = session.spark, session.storage, path
+
+    def exists(self) -> bool:
+        log = self._storage.children(child(self._path, "_delta_log"))
+        return any(re.fullmatch(r"\d+\.json", entry.name) for entry in log)
+
+    def version(self) -> int:
+        return int(self._history(1)[0]["version"])
+
+    def read(self, version: int | None = None) -> DataFrame:
+        reader = self._spark.read.format("delta")
+        pinned = reader if version is None else reader.option("versionAsOf", version)
+        return pinned.load(self._storage.for_writer(self._path))
+
+    def replace(self, rows: DataFrame, run_id: str, partition_by: Sequence[str] = ()) -> None:
+        if not self.exists():
+            self._storage.delete(self._path)
+        options = {"overwriteSchema": "true", "partitionOverwriteMode": "static"}
+        # Only then, because fewer programs can read a table that maps its columns.
+        if any(map(_NEEDS_COLUMN_MAPPING.search, rows.columns)):
+            options["delta.columnMapping.mode"] = "name"
+        self._commit(rows, run_id, "overwrite", partition_by, **options)
+
+    def base_for_append(self, killed_at: int | None) -> int:
+        """The version to add to: the one before a killed run's append, if that was committed."""
+        if killed_at is not None and self._has_strays_after(killed_at):
+            return killed_at
+        return self.version()
+
+    def append(self, rows: DataFrame, run_id: str, base: int) -> None:
+        if self._has_strays_after(base):
+            # One commit takes the killed run's rows out and puts ours in.
+            everything = self.read(base).unionByName(rows)
+            self._commit(everything, run_id, "overwrite", partitionOverwriteMode="static")
+        else:
+            self._commit(rows, run_id, "append")
+
+    def _has_strays_after(self, version: int) -> bool:
+        later = self.version() - version
+        since = self._history(later) if later > 0 else []
+        others = [c for c in since if not (c["userMetadata"] or "").startswith(_SIGNATURE)]
+        if len(others) == len(since):
+            return False
+        if not all(_KEEPS_THE_ROWS.match(commit["operation"]) for commit in others):
+            raise ChurnError(
+                f"Cannot append to {shown(self._path)}: a killed run added rows after version"
+                f" {version}, and another program has changed the table since.\n"
+                "Pass --output-mode overwrite; the table's history keeps the earlier rows."
+            )
+        return True
+
+    def _commit(
+        self, rows: DataFrame, run_id: str, mode: str, keys: Sequence[str] = (), **options: str
+    ) -> None:
+        writer = rows.write.format("delta").mode(mode)
+        writer = writer.options(userMetadata=_SIGNATURE + run_id, **options)
+        (writer.partitionBy(*keys) if keys else writer).save(self._storage.for_writer(self._path))
+
+    def _history(self, commits: int) -> list[Row]:
+        name = sql_name(self._storage.for_writer(self._path))
+        return self._spark.sql(f"DESCRIBE HISTORY {name} LIMIT {commits}").collect()
