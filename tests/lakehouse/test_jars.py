@@ -1,0 +1,66 @@
+"""Which jars `churn-etl` gives its Spark."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from churn_etl import ChurnError
+from churn_etl.engine import jars
+
+CHARGES = 'silence_days = 30\n[charges]\ncustomer = "c"\ndate = "d"\namount = "a"\n'
+
+
+@pytest.fixture
+def added(monkeypatch, tmp_path):
+    """The arguments, with a jar named after each library's group in the place of its download."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jars, "fetch", lambda package: [Path("/", package.partition(":")[0])])
+    return lambda flags, theirs="": " ".join(jars.with_table_jars(flags.split(), theirs.split()))
+
+
+def test_a_plain_run_gets_none(added):
+    assert added("--input-prefix in --output-kind csv", "--conf a=b") == "--conf a=b"
+    assert added("--config absent.toml --input-kind") == ""
+
+
+def test_flags_and_markers_ask_for_them(added):
+    assert "io.delta.sql" in added("--output-kind=DELTA")
+    Path("in[1]/billing_events.parquet/metadata").mkdir(parents=True)
+    Path("in[1]/billing_events.parquet/metadata/v1.metadata.json").touch()
+    assert added("--input-prefix in[1]") == "--conf spark.jars=file:///org.apache.iceberg"
+
+
+@pytest.mark.parametrize(
+    ("place", "group"),
+    [
+        ('path = "payments"', "io.delta"),
+        ('table = "lake.payments"\nformat = "iceberg"', "org.apache.iceberg"),
+        ('format = "jdbc"\noptions = { url = "jdbc:postgresql:shop" }', "org.postgresql"),
+    ],
+)
+def test_a_churn_toml_asks_for_them(added, place, group):
+    Path("shop/payments/_delta_log").mkdir(parents=True)
+    Path("shop/churn.toml").write_text(CHARGES + place)
+    assert f"spark.jars=file:///{group} " in added("--config shop/churn.toml") + " "
+
+
+def test_the_users_own_jars_and_extensions_stay(added):
+    theirs = "--jars=a.jar --conf spark.sql.extensions=Mine"
+    assert added("--input-kind delta", theirs).endswith(
+        "--jars a.jar,file:///io.delta"
+        " --conf spark.sql.extensions=Mine,io.delta.sql.DeltaSparkSessionExtension"
+    )
+    own_release = "--packages org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.9.0"
+    assert added("--input-kind iceberg", own_release) == own_release
+
+
+def test_a_failed_download_names_the_remedy_and_leaves_nothing(monkeypatch, tmp_path):
+    def offline(command, **options):
+        raise subprocess.CalledProcessError(1, command)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(subprocess, "run", offline)
+    with pytest.raises(ChurnError, match="--packages a:b:1 --repositories"):
+        jars.fetch("a:b:1")
+    assert not list(tmp_path.glob("churn-etl/packages/*"))
