@@ -69,7 +69,8 @@ def _like_days(odd: Series, sets: Series, period: Period, side: int) -> Period |
         like = edge.moved(months=side * months)
         ordinary = sets.over(like) - odd.over(like)
         has_gone = sets.over(edge) - odd.over(edge) <= ordinary / 2
-        if has_gone and ordinary >= odd.over(edge) / 3 and ordinary > 2 * odd.over(like):
+        is_as_many = 1 / 3 <= ordinary / max(odd.over(edge), 1) <= 5
+        if has_gone and is_as_many and ordinary > 2 * odd.over(like):
             return like.within(sets.span)
     return None
 

@@ -53,7 +53,11 @@ class Period(NamedTuple):
     def moved(self, *, months: int = 0, days: int = 0) -> "Period":
         if not months:
             return Period(self.first + days, self.last + days)
-        return Period(*(months_later(day, months) + days for day in self))
+        first, last = (months_later(day, months) + days for day in self)
+        # Whole months stay whole.
+        if self.days >= 28 and date.fromordinal(self.last + 1).day == 1:
+            last = months_later(self.last + 1, months) + days - 1
+        return Period(first, last)
 
     def drifted(self) -> list["Period"]:
         return [self.moved(days=days) for days in range(-DRIFT, DRIFT + 1)]

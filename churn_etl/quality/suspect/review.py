@@ -11,6 +11,7 @@ from churn_etl.quality.suspect.findings import CHECKS, Suspect
 from churn_etl.quality.suspect.leavers import no_leavers, overlap
 from churn_etl.quality.suspect.periods import Period
 from churn_etl.quality.suspect.repeats import repeats
+from churn_etl.quality.suspect.silences import silences
 from churn_etl.quality.suspect.tally import tally_accounts, tally_logs
 from churn_etl.telco.schema import META
 
@@ -41,6 +42,7 @@ def review(delivery: Delivery) -> list[Suspect]:
     for whole in delivery.logs:
         log = whole.during(span)
         if log.cells:
+            found += silences(log, delivery.accounts, last_day)
             found += repeats(log)
             found += scale(log) if log.kind is not Kind.EVENTS else ()
     return sorted(found, key=lambda suspect: CHECKS.index(suspect.check))
