@@ -6,14 +6,10 @@ from collections.abc import Callable
 from pyspark.sql import DataFrame
 
 
-def suits_checkpoints(settings: object, input_bytes: int) -> bool:
-    return False
-
-
 class Keeper:
     """Keeps frames in Spark's cache. Read the frame that is returned, not the one given."""
 
-    def __init__(self, *, checkpoints: bool = False) -> None:
+    def __init__(self) -> None:
         self._releases: list[Callable[[], object]] = []
 
     def cache(self, frame: DataFrame) -> DataFrame:

@@ -36,6 +36,7 @@ DEFAULTS = {
     "spark.sql.files.openCostInBytes": str(128 << 10),
     "spark.sql.files.maxPartitionBytes": str(512 << 20),
     "spark.sql.ui.explainMode": "simple",
+    "spark.sql.requireAllClusterKeysForCoPartition": "false",
 }
 
 _INPUT_BYTES_PER_PARTITION = 16 << 20

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from pyspark.sql import DataFrame
 
-from churn_etl.limits import MAX_CHARGES_PER_CUSTOMER
 from churn_etl.quality.rejects import CheckedTable, Listing
-from churn_etl.quality.rules import Rule, any_broken
+from churn_etl.quality.rules import Rule, any_broken, not_too_many_charges
 from churn_etl.schema import ID, Table
+from churn_etl.sources.conform import instant
 from churn_etl.sql import extend, select
-from churn_etl.telco.attributes import has_conflict, row_count
+from churn_etl.telco.attributes import has_conflict, is_dated, row_count
 from churn_etl.telco.schema import ACCOUNT, BILLING, FEATURES_BY_TABLE, META
 from churn_etl.telco.tables import is_feature
 
@@ -34,18 +34,9 @@ def has_feature(feature: str) -> Rule:
     )
 
 
-def not_too_many_charges() -> Rule:
-    return Rule(
-        ID,
-        f"the customer has more than {MAX_CHARGES_PER_CUSTOMER:,} charges",
-        f"charges > {MAX_CHARGES_PER_CUSTOMER}",
-        "Sum their charges by day.",
-    )
-
-
 def meta_agrees() -> Rule:
     reason = "the customer has conflicting rows"
-    return Rule(ID, reason, has_conflict("meta"), "Keep one row for each customer.")
+    return Rule(ID, reason, has_conflict("meta"), "Keep one row for each customer and now.")
 
 
 def feature_agrees(table: Table, feature: str) -> Rule:
@@ -86,7 +77,7 @@ HAS_LISTED_ROWS = "(NOT kept OR has_warning)"
 
 def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Listing:
     """A second pass over the inputs, which clean data never needs."""
-    needed = ("events", "charges", "conflicts", "has_bad_row", row_count(META.name))
+    needed = ("events", "charges", "conflicts", "has_bad_row", "latest_instant", row_count(META.name))
     flagged = select(
         everyone.where(HAS_LISTED_ROWS),
         {"flagged": "true"},
@@ -94,15 +85,17 @@ def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Lis
     )
     listed = []
     for checked in tables.values():
-        table = checked.table
+        table, own = checked.table, checked.rules
         if table is BILLING:
             # A row that was rejected explains what is missing; its customer's events need not.
             rules = [r.only_where("flagged AND NOT has_bad_row") for r in _billed_customer_rules()]
         elif table is META:
-            rules = [meta_agrees(), is_billed().only_where("flagged")]
+            counts = f"NOT {is_dated()} OR {instant('now')} = latest_instant"
+            own = [rule.only_where(counts) for rule in (*own, meta_agrees())]
+            rules = [is_billed().only_where("flagged")]
         else:
             rules = [feature_agrees(table, feature) for feature in FEATURES_BY_TABLE[table.name]]
             rules.append(is_billed().only_where("flagged"))
         rows = checked.rows.join(flagged.hint("shuffle_hash"), ID, "left")
-        listed.append(CheckedTable(table, rows, [*checked.rules, *rules]))
+        listed.append(CheckedTable(table, rows, [*own, *rules]))
     return Listing(listed)
