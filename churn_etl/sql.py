@@ -14,6 +14,9 @@ EPOCH = date(1970, 1, 1)
 
 _PLAIN_TEXT = re.compile(r"[\w ()./#+|-]*", re.ASCII)
 
+# Sail copies an array for every row, so a short list is quicker as cases.
+_MOST_CASES = 10
+
 Literal = str | int | date | None
 
 
@@ -54,7 +57,11 @@ def replaced(text: str, pattern: str, replacement: str = "") -> str:
 
 def pick(values: Iterable[Literal], index: str) -> str:
     """`values[index]`, for an index that is never null: ANSI mode mishandles that."""
-    return item(array(values), index)
+    choices = list(values)
+    if not 0 < len(choices) <= _MOST_CASES:
+        return item(array(choices), index)
+    whens = " ".join(f"WHEN {at} THEN {literal(value)}" for at, value in enumerate(choices))
+    return f"CASE CAST({index} AS INT) {whens} END"
 
 
 def item(items: str, index: str) -> str:

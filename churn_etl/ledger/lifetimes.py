@@ -21,9 +21,10 @@ HALF = 10**6
 LIFETIME_MERGES = {
     "events": "sum",
     "late_events": "sum",
-    "has_bad_event": "max",
-    "created": "max",
-    "terminated": "max",
+    # To Spark this is `max`, which takes Sail ten times as long on booleans.
+    "has_bad_event": "bool_or",
+    "created": "bool_or",
+    "terminated": "bool_or",
     "charges": "sum",
     "spend": "sum",
     "bill": "sum",

@@ -108,8 +108,8 @@ def attributes(tables: Mapping[str, CheckedTable]) -> DataFrame:
     measures = {
         **latest,
         **{name: f"max({name})" for name in FEATURES},
-        "has_bad_attribute": f"coalesce(max(has_bad_attribute), {is_latest_bad}, false)",
-        "has_warning": "coalesce(max(has_warning), false)",
+        "has_bad_attribute": f"coalesce(bool_or(has_bad_attribute), {is_latest_bad}, false)",
+        "has_warning": "coalesce(bool_or(has_warning), false)",
         "latest_instant": f"shiftright(max(meta), {_SPARE_BITS})",
         "SeniorCitizen": is_senior(latest["dateOfBirth"], "max(now)"),
         "conflicts": " + ".join(f"IF({sql}, {1 << at}, 0)" for at, sql in enumerate(differ)),

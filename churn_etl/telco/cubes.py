@@ -40,7 +40,7 @@ _FACES = tuple(product((0, 1, None), repeat=len(_TWO_VALUED)))
 def _largest_cents(step: int) -> int:
     """The most cents whose 10 x log2, in whole units, is at most `step`."""
     cents = int(100 * 2 ** (step / 10)) + 2
-    while cents**10 << max(-step, 0) > 100**10 << max(step, 0):
+    while cents**10 > 100**10 << step:
         cents -= 1
     return cents
 
@@ -58,16 +58,25 @@ def _mask(names: Sequence[str]) -> int:
     return sum(((1 << _BITS[name]) - 1) << _SHIFTS[name] for name in names)
 
 
-def _log_step(cents: str) -> str:
-    """Counted from the first step. A logarithm finds the nearest boundary; integers decide."""
-    amount = f"greatest({cents}, 1)"
-    nearest = f"(floor(10 * log2({amount} / 100D) + 0.5D) - {_STEPS[0]})"
-    return f"{nearest} + IF({amount} > {pick(map(_largest_cents, _STEPS), nearest)}, 1, 0)"
+def _nearest_step(cents: str) -> str:
+    """Counted from the first step."""
+    return f"floor(10 * log2(greatest({cents}, 1) / 100D) + 0.5D) - {_STEPS[0]}"
+
+
+def _log_step(cents: str, nearest: str) -> str:
+    """A logarithm finds the nearest boundary, and integers decide."""
+    # Ten steps down halve a boundary, so the ten highest give them all.
+    below = f"CAST({len(_STEPS) - 1} - {nearest} AS INT)"
+    highest = pick(map(_largest_cents, _STEPS[:-11:-1]), f"{below} % 10")
+    boundary = f"shiftright({highest}, CAST({below} DIV 10 AS INT))"
+    return f"{nearest} + IF(greatest({cents}, 1) > {boundary}, 1, 0)"
 
 
 def cube_cells(customers: DataFrame, partitions: int) -> DataFrame:
     """By `span`, `spans` and `cell`: the `count_<n>` and `cents_<n>` of each corner."""
-    positions = {**{name: name for name in _BITS}, "log_charges": _log_step("MonthlyCharges")}
+    near = extend(customers, {"nearest": _nearest_step("MonthlyCharges")})
+    positions = {name: name for name in _BITS}
+    positions["log_charges"] = _log_step("MonthlyCharges", "nearest")
     packed = {
         "cell": " + ".join(
             f"shiftleft(CAST({position} AS BIGINT), {_SHIFTS[name]})"
@@ -77,7 +86,7 @@ def cube_cells(customers: DataFrame, partitions: int) -> DataFrame:
             f"shiftleft(CAST({name} AS INT), {bit})" for bit, name in enumerate(_TWO_VALUED[::-1])
         ),
     }
-    rows = select(customers, packed, keep=["charges", "spend"])
+    rows = select(near, packed, keep=["charges", "spend"])
     corners = {
         f"{measure}_{at}": f"sum(IF(corner = {at}, {value}, 0))"
         for measure, value in {"count": "1", "cents": "spend"}.items()
@@ -89,10 +98,12 @@ def cube_cells(customers: DataFrame, partitions: int) -> DataFrame:
     spans = where(f"span != {_ALL_SPANS}", "(charges + span - 1) DIV span")
     # No mask changes these two, so the rows are shuffled before they multiply.
     cells = extend(spanned, {_SPAN: spans}).repartition(partitions, "span", _SPAN)
+    sums = {name: f"sum({name})" for name in corners}
+    cells = aggregate(cells, ["span", _SPAN, "cell"], sums)
     subsets = (some for size in range(len(_BITS) + 1) for some in combinations(_BITS, size))
     masked = cells.selectExpr("*", f"explode({array(map(_mask, subsets))}) AS mask")
     rolled = select(masked, {"cell": "cell | mask"}, keep=["span", _SPAN, *corners])
-    return aggregate(rolled, ["span", _SPAN, "cell"], {name: f"sum({name})" for name in corners})
+    return aggregate(rolled, ["span", _SPAN, "cell"], sums)
 
 
 def _faces(measure: str) -> str:
@@ -112,8 +123,8 @@ def _dimension(name: str, categories: Categories) -> str:
         return name
     if name in _TWO_VALUED:
         values = (False, True) if name in WIDE_BOOLEANS else categories.labels(name)
-        sides = (face[_TWO_VALUED.index(name)] for face in _FACES)
-        return pick((None if side is None else values[side] for side in sides), "face")
+        stride = 3 ** _TWO_VALUED[::-1].index(name)
+        return pick([*values[:2], None], f"(face DIV {stride}) % 3")
     ones = (1 << _BITS[name]) - 1
     position = f"(shiftright(cell, {_SHIFTS[name]}) & {ones})"
     if name == "log_charges":
