@@ -69,11 +69,6 @@ class Classic(Engine):
     def settings(self) -> dict[str, str]:
         return dict(self.spark.sparkContext.getConf().getAll())
 
-    def time_zone(self) -> str:
-        java = cast(Any, self.spark._jvm).java
-        # The zone's class is private, and Spark 3.3's gateway cannot call its methods on Java 17.
-        return str(java.util.Objects.toString(java.time.ZoneId.systemDefault()))
-
     def keeper(self, input_bytes: int, lends_frames: bool) -> Keeper:
         is_suitable = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
         return Checkpoints() if is_suitable else Keeper()

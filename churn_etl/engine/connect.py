@@ -35,10 +35,6 @@ class Connect(Engine):
             return dict(getattr(self.spark.conf, "getAll", {}))
         return {}
 
-    def time_zone(self) -> str:
-        zone = "SELECT java_method('java.time.ZoneId', 'systemDefault')"
-        return str(self.spark.sql(zone).collect()[0][0])
-
     def get(self, name: str) -> str | None:
         # Serverless platforms hide most settings, and forbid changing them.
         with suppress(PySparkException):

@@ -12,6 +12,7 @@ from churn_etl.engine.keeping import Keeper
 
 class Engine(ABC):
     name: str
+    lists_folders = True
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
@@ -24,10 +25,6 @@ class Engine(ABC):
 
     @abstractmethod
     def settings(self) -> dict[str, str]: ...
-
-    @abstractmethod
-    def time_zone(self) -> str:
-        """That of the engine's own process, whatever the session's."""
 
     @abstractmethod
     def labelled(self, group: str, description: str) -> AbstractContextManager[None]:

@@ -19,22 +19,25 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.connect import plan
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from churn_etl.engine.arrow_files import ArrowFiles
 from churn_etl.engine.connect import Connect
-from churn_etl.engine.files import local_path
+from churn_etl.engine.files import NANOSECONDS, ParquetField, local_path
 from churn_etl.engine.keeping import Keeper
 from churn_etl.errors import ChurnError
 
 VERSION = "0.7.2"
 
 _ELSE_SPARK = "or run on Spark (--engine spark)."
-_ROWS_PER_GROUP = 1 << 19
+_ROWS_PER_GROUP = 1 << 18
+_AS_SPARK_WRITES = {"compression": "snappy", "skip_arrow_metadata": "true"}
 _TYPES = {
     "key": re.compile(r"string|\w*int"),
     "text": re.compile(r"string|boolean|\w*int"),
     "number": re.compile(r"\w*int|float|double|decimal.*"),
-    "date": re.compile(r"date|timestamp.*|nanoseconds.*"),
+    "date": re.compile(r"date|timestamp.*"),
 }
 _WANTED = {
     "key": "text or a whole number",
@@ -46,6 +49,8 @@ _WANTED = {
 
 class Sail(Connect):
     name = "sail"
+    # It would pass over files with other endings, and take name=value folders for columns.
+    lists_folders = False
 
     def __init__(self, spark: SparkSession, version: str, *, is_embedded: bool = False) -> None:
         if version != VERSION:
@@ -56,11 +61,11 @@ class Sail(Connect):
         super().__init__(spark)
         self._is_embedded = is_embedded
 
+    def files(self) -> ArrowFiles:
+        return _SailFiles()
+
     def cores(self) -> int:
         return os.cpu_count() or 1
-
-    def time_zone(self) -> str:
-        return "UTC"
 
     def keeper(self, input_bytes: int, lends_frames: bool) -> Keeper:
         # Another server cannot see our temporary folder. Its `persist` does nothing, harmlessly.
@@ -97,20 +102,42 @@ class Sail(Connect):
         options: Mapping[str, str],
         partition_by: Sequence[str],
     ) -> None:
-        """One file, in the frame's order. Sail's writer would deal the rows out to four or none."""
         if problem := self.output_problem("partitioned tables" if partition_by else kind):
             raise ChurnError(problem)
-        schema = pa.schema(field.with_nullable(True) for field in to_arrow_schema(frame.schema))
         files = self.files()
-        with (
-            files.creating(f"{path}/part-00000-{uuid.uuid4()}.snappy.parquet") as stream,
-            pq.ParquetWriter(
-                stream, schema, store_schema=False, store_decimal_as_integer=True
-            ) as writer,
-        ):
-            for group in _row_groups(frame):
-                writer.write_table(group.rename_columns(schema.names).cast(schema))
+        # Sail's writer deals the rows out to four files, and writes none for an empty frame.
+        if not _wants_one_file(frame):
+            frame.write.options(**_AS_SPARK_WRITES).parquet(self.for_writer(path))
+        if not files.children(path):
+            with files.creating(f"{path}/part-00000-{uuid.uuid4()}.snappy.parquet") as stream:
+                _write_in_order(frame, stream)
         files.write(f"{path}/_SUCCESS", b"")
+
+
+class _SailFiles(ArrowFiles):
+    def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        """Sail reads nanoseconds as a timestamp, and not as a long."""
+        return tuple(
+            field._replace(type=field.type.replace(NANOSECONDS, "timestamp"))
+            for field in super().parquet_fields(path)
+        )
+
+
+def _wants_one_file(frame: DataFrame) -> bool:
+    """Whether it was sorted or coalesced."""
+    step = cast(Any, frame)._plan
+    while step is not None:
+        if isinstance(step, plan.Sort | plan.Repartition):
+            return True
+        step = step._child
+    return False
+
+
+def _write_in_order(frame: DataFrame, stream: Any) -> None:
+    schema = pa.schema(field.with_nullable(True) for field in to_arrow_schema(frame.schema))
+    with pq.ParquetWriter(stream, schema, store_schema=False) as writer:
+        for group in _row_groups(frame):
+            writer.write_table(group.rename_columns(schema.names).cast(schema))
 
 
 def _row_groups(frame: DataFrame) -> Iterator[Any]:

@@ -27,6 +27,11 @@ class Storage:
         """As `spark.read` needs it, to take it for that path and no pattern."""
         return self._engine.for_reader(path)
 
+    @property
+    def lists_folders(self) -> bool:
+        """Whether a reader may be given a folder. If not, it needs the name of each file."""
+        return self._engine.lists_folders
+
     def for_writer(self, path: str) -> str:
         return self._engine.for_writer(path)
 
@@ -82,10 +87,6 @@ class Storage:
             os.unlink(local)
         elif (not local or os.path.exists(local)) and not self._files.delete(path):
             raise ChurnError(f"Could not delete {path}. Check the permissions.")
-
-    def time_zone(self) -> str:
-        """The engine's own, whatever the session's."""
-        return self._engine.time_zone()
 
     def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
         """From the footer. Asking Spark would cost a job, and fail on one column of many."""
