@@ -36,6 +36,7 @@ def conform(
     attributes: Mapping[str, str] | None = None,
     zone: str = "UTC",
     instants: Sequence[str] = (),
+    short_years: bool = False,
 ) -> DataFrame:
     """`settled` gives the date order or decimal mark of each column that is spelled as text.
 
@@ -51,10 +52,12 @@ def conform(
         text = keys.from_binary(name) if is_bytes else f"CAST({name} AS STRING)"
         kept.append(f"{text} AS {original(name)}")
         if content is Content.KEY:
-            steps[name] = [*[text] * is_bytes, keys.from_typed(name, spark_type)]
+            # Text may have been pasted from a page, with spaces that do not show.
+            value = name if part.is_typed or spark_type != "string" else labels.trimmed(name)
+            steps[name] = [*[text] * is_bytes, keys.from_typed(value, spark_type)]
         elif content is Content.DATE:
             own_zone = "UTC" if name in part.wall_clock else zone
-            steps[name] = _date_steps(name, spark_type, option, own_zone)
+            steps[name] = _date_steps(name, spark_type, option, own_zone, short_years)
         elif content is Content.ATTRIBUTE:
             steps[name] = _attribute_steps(name, spark_type, option, (attributes or {})[name])
         elif content is Content.TEXT:
@@ -106,15 +109,18 @@ def _attribute_steps(name: str, spark_type: str, option: str | None, wanted: str
     return [*first, f"CAST({last} AS {wanted})"]
 
 
-def _date_steps(name: str, spark_type: str, option: str | None, zone: str) -> list[str]:
+def _date_steps(
+    name: str, spark_type: str, option: str | None, zone: str = "UTC", short_years: bool = False
+) -> list[str]:
     if option == PLAIN:
         return [dates.from_plain(f"CAST({name} AS STRING)")]
     if spark_type == "timestamp":
         return [dates.from_timestamp(name, zone)]
     if spark_type in ("date", "timestamp_ntz"):
         return [f"CAST({name} AS DATE)"]
+    tidied = dates.tidy(f"CAST({name} AS STRING)" if option else keys.from_typed(name, spark_type))
     return [
-        dates.tidy(f"CAST({name} AS STRING)" if option else keys.from_typed(name, spark_type)),
+        dates.with_century(tidied) if short_years else tidied,
         dates.from_text(name, option or "dmy"),
         dates.in_zone(name, original(name), zone),
     ]
@@ -126,7 +132,7 @@ def _instant_steps(name: str, spark_type: str, option: str | None) -> list[str]:
     if spark_type == "date":
         return [dates.midnight(name)]
     # Beside the date's own steps, until `name` holds the day as it is written.
-    waits = min(len(_date_steps(name, spark_type, option, "UTC")), 2)
+    waits = min(len(_date_steps(name, spark_type, option)), 2)
     if option == PLAIN:
         return [*["NULL"] * waits, dates.midnight(name)]
     return [*["NULL"] * waits, dates.seconds(name, original(name))]

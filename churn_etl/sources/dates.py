@@ -49,6 +49,12 @@ def tidy(name: str) -> str:
     return f"IF({matches(name, _ISO)}, {name}, {replaced(spaced, _WEEKDAY)})"
 
 
+def with_century(tidied: str) -> str:
+    """4/3/25 and 4-mar-25 become years of this century, up to 69."""
+    # The group is $1, and 20 is text.
+    return replaced(tidied, r"^(\d\d?[-/. ](?:\d\d?|[a-z]{3})[-/. ])([0-6]\d(?: .*)?)$", r"$1\20$2")
+
+
 def _date_part(tidied: str) -> str:
     return replaced(tidied, _TIME)
 

@@ -19,7 +19,16 @@ from churn_etl.sources import queries
 from churn_etl.sources.columnar import require_scalars, typed_part
 from churn_etl.sources.faults import fault_measures, refuse_faults
 from churn_etl.sources.names import ColumnFinder, EveryColumn
-from churn_etl.sources.parts import MALFORMED, MARKS, SAYS_TOTAL, Folder, Part, named, quoted
+from churn_etl.sources.parts import (
+    MALFORMED,
+    MARKS,
+    SAYS_TOTAL,
+    TOTAL_LABEL,
+    Folder,
+    Part,
+    named,
+    quoted,
+)
 from churn_etl.sources.reading import (
     Opened,
     Source,
@@ -30,7 +39,7 @@ from churn_etl.sources.reading import (
 )
 from churn_etl.sources.request import Request
 from churn_etl.sources.table_formats import load_table
-from churn_etl.sql import count_where
+from churn_etl.sql import count_where, extend, matches
 
 _FORMATS = {
     **{name: name for name in ("csv", "json", "parquet", "orc", "xlsx", "avro")},
@@ -204,6 +213,9 @@ def _in_roles(part: Part, request: Request, expressions: Mapping[str, str], path
             queries.analysed(rows.select("*", columns[name]))
     rows = rows.select(*named(columns), *part.marks)
     require_scalars(request, dict(rows.dtypes), path)
+    if not (part.is_typed or part.marks):
+        # A query over text hands on its rows of totals, but not their mark.
+        rows = extend(rows, {SAYS_TOTAL: matches(f"CAST({ID} AS STRING)", TOTAL_LABEL)})
     return replace(part, rows=rows)
 
 

@@ -56,6 +56,8 @@ class Evidence:
     # The narrowest type of each attribute that has a value.
     attributes: Mapping[str, str] = field(default_factory=dict)
     total_rows: int = 0
+    # Some of the currency signs and codes that stand beside its amounts.
+    signs: frozenset[str] = frozenset()
 
 
 def gather_evidence(part: Part, request: Request, path: str) -> Evidence:
@@ -86,6 +88,9 @@ def gather_evidence(part: Part, request: Request, path: str) -> Evidence:
         )
         measures |= {f"{name}_{bit}": count_where(f"{fit} = {bit}") for bit in (1, 2, 3)}
         measures[f"{name}_sample"] = f"min(IF({fit} = 3, {text}, NULL))"
+        if table.columns[name] is Content.NUMBER:
+            sign = numbers.currency_sign(text)
+            measures |= {f"{name}_{end}_sign": f"{end}({sign})" for end in ("min", "max")}
         if name in attributes:
             measures[f"{name}_type"] = f"max(IF({total or 'false'}, NULL, {_width(text, tidy)}))"
     found = {}
@@ -102,7 +107,8 @@ def gather_evidence(part: Part, request: Request, path: str) -> Evidence:
         columns[name] = ColumnEvidence(
             frozenset(proven), found[f"{name}_3"], found[f"{name}_sample"]
         )
-    return Evidence(columns, attributes, found.get("total_rows", 0))
+    signs = frozenset(sign for key, sign in found.items() if key.endswith("_sign") and sign)
+    return Evidence(columns, attributes, found.get("total_rows", 0), signs)
 
 
 def _attributes(table: Table) -> list[str]:

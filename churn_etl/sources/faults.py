@@ -1,6 +1,6 @@
 """What makes a whole text file unfit to read, counted in the pass for evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from churn_etl.engine.paths import shown
@@ -58,3 +58,17 @@ def refuse_faults(found: Mapping[str, Any], request: Request, path: str) -> None
                 f" {found[f'{name}_one']!r}, and their last digits are lost.\n"
                 "Export the table again, with the ids as text."
             )
+
+
+def about_currency_signs(request: Request, signs: Collection[str]) -> list[str]:
+    """Warnings. $ and USD may be one currency, so symbols are compared only with symbols."""
+    several = max(sum(len(sign) == size for sign in signs) for size in (1, 3)) > 1
+    if not several or "currency" in request.table.columns:
+        return []
+    said = f"{request.table.name}: its amounts are marked {' and '.join(sorted(signs))}"
+    if not request.section:
+        return [f"{said}, and are added up as they are."]
+    raise ChurnError(
+        f"{said}, so they cannot be added up.\n"
+        f"Give each row's code with currency under [{request.section}], and the rates at the top."
+    )

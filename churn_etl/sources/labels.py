@@ -13,8 +13,9 @@ NO_WORDS = (NO, "n", "false", "f", "0", "0.0", "0.00")
 MEANS_NO, MEANS_YES, UNREADABLE = 0, 1, 2
 
 _WRITTEN_NULLS = ("", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N")
+_NO_BREAK_SPACE = "\u00a0"
 _IGNORED = " _-\t\r\n\u00a0"
-_PADDING = " \t\r\n\u00a0\ufeff"
+_PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 
 
 def fold(word: str) -> str:
@@ -35,7 +36,7 @@ def _is_among(name: str, words: Sequence[str]) -> str:
 
 def free_text(name: str) -> str:
     """Trimmed, and null where a program wrote its null. NA and None can be real labels."""
-    text = trimmed(name)
+    text = f"replace({trimmed(name)}, {literal(_NO_BREAK_SPACE)}, ' ')"
     return f"IF(array_contains({array(_WRITTEN_NULLS)}, {text}), NULL, {text})"
 
 

@@ -13,6 +13,7 @@ _CODES = (
 _LETTERS = r"(?:Rp|Rs|RM|[Kk]r|Fr|Ft|KSh|Ksh|lei|Lei|TL|zł|Kč|лв|руб|грн|S/|Bs|元|円|원|đ)\.?"  # noqa: RUF001
 _CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{_CODES}|{_LETTERS})"
 _DECORATION = rf"^([(+-]?)(?:{_CURRENCY}|R)|[.,]-+$|{_CURRENCY}(?=[)-]?$)"
+_SIGN_OR_CODE = rf"\p{{Sc}}|{_CODES}"
 _SPACE = r"^[\s\h]+|[\s\h]+$|(?<![\d])\h+|\h+(?!\d)|[\h'’](?=\d{3}(?!\d))"  # noqa: RUF001
 _SIGN = r"^[+-]|-$|^\((?=.*\)$)|\)$"
 _NEGATIVE = r"^-[^-()]*(?:[eE]-\d+)?$|^[^-+()]*-$|^\([^-+()]*\)$"
@@ -34,6 +35,12 @@ def tidy(name: str) -> str:
     ascii_signs = f"translate({name}, {literal('−–')}, '--')"  # noqa: RUF001
     cleaned = replaced(replaced(ascii_signs, _SPACE), _DECORATION, "$1")
     return f"IF({matches(name, _PLAIN)}, {name}, {cleaned})"
+
+
+def currency_sign(name: str) -> str:
+    """The symbol or code in an amount's text, if it has one."""
+    sign = f"regexp_extract({name}, {literal(_SIGN_OR_CODE)}, 0)"
+    return f"IF({matches(name, _PLAIN)}, NULL, nullif({sign}, ''))"
 
 
 def readings(tidied: str) -> dict[str, str]:

@@ -25,7 +25,7 @@ SAYS_TOTAL = "_says_total"
 MARKS = (MALFORMED, RUNAWAY_QUOTE, UNDECODABLE, SAYS_TOTAL)
 
 TOTAL_LABEL = (
-    r"(?:grand |sub-? ?)?(?:totaa?l(?:s|es?)?|sum|summe|gesamt(?:summe)?)(?: [^ ]+){0,2} ?:?"
+    r"(?i)^(?:grand |sub-? ?)?(?:totaa?l(?:s|es?)?|sum|summe|gesamt(?:summe)?)(?: [^ ]+){0,2} ?:?$"
 )
 
 _FOLDER_KEY = re.compile(r"/([^/=]+)=[^/]*(?=/)")

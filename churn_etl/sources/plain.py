@@ -22,7 +22,7 @@ _FORMS = {
     Content.NUMBER: _NUMBER,
     Content.MEASURE: _NUMBER,
 }
-_TOTAL = re.compile(TOTAL_LABEL, re.IGNORECASE)
+_TOTAL = re.compile(TOTAL_LABEL)
 
 
 def is_plain(head: Head, dialect: CsvDialect, finder: ColumnFinder) -> bool:
@@ -36,7 +36,8 @@ def is_plain(head: Head, dialect: CsvDialect, finder: ColumnFinder) -> bool:
         return False
     filled = [line for line in lines if line.strip(TRIMMED_BY_SPARK + dialect.separator)]
     rows = [line.split(dialect.separator) for line in filled[len(dialect.top_rows) :]]
-    if any(_TOTAL.match(line.lstrip(TRIMMED_BY_SPARK + dialect.separator)) for line in filled):
+    firsts = (next((cell for cell in map(str.strip, row) if cell), "") for row in rows)
+    if any(map(_TOTAL.match, firsts)):
         return False
     return all(
         form.fullmatch(row[at].strip(TRIMMED_BY_SPARK))

@@ -17,6 +17,7 @@ from churn_etl.sources.conform import conform
 from churn_etl.sources.damage import naming_damaged_file
 from churn_etl.sources.encodings import EncodingOf, guessing
 from churn_etl.sources.evidence import attribute_types, gather_evidence, settle
+from churn_etl.sources.faults import about_currency_signs
 from churn_etl.sources.parts import Folder, Part, quoted
 from churn_etl.sources.request import Request
 from churn_etl.sources.spelling import encoding_name
@@ -178,6 +179,8 @@ def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) ->
     with naming_damaged_file(session.spark, session.storage, files, opened.kind):
         evidence = [gather_evidence(part, request, opened.path) for part in opened.parts]
     attributes = attribute_types(table, evidence)
+    # Only the user's word rules out a year that comes first, and a birth date has no sure century.
+    short_years = bool(request.section and request.spelling.date_order)
     frames, notes, watched = [], [], []
     for part, own in zip(opened.parts, evidence, strict=True):
         spelled = [name for name in own.columns if attributes.get(name) != "string"]
@@ -186,7 +189,13 @@ def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) ->
             part = replace(part, rows=part.rows.where(f"NOT {is_total(part, table)}"))
         frames.append(
             conform(
-                part, table, settled, attributes=attributes, zone=request.zone, instants=instants
+                part,
+                table,
+                settled,
+                attributes=attributes,
+                zone=request.zone,
+                instants=instants,
+                short_years=short_years,
             )
         )
         chosen = [
@@ -203,5 +212,6 @@ def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) ->
     warnings = list(opened.warnings)
     if totals := sum(own.total_rows for own in evidence):
         warnings.append(f"{table.name}: {totals:,} row(s) of totals are left out.")
+    warnings += about_currency_signs(request, {sign for own in evidence for sign in own.signs})
     rows = reduce(DataFrame.unionByName, frames)
     return Source(table, opened.path, opened.size, rows, notes, opened.version, warnings, watched)

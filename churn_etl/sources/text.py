@@ -38,7 +38,7 @@ from churn_etl.sources.parts import (
 )
 from churn_etl.sources.plain import is_plain
 from churn_etl.sources.request import Request
-from churn_etl.sql import extend, matches
+from churn_etl.sql import extend, literal, matches
 
 # Spark 4 does not offer Windows-1252. It is Latin-1 but for these 32 bytes.
 _UPPER_CONTROLS = bytes(range(0x80, 0xA0))
@@ -100,13 +100,12 @@ def _marking_undecodable(part: Part, finder: ColumnFinder, decodes: bool) -> Par
     """The readers put a replacement character for bytes that they cannot decode."""
     rows = part.rows
     if not decodes:
-        texts = [
-            f"CAST({quoted(name)} AS STRING)"
-            for name in rows.columns
-            if finder.uses(name) or name == _UNPARSED
-        ]
-        # An unparsed record keeps the file's bytes, which only a pattern decodes.
-        has_some = matches(f"concat_ws('', '', {', '.join(texts) or 'NULL'})", _REPLACEMENT)
+        texts = [f"CAST({quoted(name)} AS STRING)" for name in rows.columns if finder.uses(name)]
+        joined = f"concat_ws('', {', '.join(texts) or 'NULL'})"
+        has_some = f"contains({joined}, {literal(_REPLACEMENT)})"
+        if _UNPARSED in rows.columns:
+            # It keeps the file's bytes, which only a pattern decodes.
+            has_some += f" OR {matches(_UNPARSED, _REPLACEMENT)}"
         rows = extend(rows, {UNDECODABLE: has_some})
     return replace(part, rows=rows.drop(_UNPARSED))
 
@@ -153,7 +152,7 @@ def _csv_part(
         mark = f"\\x{{{ord(separator[0]):x}}}"
         another_row = rf"[\r\n](?:[^\r\n{mark}]*+{mark}){{{width - 1}}}"
         chosen[RUNAWAY_QUOTE] = reduce(or_, (_holds(name, another_row) for name in cell_names))
-        chosen[SAYS_TOTAL] = F.coalesce(*cell_names).rlike(rf"(?i)\A(?:{TOTAL_LABEL})\z")
+        chosen[SAYS_TOTAL] = F.coalesce(*cell_names).rlike(TOTAL_LABEL)
     titles = len(dialect.top_rows[:-1])
     return Part(
         rows.select(*named(chosen)),

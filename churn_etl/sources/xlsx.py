@@ -44,7 +44,7 @@ def xlsx_part(request: Request, file: Entry) -> Part:
     records = [
         [
             *(row[at] or None if at < len(row) else None for at in positions.values()),
-            bool(re.fullmatch(TOTAL_LABEL, next(filter(None, row)), re.IGNORECASE)),
+            bool(re.match(TOTAL_LABEL, next(filter(None, row)))),
         ]
         for row in rows[header_at + 1 :]
     ]

@@ -91,7 +91,7 @@ def clean(spark, tmp_path_factory):
     data.release()
 
 
-@pytest.mark.filterwarnings("ignore:customer_meta")
+@pytest.mark.filterwarnings("ignore:customer_meta", "ignore:.*its amounts are marked")
 @settings(max_examples=2, phases=["generate"])
 @given(seed=st.integers(0, 10**6))
 def test_any_mix_of_spellings(spark, clean, tmp_path_factory, seed):
