@@ -117,7 +117,7 @@ class Counts:
 def checked_rows(conformed: DataFrame) -> DataFrame:
     """The rows as `RULES` reads them, marked `listed`, `rejected` and `kept`.
 
-    Persist the result: Spark would copy the reading of every column into a filter on it.
+    Cache the result: Spark would copy the reading of every column into a filter on it.
     """
     # As text, since a hash skips nulls and would not see which column held them.
     cells = (f"coalesce(CAST({name} AS STRING), '')" for name in (*TELCO.columns, MALFORMED))

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
-from churn_etl.engine.paths import without_globbing
 from churn_etl.limits import MAX_AMOUNT
 from churn_etl.schema import ID, NO, YES
 from churn_etl.sources.labels import NULL_WORDS
@@ -77,7 +76,7 @@ def counts_of(rows: Sequence[Row]) -> Counts:
 
 
 def customers(spark: SparkSession, path: str, header: Sequence[str]) -> DataFrame:
-    """With the columns of `telco_checks.kept_customers`."""
+    """With the columns of `telco_checks.kept_customers`. `path` is as Spark's reader needs it."""
     reader = spark.read.schema(", ".join(f"{name} STRING" for name in header))
     typed = {
         "SeniorCitizen": "SeniorCitizen = '1'",
@@ -87,7 +86,7 @@ def customers(spark: SparkSession, path: str, header: Sequence[str]) -> DataFram
         TOTAL_CENTS: f"coalesce({hundredths('TotalCharges', 'string')}, 0)",
     }
     others = [name for name in header if name not in (*WIDE_BOOLEANS, *WIDE_NUMBERS)]
-    return select(reader.csv(without_globbing(path), header=True).coalesce(1), typed, keep=others)
+    return select(reader.csv(path, header=True).coalesce(1), typed, keep=others)
 
 
 def _is_consistent(row: Row) -> bool:

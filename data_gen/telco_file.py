@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from churn_etl.cli.program import Run
+from churn_etl.engine.keeping import Keeper
 from churn_etl.engine.paths import shown
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError, TooManyRejects
@@ -64,10 +65,11 @@ def read_file(
         run.session.size_shuffles(source.size)
         # In one partition, the checks need no shuffle.
         rows = source.rows.coalesce(1) if is_small else source.rows
-        checked = telco_checks.checked_rows(rows).persist()
-        cleanup.callback(checked.unpersist)
+        keeper = run.session.keeper(source.size)
+        cleanup.callback(keeper.release)
+        checked = keeper.cache(telco_checks.checked_rows(rows))
         counts = telco_checks.counts_of(checked)
-        findings = _settle_rejects(checked, counts, options, run, publication)
+        findings = _settle_rejects(checked, counts, options, keeper, publication)
     return TelcoFile(telco_checks.kept_customers(checked), counts, is_small, source.notes, findings)
 
 
@@ -82,7 +84,7 @@ def _read_if_clean(path: str, options: Options, run: Run) -> TelcoFile | None:
     if not rows:
         return None
     return TelcoFile(
-        telco_clean.customers(run.spark, path, list(rows[0])),
+        telco_clean.customers(run.spark, run.storage.for_reader(path), list(rows[0])),
         telco_clean.counts_of(rows),
         in_one_partition=True,
         notes=["1 csv file(s): utf-8, comma-separated"],
@@ -102,7 +104,7 @@ def _settle_rejects(
     checked: DataFrame,
     counts: telco_checks.Counts,
     options: Options,
-    run: Run,
+    keeper: Keeper,
     publication: Publication,
 ) -> list[Finding]:
     """Stages the rejects, or publishes them as those of a failed run."""
@@ -112,15 +114,12 @@ def _settle_rejects(
         publication.blank_earlier_rejects(listed_columns([TELCO]))
         return []
     listing = Listing([CheckedTable(TELCO, checked, RULES)])
-    try:
-        findings = listing.findings()
-        with publication.keeping_failed_rejects(lambda: listing.rows):
-            enforce_reject_rate(findings, {TELCO.name: counts.rows}, options.max_reject_rate)
-            if not counts.customers:
-                raise TooManyRejects(f"Every row was rejected. {findings[0]}")
-        publication.stage_rejects(listing.rows)
-    finally:
-        listing.release()
+    findings = listing.findings(keeper)
+    with publication.keeping_failed_rejects(lambda: listing.rows):
+        enforce_reject_rate(findings, {TELCO.name: counts.rows}, options.max_reject_rate)
+        if not counts.customers:
+            raise TooManyRejects(f"Every row was rejected. {findings[0]}")
+    publication.stage_rejects(listing.rows)
     for finding in findings:
         say(f"Warning: {finding}")
     say(f"{counts.rejected:,} row(s) were left out; see {shown(publication.rejects_path)}")

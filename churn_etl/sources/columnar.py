@@ -1,80 +1,34 @@
-"""Parquet and ORC. Every file's schema is read, because parts may differ in names or types."""
+"""Parquet, ORC and whatever else comes with types.
+
+Every file's schema is read, because parts may differ in names or types.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from churn_etl.engine.failures import remedy_for, root_cause, unreadable_file
-from churn_etl.engine.paths import shown, without_globbing
-from churn_etl.engine.storage import Entry, local_path
+from churn_etl.engine.files import NANOSECONDS, Entry, ParquetField, local_path, nested_field
+from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
 from churn_etl.sources.names import EveryColumn
 from churn_etl.sources.parts import Folder, Part, named, quoted
 from churn_etl.sources.request import Request
 
-# (name, Spark type) for each top-level column.
-Fields = tuple[tuple[str, str], ...]
+Fields = tuple[ParquetField, ...]
 
-_NANOSECONDS = "nanoseconds"
-_UNSUPPORTED = "unsupported"
 _NO_ZONE = "_ntz"
 _READERS = 16
+_ORC_INSTANT = "timestamp with local time zone"
 # ORC keeps a clock's reading, which its reader places in the zone of the JVM that runs the task.
 _READERS_ZONE = "java_method('java.time.ZoneId', 'systemDefault')"
-_ORC_INSTANT = "timestamp with local time zone"
-
-_PARQUET_FIELD = re.compile(
-    r"^  (\w+) (\w+)(?:\(\d+\))? (.*?)"
-    r"(?: \(([A-Z_\d]+(?:\(.*\))?)\))?(?: = \d+)?(?:;| \{)$",
-    re.MULTILINE,
-)
-_PARQUET_TYPES = {
-    "boolean": "boolean",
-    "int32": "int",
-    "int64": "bigint",
-    "int96": "timestamp",
-    "float": "float",
-    "double": "double",
-    "binary": "binary",
-    "fixed_len_byte_array": "binary",
-}
-_PARQUET_ANNOTATIONS = (
-    (r"DATE", "date"),
-    (r"STRING|ENUM|JSON", "string"),
-    (r"UUID", _UNSUPPORTED),
-    (r"TIMESTAMP\(NANOS,false.", _NANOSECONDS + _NO_ZONE),
-    (r"TIMESTAMP.*,false.", "timestamp" + _NO_ZONE),
-    (r"TIMESTAMP\(NANOS.*", _NANOSECONDS),
-    (r"TIMESTAMP.*", "timestamp"),
-    (r"TIME\(.*", _UNSUPPORTED),
-    (r"DECIMAL(.*)", r"decimal\1"),
-    (r"INTEGER\(64,false\)", "decimal(20,0)"),
-    (r"INTEGER\(32,false\)", "bigint"),
-)
-_SCALAR = re.compile(
-    rf"string|boolean|\w*int|float|double|decimal.*|date|timestamp.*|binary|void|{_NANOSECONDS}.*"
-)
+_SCALAR = re.compile(r"string|boolean|\w*int|float|double|decimal.*|date|timestamp.*|binary|void")
 # Spark refuses dates before 1582 unless told their calendar; the quality rules reject them.
 _OPTIONS = {"datetimeRebaseMode": "CORRECTED", "int96RebaseMode": "CORRECTED"}
-
-
-def parquet_fields(schema: str) -> Fields:
-    """From parquet-mr's text for a schema. Asking Spark would cost a job for each table."""
-    fields = []
-    for repetition, stored, name, annotation in _PARQUET_FIELD.findall(schema):
-        # The JVM spells these words by its locale, and the Turkish one drops the dot of an i.
-        stored = stored.replace("\u0131", "i")
-        annotated = (
-            match.expand(spark_type)
-            for pattern, spark_type in _PARQUET_ANNOTATIONS
-            if (match := re.fullmatch(pattern, annotation))
-        )
-        spark_type = next(annotated, _PARQUET_TYPES.get(stored, _UNSUPPORTED))
-        fields.append((name, _UNSUPPORTED if repetition == "repeated" else spark_type))
-    return tuple(fields)
 
 
 def columnar_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
@@ -83,9 +37,10 @@ def columnar_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
     def fields_of(file: Entry) -> Fields:
         try:
             if kind == "parquet":
-                return parquet_fields(storage.parquet_schema(file.path))
-            orc = spark.read.option("ignoreCorruptFiles", "false").orc(without_globbing(file.path))
-            return tuple(orc.dtypes)
+                return storage.parquet_fields(file.path)
+            reader = spark.read.option("ignoreCorruptFiles", "false")
+            orc = reader.orc(storage.for_reader(file.path))
+            return tuple(ParquetField(name, spark_type) for name, spark_type in orc.dtypes)
         except Exception as error:
             cause, remedy = root_cause(error) if file.size else "it is empty", remedy_for(error)
             if _ORC_INSTANT in str(error):
@@ -98,7 +53,7 @@ def columnar_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
         schemas = list(pool.map(fields_of, folder.files))
     groups: dict[tuple[Fields, tuple[str, ...]], list[Entry]] = {}
     for file, fields in zip(folder.files, schemas, strict=True):
-        keys = folder.keys_needed(file, [name for name, _ in fields], request.finder)
+        keys = folder.keys_needed(file, [field.name for field in fields], request.finder)
         groups.setdefault((fields, tuple(keys)), []).append(file)
     return [
         _part(request, folder, files, kind, fields, keys)
@@ -114,38 +69,59 @@ def _part(
     fields: Fields,
     keys: Sequence[str],
 ) -> Part:
-    spark, finder, path = request.session.spark, request.finder, files[0].path
-    fields = (*fields, *((key, "string") for key in keys))
-    positions = finder.positions([name for name, _ in fields], path)
-    chosen = {column: fields[position] for column, position in positions.items()}
-    chosen = {c: f for c, f in chosen.items() if finder.uses(c) or _SCALAR.fullmatch(f[1])}
-    require_scalars(request, {column: type_ for column, (_, type_) in chosen.items()}, path)
-    if any(spark_type.startswith(_NANOSECONDS) for _, spark_type in fields):
-        # Spark has no read option for this.
-        spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
-    stored, columns, wall_clock = {}, {}, set()
-    for column, (name, spark_type) in chosen.items():
+    session, finder, path = request.session, request.finder, files[0].path
+    if any(field.type.startswith(NANOSECONDS) for field in fields):
+        # Spark has no read option for this, and frames that outlive the run need it too.
+        session.engine.set("spark.sql.legacy.parquet.nanosAsLong", "true")
+    chosen = _readable(request, path, (*fields, *(ParquetField(key, "string") for key in keys)))
+    stored, columns, types, wall_clock = {}, {}, {}, set()
+    for column, field in chosen.items():
+        value, spark_type = quoted(field.name), field.type
         if kind == "parquet" and spark_type.endswith(_NO_ZONE):
             # Spark 3.3 and the GPU have no type for it.
             spark_type = spark_type.removesuffix(_NO_ZONE)
             wall_clock.add(column)
-        stored[name], value = spark_type, quoted(name)
-        if spark_type == _NANOSECONDS:
-            stored[name] = "bigint"
+        stored[field.name] = types[column] = spark_type
+        if spark_type == NANOSECONDS:
+            stored[field.name], types[column] = "bigint", "timestamp"
             value = f"timestamp_micros(({value} - pmod({value}, 1000)) DIV 1000)"
         elif kind == "orc" and spark_type == "timestamp":
             value = f"from_utc_timestamp({value}, {_READERS_ZONE})"
             wall_clock.add(column)
         columns[column] = F.expr(value)
+    require_scalars(request, types, path)
     schema = ", ".join(f"{quoted(name)} {spark_type}" for name, spark_type in stored.items())
-    reader = spark.read.format(kind).schema(schema).options(**request.options).options(**_OPTIONS)
-    types = ", ".join(f"{name} {type_}" for c, (name, type_) in chosen.items() if finder.uses(c))
+    reader = (
+        session.spark.read.format(kind).schema(schema).options(**{**request.options, **_OPTIONS})
+    )
+    used = (field for column, field in chosen.items() if finder.uses(column))
     return Part(
         folder.load(reader, files, keyed=bool(keys)).select(*named(columns)),
-        f"{len(files)} {kind} file(s): {types}",
+        f"{len(files)} {kind} file(s): {', '.join(f'{each.name} {each.type}' for each in used)}",
         wall_clock=frozenset(wall_clock),
         is_typed=True,
     )
+
+
+def _readable(request: Request, path: str, fields: Fields) -> dict[str, ParquetField]:
+    """The columns that the finder chooses. One that Spark cannot read does no harm unused."""
+    session, finder, chosen = request.session, request.finder, {}
+    for column, at in finder.positions([field.name for field in fields], path).items():
+        field = fields[at]
+        if field == nested_field(field.name) and finder.uses(column):
+            # Only Spark can spell its type, and only if it can read all of the file's.
+            with suppress(Exception):
+                inferred = session.spark.read.parquet(session.storage.for_reader(path))
+                field = ParquetField(field.name, dict(inferred.dtypes)[field.name])
+        if field.readable:
+            chosen[column] = field
+        elif finder.uses(column):
+            raise ChurnError(
+                f"{request.table.name}: Spark cannot read the column {field.name} of {shown(path)},"
+                f" whose type is {field.type}.\nExport it as text or, if it is a number, as a"
+                " decimal of at most 38 digits."
+            )
+    return chosen
 
 
 def typed_part(request: Request, frame: DataFrame, path: str, description: str) -> Part:
@@ -154,15 +130,15 @@ def typed_part(request: Request, frame: DataFrame, path: str, description: str) 
     # By position, since a join may give two columns one name.
     numbered = frame.toDF(*(f"_c{at}" for at in range(len(frame.columns))))
     rows = numbered.select(*named({name: F.col(f"_c{at}") for name, at in positions.items()}))
-    if not isinstance(request.finder, EveryColumn):
-        require_scalars(request, dict(rows.dtypes), path)
+    require_scalars(request, dict(rows.dtypes), path)
     return Part(rows, description, is_typed=True)
 
 
 def require_scalars(request: Request, types: Mapping[str, str], path: str) -> None:
-    for column, spark_type in types.items():
-        if request.finder.uses(column) and not _SCALAR.fullmatch(spark_type):
+    """The user's SQL may take anything apart; a role needs a single value."""
+    for column in () if isinstance(request.finder, EveryColumn) else request.table.columns:
+        if not _SCALAR.fullmatch(types[column]):
             raise ChurnError(
-                f"{request.table.name}: {column} in {shown(path)} is not text, a number"
-                " or a date.\nWrite it as one of those."
+                f"{request.table.name}: {request.finder.called(column)} in {shown(path)} is not"
+                " text, a number or a date.\nWrite it as one of those."
             )

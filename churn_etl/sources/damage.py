@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pyspark.sql import SparkSession
 
 from churn_etl.engine.failures import is_damage, remedy_for, root_cause, unreadable_file
-from churn_etl.engine.paths import without_globbing
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.publishing.tables import data_files
+from churn_etl.sources.table_formats import table_format
 
 
 @contextmanager
@@ -24,9 +24,12 @@ def naming_damaged_file(
             raise
         cause = root_cause(error)
         reader = spark.read.format(kind if kind in ("parquet", "orc") else "text")
-        for file in (file for path in paths for file in data_files(storage, path)):
+        plain = (path for path in paths if not table_format(storage, path))
+        for file in (file for path in plain for file in data_files(storage, path)):
             try:
-                reader.load(without_globbing(file.path)).write.format("noop").mode("append").save()
+                reader.load(storage.for_reader(file.path)).write.format("noop").mode(
+                    "append"
+                ).save()
             except Exception as own_error:
                 if root_cause(own_error).partition(":")[0] == cause.partition(":")[0]:
                     message = unreadable_file(file.path, cause, remedy_for(error))

@@ -63,8 +63,9 @@ def read_declared(
     session: Session, business: Business, place: Place, table: Table, roles: Mapping[str, Role]
 ) -> Source:
     """`roles` has an entry for each of the table's columns."""
+    called = {**table.shown_as, ID: "customer"}
     keys = {
-        name: f"{place.key}.{_LISTS.get(content, 'customer' if name == ID else name)}"
+        name: f"{place.key}.{_LISTS.get(content, called.get(name, name))}"
         for name, content in table.columns.items()
     }
     names = {name: role for name, role in roles.items() if isinstance(role, str)}
@@ -74,6 +75,7 @@ def read_declared(
     request = _request(session, business, place, finder)
     if not (expressions or place.where or place.sql):
         return replace(conformed(request, _open(request, place)), table=table)
+    session.require_input(place.key, "SQL of your own")
     words = [*names.values(), *queries.words_in(*expressions.values())]
     opened = _with_every_column(session, business, place, words, ())
     parts = [_in_roles(part, request, expressions, opened.path) for part in opened.parts]
@@ -102,6 +104,7 @@ def _open(request: Request, place: Place) -> Opened:
         return open_path(
             request, path, _FORMATS.get(given, given) or _format(session.storage, path)
         )
+    session.require_input(place.key, place.format or "a catalog's tables")
     with _explaining(f"{place.key}.{'table' if place.table else 'format'}", "Check its name."):
         loaded = load_table(session, table=place.table, format=place.format, options=place.options)
     return open_loaded(request, loaded, place.table or str(place.format))

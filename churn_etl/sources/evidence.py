@@ -133,14 +133,11 @@ def _with_words_early_on(part: Part, names: Sequence[str]) -> list[str]:
     """The first rows show most attributes to be text, which spares a typed table the pass."""
     if not names:
         return []
-    rows = select(part.rows, {name: f"CAST({name} AS STRING)" for name in names})
-    first = rows.limit(_ROWS_PEEKED).collect()
-    blanks = set(map(labels.fold, labels.NULL_WORDS))
-
-    def is_word(text: str) -> bool:
-        return labels.fold(text) not in blanks and not re.search(r"\d", text)
-
-    return [name for name in names if any(is_word(row[name] or "") for row in first)]
+    texts = {name: f"CAST({name} AS STRING)" for name in names}
+    first = select(part.rows, texts).limit(_ROWS_PEEKED)
+    first = extend(first, {f"tidy_{name}": numbers.tidy(name) for name in names})
+    widths = select(first, {name: _width(name, f"tidy_{name}") for name in names}).collect()
+    return [name for name in names if any(row[name] == _TYPES.index("string") for row in widths)]
 
 
 def attribute_types(table: Table, parts: Sequence[Evidence]) -> dict[str, str]:

@@ -18,7 +18,7 @@ _IGNORED = " _-\t\r\n\u00a0"
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
 
 
-def fold(word: str) -> str:
+def _fold(word: str) -> str:
     return word.lower().translate(dict.fromkeys(map(ord, _IGNORED)))
 
 
@@ -31,7 +31,7 @@ def trimmed(name: str) -> str:
 
 
 def _is_among(name: str, words: Sequence[str]) -> str:
-    return f"array_contains({array(dict.fromkeys(map(fold, words)))}, {_folded(name)})"
+    return f"array_contains({array(dict.fromkeys(map(_fold, words)))}, {_folded(name)})"
 
 
 def free_text(name: str) -> str:

@@ -76,7 +76,7 @@ class ColumnFinder:
         return column in self.table.columns
 
     def called(self, column: str) -> str:
-        return self._spellings(column)[0]
+        return self.renames.get(column) or self.table.shown_as.get(column, column)
 
     def _spellings(self, column: str) -> tuple[str, ...]:
         if column in self.renames:

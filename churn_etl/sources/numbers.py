@@ -12,16 +12,20 @@ _CODES = (
 # Currency signs that are letters. A list, since 5k and 5 CR are no plain amounts.
 _LETTERS = r"(?:Rp|Rs|RM|[Kk]r|Fr|Ft|KSh|Ksh|lei|Lei|TL|zł|Kč|лв|руб|грн|S/|Bs|元|円|원|đ)\.?"  # noqa: RUF001
 _CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{_CODES}|{_LETTERS})"
-_DECORATION = rf"^([(+-]?)(?:{_CURRENCY}|R)|[.,]-+$|{_CURRENCY}(?=[)-]?$)"
+# No pattern here looks ahead or behind, which Sail and the GPU cannot.
+_DECORATION = rf"^([(+-]?)(?:{_CURRENCY}|R)|[.,]-+$|{_CURRENCY}([)-]?)$"
 _SIGN_OR_CODE = rf"\p{{Sc}}|{_CODES}"
-_SPACE = r"^[\s\h]+|[\s\h]+$|(?<![\d])\h+|\h+(?!\d)|[\h'’](?=\d{3}(?!\d))"  # noqa: RUF001
-_SIGN = r"^[+-]|-$|^\((?=.*\)$)|\)$"
+_SPACE = r"[\s\p{Zs}'’]"  # noqa: RUF001
+_NO_GROUPING = rf"\d{_SPACE}+(?:\d\d?(?:\D|$)|\d{{4}})"
+_OTHER_FORMS, _ASCII_FORMS = "−–０１２３４５６７８９．，", "--0123456789.,"  # noqa: RUF001
+_SIGN = r"^[+(-]|[)-]$"
 _NEGATIVE = r"^-[^-()]*(?:[eE]-\d+)?$|^[^-+()]*-$|^\([^-+()]*\)$"
 _POSITIVE = r"^[^-()]*$|^[^-()]*[eE]-\d+$"
+_EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
 
 # The last group has three digits; Indian grouping has two in the others.
-_POINT = r"^(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|(?=\.\d))(?:\.\d*)?(?:[eE][+-]?\d{1,3})?$"
-_COMMA = r"^(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+|(?=,\d))(?:,\d*)?(?:[eE][+-]?\d{1,3})?$"
+_POINT = rf"^(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}})(?:\.\d*)?|\.\d+){_EXPONENT}$"
+_COMMA = rf"^(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}$"
 PLAIN = r"-?\d{1,10}(?:\.\d\d?)?"
 _PLAIN = rf"\A{PLAIN}\z"
 
@@ -32,9 +36,9 @@ def from_plain(name: str) -> str:
 
 def tidy(name: str) -> str:
     """The text without currency signs and spaces. The other functions take this."""
-    ascii_signs = f"translate({name}, {literal('−–')}, '--')"  # noqa: RUF001
-    cleaned = replaced(replaced(ascii_signs, _SPACE), _DECORATION, "$1")
-    return f"IF({matches(name, _PLAIN)}, {name}, {cleaned})"
+    in_ascii = f"translate({name}, {literal(_OTHER_FORMS)}, {literal(_ASCII_FORMS)})"
+    cleaned = replaced(replaced(in_ascii, _SPACE), _DECORATION, "$1$2")
+    return f"IF({matches(name, f'{_PLAIN}|{_NO_GROUPING}')}, {name}, {cleaned})"
 
 
 def currency_sign(name: str) -> str:
@@ -56,7 +60,8 @@ def has_choice(tidied: str) -> str:
 def is_quantity(tidied: str) -> str:
     """Whether it is a number by either mark, and no code such as 007 or +4930123."""
     is_code = matches(tidied, r"^0\d|^\+\d{7}|^\d{16}")
-    return f"(({' OR '.join(readings(tidied).values())}) AND NOT {is_code})"
+    is_signed_well = matches(tidied, f"{_NEGATIVE}|{_POSITIVE}")
+    return f"(({' OR '.join(readings(tidied).values())}) AND {is_signed_well} AND NOT {is_code})"
 
 
 def is_whole(tidied: str) -> str:
@@ -95,7 +100,8 @@ def hundredths(name: str, spark_type: str) -> str:
         return f"IF({name} IS NULL, NULL, least(greatest({exact}, -{limit}), {limit}))"
     size = f"CAST({name} AS DOUBLE)"
     # A float's shortest text is what its writer meant: 123456.79, not 123456.7890625.
-    exact = f"CAST({name} AS STRING)" if spark_type == "float" else name
+    # Spark takes a double that way by itself; other engines must be told.
+    exact = f"CAST({name} AS STRING)" if spark_type in ("float", "double") else name
     return (
         f"CASE WHEN isnan({size}) THEN NULL"
         f" WHEN abs({size}) >= {MAX_AMOUNT} THEN CAST(signum({size}) AS BIGINT) * {limit}"

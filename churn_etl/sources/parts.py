@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, DataFrameReader
 
-from churn_etl.engine.paths import base_name, parent, without_globbing
+from churn_etl.engine.paths import base_name, parent
 from churn_etl.engine.storage import Entry, Storage
 from churn_etl.publishing.tables import data_files
 from churn_etl.sources.names import ColumnFinder
@@ -87,13 +87,13 @@ class Folder:
 
     def load(self, reader: DataFrameReader, files: Sequence[Entry], *, keyed: bool) -> DataFrame:
         if keyed:
-            reader = reader.option("basePath", self.path)
+            reader = reader.option("basePath", self.storage.for_reader(self.path))
         else:
             reader = reader.option("recursiveFileLookup", "true")
         # Spark checks named files one by one, so the folder is quicker when it means the same.
         is_all = len(files) == len(self.files) and not self.is_selection
         paths = [self.path] if is_all else [file.path for file in files]
-        return reader.load([without_globbing(path) for path in paths])
+        return reader.load([self.storage.for_reader(path) for path in paths])
 
 
 def quoted(name: str) -> str:

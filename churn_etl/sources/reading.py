@@ -11,9 +11,9 @@ from churn_etl.engine.paths import base_name, parent, resolve, shown
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.publishing.tables import data_files
-from churn_etl.schema import INPUT_KINDS, Table
+from churn_etl.schema import INPUT_KINDS, Content, Table
 from churn_etl.sources.columnar import columnar_parts, typed_part
-from churn_etl.sources.conform import conform
+from churn_etl.sources.conform import NUMERIC, conform
 from churn_etl.sources.damage import naming_damaged_file
 from churn_etl.sources.encodings import EncodingOf, guessing
 from churn_etl.sources.evidence import attribute_types, gather_evidence, settle
@@ -123,7 +123,9 @@ def open_path(
 ) -> Opened:
     """`path` is qualified. A table format's marker outranks `kind`."""
     session, name = request.session, request.table.name
-    if kind not in FILE_FORMATS or table_format(session.storage, path):
+    kind = table_format(session.storage, path) or kind
+    session.require_input(f"{name} ({shown(path)})", kind)
+    if kind not in FILE_FORMATS:
         loaded = load_table(session, path=path, format=kind, options=request.options)
         return open_loaded(request, loaded, path)
     if not (folder := Folder.at(session.storage, path)):
@@ -172,9 +174,25 @@ def _no_rows(request: Request, folder: Folder, kind: str) -> Part:
     return Part(numbers_from_one(request.session.spark, 0).selectExpr(*nulls), "no rows")
 
 
+def _contents(request: Request, part: Part) -> dict[str, tuple[str, str]]:
+    """For each column, what an engine must make of it, and its type."""
+    types, contents = dict(part.rows.dtypes), {}
+    for name, content in request.table.columns.items():
+        if content is Content.ATTRIBUTE:
+            content = Content.NUMBER if NUMERIC.fullmatch(types[name]) else Content.TEXT
+        elif content is Content.MEASURE:
+            content = Content.NUMBER
+        contents[request.finder.called(name)] = (content.value, types[name])
+    return contents
+
+
 def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) -> Source:
     """The parts have the table's columns under our names."""
     table, session, finder = request.table, request.session, request.finder
+    for part in opened.parts:
+        if opened.kind == "parquet" and part.is_typed:
+            label = f"{table.name} ({shown(opened.path)})"
+            session.require_input(label, opened.kind, _contents(request, part))
     files = [opened.path] if opened.kind in FILE_FORMATS else []
     with naming_damaged_file(session.spark, session.storage, files, opened.kind):
         evidence = [gather_evidence(part, request, opened.path) for part in opened.parts]

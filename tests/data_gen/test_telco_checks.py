@@ -17,6 +17,8 @@ ACCEPTED = {
     "respelled": {"Churn": "TRUE", "Contract": "ONE YEAR", "PaymentMethod": "Barter"},
     "no-phone": {"PhoneService": "No", "MultipleLines": ""},
     "offline": OFFLINE,
+    "none": {**OFFLINE, "InternetService": "None", "Churn": "Churned"},
+    "stayed": {"Churn": "Stayed"},
     "new": {"tenure": 0, "TotalCharges": " "},
     "private": {"gender": "", "Partner": "", "Dependents": "NA"},
     "rich": {"tenure": 2, "TotalCharges": "2000000.01"},
@@ -74,6 +76,8 @@ def test_the_others_are_kept_once_in_our_spelling(checked):
     rows = telco_checks.kept_customers(checked).collect()
     assert sorted(row.customerID for row in rows) == sorted([*ACCEPTED, "doubtful"])
     kept = {row.customerID: row for row in rows}
+    assert (kept["none"].InternetService, kept["none"].Churn) == ("No", True)
+    assert kept["stayed"].Churn is False
     respelled = kept["respelled"]
     assert (respelled.Churn, respelled.Contract) == (True, "One year")
     assert respelled.PaymentMethod == "Barter"

@@ -175,6 +175,22 @@ def test_a_row_of_totals_is_no_customer_but_one_called_total_is(source):
     assert found.warnings == ["charges: 1 row(s) of totals are left out."]
 
 
+def test_a_row_of_totals_is_no_customer_after_a_query(source):
+    assert rows_of(source(f"{HEADER}{LINE}TOTAL,,12.50\n", sql="SELECT * FROM t")) == [ROW]
+
+
+def test_a_year_of_two_digits_needs_the_date_order(source):
+    content = f"{HEADER}A,3/4/25,1\nA,4-Mar-25 9:00,1\nA,3/4/98,1\n"
+    found = source(content, spelling=Spelling(date_order="mdy"))
+    assert [row[1] for row in rows_of(found)] == [ROW[1], ROW[1], None]
+    assert [row[1] for row in rows_of(source(content))] == [None] * 3
+
+
+def test_sql_reaches_into_a_nested_column(source):
+    content = {"account": ["Zoë"], "until": [ROW[1]], "plan": [{"cents": 1250}]}
+    assert rows_of(source(content, {**ROLES, "amount": Sql("plan.cents / 100")})) == [ROW]
+
+
 def test_a_json_key_that_first_shows_late(source):
     records = [{"account": "A", "price": 1}] * 300 + [{"account": "A", "until": "2025-03-04"}]
     found = source("\n".join(map(json.dumps, records)), name="a.jsonl")
@@ -209,10 +225,11 @@ def test_a_pattern_and_a_sheet(source, tmp_path):
         ((HEADER + LINE).encode("cp1252"), {"where": "account = 'Zoë'"}, "encoding = "),
         ((HEADER + LINE).encode("cp1252"), {"sql": "SELECT * FROM t"}, r"under \[tables.t\]"),
         ((HEADER + LINE).encode("utf-16le"), {}, 'encoding = "utf-16"'),
+        (HEADER + "A,,$5\nB,,5 €\n", {}, r"marked \$ and €(.|\n)*currency under"),
         (None, {}, "Check charges.path"),
         (None, {"table": "nowhere"}, "charges.table: "),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_mistake_names_its_key(source, content, place, message):
     with pytest.raises(ChurnError, match=message):

@@ -186,14 +186,16 @@ def test_decimals_keep_every_cent_up_to_the_limit(read, tmp_path, precision):
     assert sorted(read(columns=["value"])) == sorted((max(min(c, limit), -limit),) for c in cents)
 
 
-def test_orc_timestamps_ignore_the_jvms_zone(spark, read, tmp_path):
+def test_orc_timestamps_follow_the_zone_of_the_jvm_that_reads_them(spark, tmp_path):
     row = {"customerID": "A", "kind": "Charge", "value": 1, "date": datetime(2025, 3, 4, 0, 30)}
     pyarrow.orc.write_table(pa.Table.from_pylist([row]), tmp_path / "a.orc")
+    request = Request(Session(spark), ColumnFinder(BILLING), Spelling(time_zone="America/Lima"))
+    planned = read_table(request, f"file:{tmp_path}", "orc").rows
     zones = spark._jvm.java.util.TimeZone
     before = zones.getDefault()
     zones.setDefault(zones.getTimeZone("Asia/Tokyo"))
     try:
-        assert read(columns=["date"]) == [(date(2025, 3, 4),)]
+        assert planned.first().date == date(2025, 3, 4)
     finally:
         zones.setDefault(before)
 
