@@ -38,6 +38,7 @@ class Comparison:
     sizes: Mapping[str, int]
     # By excess: by rate small segments would win, and by count large ones.
     worst: Sequence[Compared]
+    least_departures = LEAST_DEPARTURES
 
 
 def compare_segments(segments: Sequence[Segment], overall_rate: float | None) -> Comparison:

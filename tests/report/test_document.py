@@ -115,10 +115,26 @@ def test_bills_that_stop_before_their_customer_leaves_do_not_flatter_revenue_chu
         months = [month._replace(**amounts) for month in retention.months]
         return page_of(replace(retention, months=months))["overview"]
 
-    assert "had been paying 120 a month" in overview(lost=10, missed=5)
+    assert "cut monthly billing by 120 over Jan to Dec 2025" in overview(lost=10, missed=5)
     assert "at least" not in overview(lost=10, missed=5)
-    assert re.search("at least.*Not counted: 240 of missed bills", overview(lost=10, missed=25))
+    assert re.search("at least.*Not counted: 240 that stopped", overview(lost=10, missed=25))
     assert "Revenue churn" not in overview(lost=0, missed=25)
+
+
+def test_with_mrr_no_bill_is_called_missed(software):
+    billing = page_of(replace(software, has_bills=True))["revenue"]
+    assert f"EUR {sum(m.revenue_closing for m in software.months[-12:]):,.0f} was billed" in billing
+    assert "missed" not in billing.lower()
+
+
+def test_a_leaver_or_two_are_too_few_to_compare_segments(software):
+    quiet = [month._replace(churned=0) for month in software.months]
+    assert "too few" in page_of(replace(software, months=quiet, leavers=2))["segments"]
+    assert "too few" not in page_of(software)["segments"]
+
+
+def test_a_business_of_charges_alone_is_told_what_leaving_means(retention):
+    assert "45 days without a charge" in page_of(replace(retention, silence_days=45))["overview"]
 
 
 def test_each_suspect_is_a_notice_above_every_number(software):

@@ -62,7 +62,7 @@ def test_the_first_screen_gives_the_terminals_numbers_and_the_tables(page, reten
         round(year[-1].revenue_closing),
         *percents(lost / sum(m.revenue_opening for m in year), digits=2),
     ]
-    assert f"had been paying {lost:,.0f} a month" in page.locator("#cost").inner_text()
+    assert f"cut monthly billing by {lost:,.0f}" in page.locator("#cost").inner_text()
     assert f"({churn:.2%} a month)" in headline(retention)[1]
     assert f"{lost:,.0f} of monthly bills" in headline(retention)[1]
 
