@@ -73,6 +73,8 @@ def _part(
     if any(field.type.startswith(NANOSECONDS) for field in fields):
         # Spark has no read option for this, and frames that outlive the run need it too.
         session.engine.set("spark.sql.legacy.parquet.nanosAsLong", "true")
+    if keys:
+        session.require_input(f"{request.table.name} ({shown(path)})", "columns in folder names")
     chosen = _readable(request, path, (*fields, *(ParquetField(key, "string") for key in keys)))
     stored, columns, types, wall_clock = {}, {}, {}, set()
     for column, field in chosen.items():

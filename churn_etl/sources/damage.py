@@ -27,9 +27,8 @@ def naming_damaged_file(
         plain = (path for path in paths if not table_format(storage, path))
         for file in (file for path in plain for file in data_files(storage, path)):
             try:
-                reader.load(storage.for_reader(file.path)).write.format("noop").mode(
-                    "append"
-                ).save()
+                rows = reader.load(storage.for_reader(file.path))
+                rows.selectExpr("max(xxhash64(*))").collect()
             except Exception as own_error:
                 if root_cause(own_error).partition(":")[0] == cause.partition(":")[0]:
                     message = unreadable_file(file.path, cause, remedy_for(error))

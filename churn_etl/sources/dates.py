@@ -32,11 +32,19 @@ _ORDERS = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2"}
 _SECONDS_A_DAY = 86_400
 
 
-def from_timestamp(name: str, zone: str) -> str:
+def _on_clock(timestamp: str, zone: str) -> str:
+    return timestamp if zone == "UTC" else f"from_utc_timestamp({timestamp}, {literal(zone)})"
+
+
+def _from_seconds(count: str) -> str:
     """By arithmetic, so that the session's time zone plays no part."""
-    local = name if zone == "UTC" else f"from_utc_timestamp({name}, {literal(zone)})"
-    days = f"floor(CAST({local} AS BIGINT) / {_SECONDS_A_DAY})"
-    return f"date_add({literal(EPOCH)}, CAST({days} AS INT))"
+    return f"date_add({literal(EPOCH)}, CAST(floor({count} / {_SECONDS_A_DAY}) AS INT))"
+
+
+def from_timestamp(name: str, zone: str) -> str:
+    local = _on_clock(name, zone)
+    # Either may round up, in a day's last second: Sail's long before 1970, the double in 9999.
+    return _from_seconds(f"least(CAST({local} AS BIGINT), CAST({local} AS DOUBLE))")
 
 
 def from_plain(name: str) -> str:
@@ -116,5 +124,5 @@ def seconds(day: str, text: str) -> str:
 def in_zone(day: str, text: str, zone: str) -> str:
     """`day` is what `from_text` made of `text`. A time without an offset is already local."""
     has_offset = f"contains({text}, ':') AND concat({_of_time(text, 5)}, {_of_time(text, 6)}) != ''"
-    there = from_timestamp(f"timestamp_seconds({seconds(day, text)})", zone)
-    return f"IF({has_offset}, {there}, {day})"
+    there = _on_clock(f"timestamp_seconds({seconds(day, text)})", zone)
+    return f"IF({has_offset}, {_from_seconds(f'CAST({there} AS BIGINT)')}, {day})"

@@ -41,7 +41,7 @@ def free_text(name: str) -> str:
 
 
 def is_blank(name: str) -> str:
-    return f"coalesce({_is_among(name, NULL_WORDS)}, true)"
+    return f"({name} IS NULL OR {_is_among(name, NULL_WORDS)})"
 
 
 def code(

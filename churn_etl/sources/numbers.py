@@ -99,11 +99,16 @@ def hundredths(name: str, spark_type: str) -> str:
             return exact
         return f"IF({name} IS NULL, NULL, least(greatest({exact}, -{limit}), {limit}))"
     size = f"CAST({name} AS DOUBLE)"
-    # A float's shortest text is what its writer meant: 123456.79, not 123456.7890625.
-    # Spark takes a double that way by itself; other engines must be told.
-    exact = f"CAST({name} AS STRING)" if spark_type in ("float", "double") else name
+    exact = f"CAST(CAST({name} AS DECIMAL(18,2)) * 100 AS BIGINT)"
+    if spark_type in ("float", "double"):
+        # The shortest text is what the writer meant: 1.005, not 1.00499999999999989. Engines
+        # differ in their casts to decimal, but not in which double is nearest to a half cent.
+        size = f"CAST(CAST({name} AS STRING) AS DOUBLE)" if spark_type == "float" else name
+        below = f"floor(abs({size}) * 100)"
+        rounded = f"{below} + IF(abs({size}) >= ({below} + 0.5D) / 100, 1, 0)"
+        exact = f"CAST(signum({size}) * ({rounded}) AS BIGINT)"
     return (
         f"CASE WHEN isnan({size}) THEN NULL"
         f" WHEN abs({size}) >= {MAX_AMOUNT} THEN CAST(signum({size}) AS BIGINT) * {limit}"
-        f" ELSE CAST(CAST({exact} AS DECIMAL(18,2)) * 100 AS BIGINT) END"
+        f" ELSE {exact} END"
     )

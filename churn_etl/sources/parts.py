@@ -91,7 +91,9 @@ class Folder:
         else:
             reader = reader.option("recursiveFileLookup", "true")
         # Spark checks named files one by one, so the folder is quicker when it means the same.
-        is_all = len(files) == len(self.files) and not self.is_selection
+        is_all = (
+            len(files) == len(self.files) and not self.is_selection and self.storage.lists_folders
+        )
         paths = [self.path] if is_all else [file.path for file in files]
         return reader.load([self.storage.for_reader(path) for path in paths])
 

@@ -1,6 +1,8 @@
 """Single values, through the conforming step."""
 
+import random
 from datetime import date
+from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 from chispa import assert_column_equality
@@ -65,6 +67,17 @@ def test_typed_amounts(spark, values, expected):
     assert conformed(spark, Content.NUMBER, values) == expected
 
 
+def test_a_double_rounds_as_its_shortest_text_does(spark):
+    draw = random.Random(0)
+    texts = [
+        f"{draw.randrange(-(10**size), 10**size)}.{draw.randrange(100):02}{last}"
+        for size in range(10)
+        for last in ("", "5", "499") * 5
+    ]
+    expected = [int(Decimal(text).scaleb(2).to_integral_value(ROUND_HALF_UP)) for text in texts]
+    assert conformed(spark, Content.NUMBER, [f"{text}D" for text in texts]) == expected
+
+
 def test_dates_as_text(spark):
     readable = {
         date(2025, 3, 4): [
@@ -88,8 +101,9 @@ def test_dates_as_text(spark):
 
 def test_a_timestamp_gives_its_utc_date_in_any_session(spark):
     moments = ["2025-03-04 00:00:00Z", "2025-03-04 23:59:59Z", "1969-12-31 23:59:59.5Z"]
+    moments.append("9999-12-31 23:59:59.999999Z")
     found = conformed(spark, Content.DATE, [f"TIMESTAMP'{moment}'" for moment in moments])
-    assert found == [date(2025, 3, 4), date(2025, 3, 4), date(1969, 12, 31)]
+    assert found == [date(2025, 3, 4), date(2025, 3, 4), date(1969, 12, 31), date.max]
 
 
 @pytest.mark.parametrize(
