@@ -15,7 +15,7 @@ __all__ = ["SavedModel", "ScoreSummary", "Scores", "ScoringOptions", "require_li
 _LIBRARIES = ("xgboost", "pyarrow", "pandas")
 
 
-def require_library() -> None:
+def require_library(device: str = "cpu") -> None:
     for name in _LIBRARIES:
         try:
             import_module(name)
@@ -25,11 +25,16 @@ def require_library() -> None:
                 "Run: pip install 'churn-etl[model]'. On a cluster, the driver and the executors"
                 f" need {', '.join(_LIBRARIES)}."
             ) from error
+    if device != "cpu" and not import_module("xgboost").build_info().get("USE_CUDA"):
+        raise ChurnError(
+            f"--device {device} needs an XGBoost that was built for GPUs, and this one was not.\n"
+            "Run: pip uninstall xgboost-cpu && pip install xgboost"
+        )
 
 
 def score(ledger: Ledger, keeper: Keeper, options: ScoringOptions) -> Scores:
     """Trains and tests a model, or takes the saved one, and scores today's customers."""
-    require_library()
+    require_library("cpu" if options.model else options.device)
     from churn_etl.scoring.steps import score_customers
 
     return score_customers(ledger, keeper, options)

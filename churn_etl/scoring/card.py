@@ -1,0 +1,137 @@
+"""model_card.json: what a model needs to score again, and how well it did."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import date
+from typing import Any, NamedTuple
+
+import xgboost as xgb
+
+from churn_etl.errors import ChurnError
+from churn_etl.features.model import Feature
+from churn_etl.scoring.drift import Profile
+from churn_etl.scoring.inputs import Input
+from churn_etl.scoring.learning import Learned, Part
+from churn_etl.scoring.model import Model, load_trees
+from churn_etl.scoring.records import CalibrationBin, Gain, Quality, SavedModel, ScoringOptions
+from churn_etl.scoring.split import FEWEST_LEAVERS
+from churn_etl.version import VERSION
+
+_FORMAT_VERSION = 1
+_TRAIN_AGAIN = "Run without --model to train a new one."
+
+
+class Card(NamedTuple):
+    learned: Learned
+    model_json: bytes
+    # The scoring cutoff of the run that trained it, and its customers' features then.
+    cutoff: date
+    profiles: Sequence[Profile]
+    horizon: int
+    lead: int
+    trained_by: str = f"churn-etl {VERSION}, XGBoost {xgb.__version__}"
+
+
+def to_document(card: Card) -> dict[str, Any]:
+    model, quality, parts, importance = card.learned
+    figures = vars(quality).copy()
+    tables = {name: [row._asdict() for row in figures.pop(name)] for name in _TABLES}
+    return {
+        "format_version": _FORMAT_VERSION,
+        **figures,
+        "label_horizon": card.horizon,
+        "label_lead": card.lead,
+        "scoring_cutoff": str(card.cutoff),
+        "cutoffs": {name: list(map(str, part.cutoffs)) for name, part in parts.items()},
+        "rows": {name: part.rows for name, part in parts.items()},
+        "leavers": {name: part.leavers for name, part in parts.items()},
+        "features": [
+            {"name": name, "importance": share, "labels": labels, "profile": profile}
+            for (name, labels), share, profile in zip(
+                model.inputs, importance, card.profiles, strict=True
+            )
+        ],
+        **tables,
+        "margin_slope": model.slope,
+        "margin_intercept": model.intercept,
+        "model_sha256": hashlib.sha256(card.model_json).hexdigest(),
+        "trained_by": card.trained_by,
+    }
+
+
+_TABLES = {"calibration": CalibrationBin, "gains": Gain}
+
+
+def read_card(saved: SavedModel) -> Card:
+    try:
+        return _card(json.loads(saved.card_json), saved)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise ChurnError(
+            f"The model at {saved.place} cannot be used: {cause.splitlines()[0]}.\n"
+            f"Give model.json and model_card.json as one run wrote them. {_TRAIN_AGAIN}"
+        ) from error
+
+
+def _card(document: dict[str, Any], saved: SavedModel) -> Card:
+    if document["format_version"] != _FORMAT_VERSION:
+        raise ValueError(f"its card has format {document['format_version']}, not {_FORMAT_VERSION}")
+    if document["model_sha256"] != hashlib.sha256(saved.model_json).hexdigest():
+        raise ValueError("model.json is not the one that model_card.json describes")
+    features = document["features"]
+    inputs = [
+        Input(item["name"], None if item["labels"] is None else tuple(item["labels"]))
+        for item in features
+    ]
+    line = float(document["margin_slope"]), float(document["margin_intercept"])
+    figures = {field.name: document[field.name] for field in fields(Quality)}
+    figures |= {name: [row(**item) for item in document[name]] for name, row in _TABLES.items()}
+    parts = {
+        name: Part(
+            list(map(date.fromisoformat, document["cutoffs"][name])),
+            document["rows"][name],
+            document["leavers"][name],
+        )
+        for name in FEWEST_LEAVERS
+    }
+    model = Model(load_trees(saved.model_json), inputs, *line)
+    return Card(
+        Learned(model, Quality(**figures), parts, [item["importance"] for item in features]),
+        saved.model_json,
+        date.fromisoformat(document["scoring_cutoff"]),
+        [item["profile"] for item in features],
+        document["label_horizon"],
+        document["label_lead"],
+        document["trained_by"],
+    )
+
+
+def require_fit(
+    card: Card, features: Sequence[Feature], options: ScoringOptions, place: str
+) -> None:
+    is_text = {feature.name: feature.type == "string" for feature in features}
+    inputs = card.learned.model.inputs
+    missing = [name for name, _ in inputs if name not in is_text]
+    changed = [
+        f"{name} (now {'text' if is_text[name] else 'a number'})"
+        for name, labels in inputs
+        if name in is_text and is_text[name] != (labels is not None)
+    ]
+    faults = []
+    if missing:
+        faults.append(f"The data lacks these features: {', '.join(missing)}.")
+    if not options.current_attributes and any(name.startswith("current_") for name in missing):
+        faults.append("It was trained with --current-attributes.")
+    if changed:
+        faults.append(f"These features have changed type: {', '.join(changed)}.")
+    if (card.horizon, card.lead) != (options.horizon, options.lead):
+        faults.append(
+            f"It was trained with --label-horizon {card.horizon} --label-lead {card.lead},"
+            f" not {options.horizon} and {options.lead}."
+        )
+    if faults:
+        raise ChurnError(
+            "\n".join([f"The model at {place} does not fit this run.", *faults, _TRAIN_AGAIN])
+        )

@@ -1,0 +1,274 @@
+"""From a labelled sample to scores, reasons and a card, without Spark."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import xgboost as xgb
+from pyspark import cloudpickle
+
+from churn_etl import scoring
+from churn_etl.errors import ChurnError
+from churn_etl.features.model import Feature
+from churn_etl.scoring import drift, executors, verdict
+from churn_etl.scoring.card import Card, read_card, require_fit, to_document
+from churn_etl.scoring.inputs import column_of, to_matrix
+from churn_etl.scoring.learning import learn
+from churn_etl.scoring.reasons import NO_REASON, phrase, strongest
+
+PLAN = 'plan [`é`] <"x">.{0}'
+ODD_LABEL = '=HYPERLINK("{0}")\n月'
+FEATURES = [
+    Feature("account_age_months", "integer", "", "age", "a customer for {} month(s)"),
+    Feature("tickets_7d", "integer", "", "tickets", "{} ticket(s) this week"),
+    Feature("tickets_30d", "integer", "", "tickets", "{} ticket(s) this month"),
+    Feature(PLAN, "string", "", "plan", "on {}", if_null="on no plan"),
+    Feature("usage", "double", "", "usage", "used {}"),
+]
+NAMES = [feature.name for feature in FEATURES]
+CUTOFFS = {
+    "training": [date(2025, 1, 1), date(2025, 2, 1)],
+    "validation": [date(2025, 5, 1)],
+    "test": [date(2025, 8, 1)],
+}
+OPTIONS = scoring.ScoringOptions(date(2025, 11, 1), 3, 0, False)
+
+
+def sample(seed=0, rows=12_000):
+    """Tickets and one plan raise the risk."""
+    random = np.random.default_rng(seed)
+    week = random.poisson(0.2, rows)
+    month = week + random.poisson(0.4, rows)
+    plans = random.choice(np.array(["Basic", "basic", "", ODD_LABEL, None]), rows)
+    usage = random.choice([1.0, 2.5, 40.0, np.inf, 1e300, np.nan], rows)
+    values = [random.integers(1, 60, rows) * 1.0, week * 1.0, month * 1.0, plans, usage]
+    log_odds = -3.5 + 0.6 * week + 0.6 * month + 1.5 * (plans == ODD_LABEL)
+    return pa.table(
+        {
+            "customerID": [f"c{row // 4}" for row in range(rows)],
+            "cutoff": [day for days in CUTOFFS.values() for day in days] * (rows // 4),
+            "churned": random.random(rows) < 1 / (1 + np.exp(-log_odds)),
+            "weight": np.ones(rows),
+            **dict(zip(map(column_of, NAMES), values, strict=True)),
+        }
+    )
+
+
+def with_column(rows, name, values):
+    return rows.set_column(rows.column_names.index(name), name, pa.array(values))
+
+
+def card_of(rows):
+    learned = learn(rows, NAMES, CUTOFFS, "cpu")
+    profiles = drift.profiles(to_matrix(rows, learned.model.inputs), learned.model.inputs)
+    return Card(
+        learned, bytes(learned.model.trees.save_raw("json")), OPTIONS.cutoff, profiles, 3, 0
+    )
+
+
+def saved(card):
+    document = json.dumps(to_document(card), allow_nan=False)
+    return scoring.SavedModel(card.model_json, document.encode(), "models/")
+
+
+def scored(card, rows):
+    task = executors.scoring_task(card, FEATURES, ["customerID"])
+    return pa.Table.from_batches(task(rows.to_batches(1000))).to_pylist()
+
+
+def customers(*rows):
+    columns = zip(map(column_of, NAMES), zip(*rows, strict=True), strict=True)
+    return pa.table({"customerID": ["x"] * len(rows), **dict(columns)})
+
+
+@pytest.fixture(scope="module")
+def card():
+    return card_of(sample())
+
+
+def test_the_order_of_the_rows_changes_nothing(card):
+    shuffled = sample().take(np.random.default_rng(1).permutation(12_000))
+    assert saved(card_of(shuffled)) == saved(card)
+
+
+def test_the_test_cutoffs_neither_stop_nor_calibrate_the_model(card):
+    rows = sample()
+    is_test = np.array(rows["cutoff"].to_pylist()) == CUTOFFS["test"][0]
+    other = card_of(with_column(rows, "churned", np.array(rows["churned"]) ^ is_test))
+    assert other.model_json == card.model_json
+    assert other.learned.model[2:] == card.learned.model[2:]
+    assert other.learned.quality.auc == pytest.approx(1 - card.learned.quality.auc)
+
+
+def test_weights_undo_a_thinning_of_the_stayers():
+    rows = sample(rows=40_000)
+    churned = np.array(rows["churned"])
+    thinned = with_column(rows, "weight", np.where(churned, 1.0, 5.0))
+    quality = card_of(thinned.filter(churned | (np.arange(40_000) % 5 == 0))).learned.quality
+    assert quality.mean_probability == pytest.approx(churned.mean(), rel=0.1)
+
+
+def test_related_features_are_one_reason_in_the_customers_own_values(card):
+    rows = customers((30.0, 2.0, 3.0, ODD_LABEL, 1.0), (30.0, 0.0, 0.0, "Basic", 1.0))
+    risky, safe = scored(card, rows)
+    assert (risky["reason_1"], risky["reason_2"]) == ("tickets_30d", PLAN)
+    assert risky["reason_3"] != "tickets_7d"
+    assert risky["explanation"].startswith('3 tickets this month; on =HYPERLINK("{0}") 月')
+    assert (safe["reason_1"], safe["explanation"]) == (None, None)
+    assert safe["probability"] < 0.05 < 0.4 < risky["probability"]
+
+
+def test_a_group_counts_by_its_sum_and_is_named_by_its_strongest():
+    contributions = np.array([[0.5, 0.3, 0.4, -1, 0.01], [0.2, 0.9, -0.9, 0.3, 0.4]])
+    assert strongest(contributions, FEATURES).tolist() == [[2, 0, NO_REASON], [4, 3, 0]]
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "words"),
+    [
+        ({"type": "integer"}, 1.0, "1 unit"),
+        ({"type": "integer"}, 1200.0, "1,200 units"),
+        ({"type": "integer", "if_zero": "none"}, 0.0, "none"),
+        ({"type": "decimal"}, 1234.5, "1,234.50 units"),
+        ({"type": "double"}, 7 / 3, "2.33 units"),
+        ({"type": "double"}, 0.004, "0.004 units"),
+        ({"type": "double", "is_share": True}, -0.2667, "-27% units"),
+        ({"type": "double", "is_share": True}, 0.004, "+0.4% units"),
+        ({"type": "boolean", "phrase": "senior: {}"}, 1.0, "senior: yes"),
+        ({"type": "string", "phrase": "plan(s) {{1}}: {}"}, "{x}", "plan(s) {1}: {x}"),
+        ({"type": "double", "if_null": "unknown"}, None, "unknown"),
+    ],
+)
+def test_values_are_put_in_words(declared, value, words):
+    assert phrase(replace(Feature("x", "", "", "", "{} unit(s)"), **declared), value) == words
+
+
+def test_an_unseen_label_is_not_taken_for_a_known_one(card):
+    plans = ("Basic", "New", "Newer", ODD_LABEL)
+    rows = scored(card, customers(*((30.0, 0.0, 0.0, plan, 1.0) for plan in plans)))
+    basic, new, newer, odd = (row["probability"] for row in rows)
+    assert new == newer == pytest.approx(basic, rel=0.5)
+    assert odd > 2 * new
+
+
+def test_shuffled_labels_show_no_skill_and_give_no_reasons():
+    rows, random = sample(), np.random.default_rng(0)
+    for _ in range(3):
+        card = card_of(with_column(rows, "churned", random.permutation(rows["churned"])))
+        assert to_document(card)["has_skill"] is False
+        assert "no skill" in next(verdict.quality_warnings(card.learned))
+        assert "no better than chance" in verdict.sentence(card.learned)
+        assert {(row["reason_1"], row["explanation"]) for row in scored(card, rows)} == {
+            (None, None)
+        }
+
+
+def test_a_better_baseline_and_a_changed_rate_are_each_a_warning(card):
+    def warned(**figures):
+        quality = replace(card.learned.quality, **figures)
+        return " ".join(verdict.quality_warnings(card.learned._replace(quality=quality)))
+
+    assert warned() == ""
+    assert "account age alone, does better" in warned(baseline_auc=0.99)
+    assert "expected 5.0% to leave, and 9.0% did" in warned(
+        mean_probability=0.05, observed_rate=0.09
+    )
+
+
+@pytest.mark.parametrize(("rows", "scarce"), [(12_000, "left"), (12_000, "stayed"), (0, "left")])
+def test_too_few_of_either_kind_is_told_how_many_are_needed(rows, scarce):
+    few = np.arange(12_000) < 40
+    table = with_column(sample(), "churned", few if scarce == "left" else ~few).slice(0, rows)
+    with pytest.raises(ChurnError, match=rf"(?s)Too few customers {scarce}.*at least 50 of each"):
+        learn(table, NAMES, CUTOFFS, "cpu")
+
+
+def test_a_saved_model_scores_alike_and_keeps_its_card(card):
+    again = read_card(saved(card))
+    assert saved(again) == saved(card)
+    assert scored(again, sample(1, 400)) == scored(card, sample(1, 400))
+    assert xgb.Booster(model_file=bytearray(card.model_json)).feature_names[:3] == NAMES[:3]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ({"model_json": b"{}"}, "model.json is not the one"),
+        ({"card_json": b'{"format_version": 1'}, "Expecting"),
+        ({"card_json": b'{"format_version": 1}'}, "'model_sha256' is missing"),
+        ({"card_json": b'{"format_version": 2}'}, "format 2"),
+        ({"card_json": b"[]"}, "cannot be used"),
+    ],
+)
+def test_a_damaged_model_is_refused(card, damage, cause):
+    with pytest.raises(ChurnError, match=f"models/.*{cause}"):
+        read_card(replace(saved(card), **damage))
+
+
+def test_a_model_that_does_not_fit_is_refused_by_name(card):
+    require_fit(card, [*FEATURES, replace(FEATURES[0], name="more")], OPTIONS, "models/")
+    features = [FEATURES[0], FEATURES[3], replace(FEATURES[4], type="string")]
+    with pytest.raises(ChurnError) as refusal:
+        require_fit(card, features, replace(OPTIONS, horizon=6), "models/")
+    assert "lacks these features: tickets_7d, tickets_30d." in str(refusal.value)
+    assert "usage (now text)" in str(refusal.value)
+    assert "--label-horizon 3 --label-lead 0, not 6 and 0" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "has_moved"),
+    [
+        ("account_age_months", lambda ages: ages + 3, False),
+        ("account_age_months", lambda ages: ages * 100, True),
+        ("account_age_months", lambda ages: ages * np.nan, True),
+        ("tickets_30d", lambda counts: counts * 0, True),
+        ("tickets_30d", lambda counts: counts + 1, True),
+        (PLAN, lambda plans: np.where(plans == "", plans, "Renamed"), True),
+    ],
+)
+def test_drift_names_what_has_moved_far(card, name, change, has_moved):
+    today, inputs = sample(5, 2000), card.learned.model.inputs
+    today = with_column(today, column_of(name), change(today[column_of(name)].to_numpy()))
+    moved = drift.moved_features(to_matrix(today, inputs), inputs, card.profiles)
+    assert moved == ([name] if has_moved else [])
+
+
+def test_a_few_customers_do_not_drift_by_chance(card):
+    inputs = card.learned.model.inputs
+    today = (to_matrix(sample(seed, 12), inputs) for seed in range(20))
+    assert not any(map(partial(drift.moved_features, inputs=inputs, before=card.profiles), today))
+
+
+def test_an_executor_needs_no_churn_etl(card):
+    rows = sample(1, 8)
+    task = executors.scoring_task(card, FEATURES, ["customerID"])
+    program = (
+        "import json, pickle, sys; sys.modules['churn_etl'] = None;"
+        "task, batches = pickle.load(sys.stdin.buffer);"
+        "print(json.dumps(next(task(batches)).to_pylist()))"
+    )
+    sent = cloudpickle.dumps((task, rows.to_batches()))
+    done = subprocess.run([sys.executable, "-c", program], input=sent, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert json.loads(done.stdout) == scored(card, rows)
+
+
+def test_an_executor_without_the_library_is_named():
+    failure = "Traceback\n  File x\nModuleNotFoundError: No module named 'xgboost'\n\tat org.apache"
+    with (
+        pytest.raises(ChurnError, match="executors' Python cannot score: .*'xgboost'\nInstall"),
+        executors.naming_missing_library(),
+    ):
+        raise RuntimeError(failure)
+
+
+def test_cuda_without_a_build_for_it_is_refused_before_any_work(monkeypatch):
+    monkeypatch.setattr(xgb, "build_info", lambda: {"USE_CUDA": False})
+    with pytest.raises(ChurnError, match="pip install xgboost"):
+        scoring.require_library("cuda")
