@@ -107,8 +107,7 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
     has_page = bool({"retention", "scores"} & set(options.outputs))
     page = [resolve(storage, options.output_prefix, "report.html")] * has_page
     publication = Publication(
-        session.spark,
-        storage,
+        session,
         Destination(options.output_prefix, options.output_kind, options.output_mode),
         tables=[path for path, output in outputs.items() if output.is_table],
         files=[*(path for path, o in outputs.items() if not o.is_table), timing_file, *page],
@@ -117,11 +116,11 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
         say("An output already exists, and --output-mode is ignore: nothing was written.")
         return
     publication.keep_clear_of(_input_paths(session, options))
-    previous = read_manifest(storage, publication.manifest_path)
+    previous = publication.previous_manifest()
     is_append = options.output_mode == "append" and "wide" in options.outputs
     append_to = path_of(WIDE, storage, options) if is_append else None
     if append_to:
-        _refuse_unfit_append(options, session, append_to, previous.get("options", {}))
+        _refuse_other_money(options, session, append_to, previous.get("options", {}))
     names = [output.name for output in outputs.values()]
     progress.plan([_READING, _CHECKING, *[_DOUBTING] * options.needs_ledger, *names, _PUBLISHING])
 
@@ -173,7 +172,6 @@ def check_inputs(options: Options, session: Session, progress: Progress) -> None
 
 def _prepared(session: Session, options: Options) -> Options:
     """Fails on what can be known before any work."""
-    session.require_output(options.output_kind)
     if "scores" in options.outputs:
         scoring.require_library()
     if options.model is not None:
@@ -205,10 +203,12 @@ def _stage_outputs(work: Work, publication: Publication, outputs: Mapping[str, O
         if isinstance(built, str):
             publication.stage_text(path, built)
             return
-        files = output.most_files(work)
-        kind = output.ending or options.output_kind
         publication.stage_table(
-            path, built.coalesce(files) if files else built, kind, for_people=output.for_people
+            path,
+            built,
+            output.ending or options.output_kind,
+            for_people=output.for_people,
+            most_files=output.most_files(work),
         )
 
     steps = {output.name: partial(stage, path, output) for path, output in outputs.items()}
@@ -225,13 +225,13 @@ def _stage_outputs(work: Work, publication: Publication, outputs: Mapping[str, O
     work.progress.side_by_side(steps)
 
 
-def _refuse_unfit_append(
+def _refuse_other_money(
     options: Options, session: Session, wide: str, earlier: Mapping[str, object]
 ) -> None:
-    entry = session.storage.entry(wide)
-    if entry and not entry.is_folder:
-        raise ChurnError(f"Cannot append to {shown(wide)}: it is a single file, not a folder.")
-    is_same_table = entry and earlier.get("output_file") == options.output_file
+    """A text table's columns do not show their types."""
+    is_same_table = (
+        session.storage.exists(wide) and earlier.get("output_file") == options.output_file
+    )
     if is_same_table and earlier.get("money_type") != options.money_type:
         raise ChurnError(
             f"Cannot append to {shown(wide)}: its amounts are of another type.\n"

@@ -72,9 +72,9 @@ class Listing:
         rows = self._listed.drop("rule", "sample").toDF(*self._names)
         return rows.coalesce(self._files) if self._files else rows
 
-    def findings(self, keeper: Keeper | None = None) -> list[Finding]:
+    def findings(self, keeper: Keeper) -> list[Finding]:
         """Runs a job. The keeper holds the rows for writing."""
-        self._listed = keeper.cache(self._listed) if keeper else self._listed
+        self._listed = keeper.cache(self._listed)
         measures = {"n": "count(1)", "least": "min(sample)", "most": "max(sample)"}
         groups = aggregate(self._listed, ["source", "rule"], measures)
         findings = [
@@ -83,9 +83,6 @@ class Listing:
         ]
         self._files = math.ceil(sum(finding.rows for finding in findings) / _ROWS_PER_FILE)
         return findings
-
-    def release(self) -> None:
-        self._listed.unpersist()
 
 
 def _listed_name(table: Table, column: str) -> str:

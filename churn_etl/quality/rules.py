@@ -66,7 +66,7 @@ def has_date(name: str) -> Rule:
         name,
         f"{name} is missing or unreadable",
         f"{name} IS NULL",
-        "Write dates as 2025-12-31; two-digit years and serial numbers are not read.",
+        "Write dates as 2025-12-31; serial numbers are not read, nor two-digit years without a date order.",
     )
 
 
@@ -99,7 +99,7 @@ def not_negative(name: str) -> Rule:
 
 
 def is_yes_or_no(name: str, coded: str) -> Rule:
-    """`coded` is the column that holds `labels.yes_no(name)`."""
+    """`coded` is the column that holds its code as a yes or a no."""
     return Rule(
         name, f"{name} is neither yes nor no", f"{coded} = {UNREADABLE}", "Write Yes or No."
     )
