@@ -10,6 +10,7 @@ CONF = ROOT / "conf"
 ARCHIVE = ROOT / "dist" / "aux_etl_code_archive.zip"
 ETL = ROOT / "main_analytics_app.py"
 GENERATOR = ROOT / "data_gen" / "generate_data.py"
+BATCH = ROOT / "deploy" / "batch.py"
 EVENT_LOGS = ROOT / "build" / "event-logs"
 SPARK_HOME = Path(pyspark.__file__).parent
 

@@ -5,11 +5,11 @@
 EVENT_LOGS ?= build/event-logs
 TUNING = $(PYTHON) -m deploy.tuning --event-logs "$(EVENT_LOGS)" $(ARGS)
 
-gpu-audit: setup-run archive ## List what the RAPIDS plugin would leave on the CPU; needs no GPU
+gpu-audit: setup archive ## List what the RAPIDS plugin would leave on the CPU; needs no GPU
 	@$(PYTHON) -m deploy.gpu.audit $(if $(LAB),--lab "$(LAB)")
 
-gpu-check: setup archive ## Run on this machine's GPU and CPU, compare the results, print both times
-	@$(PYTHON) -m deploy.gpu.check $(ARGS)
+gpu-check: setup archive ## Compare results and times on this machine's CPU and GPU; LAB=folder adds the lab's
+	@$(PYTHON) -m deploy.gpu.check $(if $(LAB),--lab "$(LAB)") $(ARGS)
 
 event-log: setup-run archive ## Run the ETL locally and keep its event log in EVENT_LOGS
 	@$(TUNING) record
@@ -29,7 +29,7 @@ image-context: setup-run archive ## Gather the code and jars for deploy/kubernet
 test-platforms: setup-platforms ## Run every test that needs a real server or jar, and the matrix
 	$(PYTHON) -m pytest -m platform -rs $(ARGS)
 
-test-matrix: setup-platforms ## Run on Spark 3.3, 4.0 and 4.1, and compare with 3.5
+test-matrix: setup-platforms ## Run on Spark 3.3, 4.0, 4.1 and 4.3, and compare with 3.5
 	$(PYTHON) -m pytest -m platform tests/platforms/test_spark_versions.py $(ARGS)
 
 setup-platforms: setup $(VENV)/platforms.installed

@@ -14,9 +14,14 @@ def differences(one: Path, other: Path) -> list[str]:
     unequal = [
         f"{name}: the contents differ"
         for name in JSON_FILES
-        if not same_json(*(json.loads((folder / name).read_bytes()) for folder in (one, other)))
+        if not same_json(_content(one / name), _content(other / name))
     ]
     return [*compare.differences(one, other), *unequal]
+
+
+def _content(file: Path) -> object:
+    """Only the five tables give these files."""
+    return json.loads(file.read_bytes()) if file.exists() else None
 
 
 def same_json(one: object, other: object) -> bool:

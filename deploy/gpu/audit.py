@@ -1,27 +1,33 @@
-"""Runs the generator and the ETL under the real RAPIDS plugin, which needs no GPU to say
-what it would run on one. Fails on a fallback to the CPU that is not explained here."""
+"""Runs both programs under the real RAPIDS plugin, which needs no GPU to say what it would run on
+one. On typed Parquet, a fallback to the CPU that is not explained fails; elsewhere it is listed."""
 
 import argparse
 import shutil
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import pyspark
+
+from churn_etl.engine.jars import fetch as fetch_with_dependencies
+from churn_etl.sources.libraries import DELTA_SETTINGS, package
 from deploy import jars
 from deploy.failure import DeployError, exit_with
+from deploy.gpu.awkward import write_awkward_inputs
+from deploy.gpu.explained import explanation
+from deploy.gpu.lab import add_lab_flag, submit_lab
 from deploy.gpu.verdicts import Fallback, Verdicts, read_verdicts
-from deploy.local import etl_flags, generate, local_settings, submit
-from deploy.locations import ARCHIVE, ETL, ROOT
+from deploy.local import Job, etl_flags, generator_flags, local_settings, submit_batch
+from deploy.locations import ETL, GENERATOR, ROOT
 from deploy.profiles import Settings
 
 LOGS = ROOT / "build" / "gpu-audit"
 CUSTOMERS = 300
 
-# Each fallback that we accept, and why.
-EXPLAINED: dict[Fallback, str] = {}
 
-
-def audit_settings(log: Path) -> Settings:
-    settings = local_settings("gpu-audit", jars=[jars.fetch(jars.RAPIDS)])
+def audit_settings(log: Path, more_jars: Sequence[Path] = ()) -> Settings:
+    settings = local_settings("gpu-audit", jars=[jars.fetch(jars.RAPIDS), *more_jars])
     logging = Path(__file__).with_name("log4j2.properties")
     settings["spark.driver.extraJavaOptions"] += (
         f' -Dlog4j2.configurationFile={logging.as_uri()} "-Dverdicts={log}"'
@@ -31,49 +37,85 @@ def audit_settings(log: Path) -> Settings:
     return settings
 
 
-def report(program: str, verdicts: Verdicts) -> list[Fallback]:
-    """Prints the program's share and fallbacks, and returns those that are not explained."""
+def typed_parquet_jobs(folder: Path) -> list[Job]:
+    telco, saas = folder / "telco", folder / "saas"
+    runs = [
+        Job("five-tables", ETL, etl_flags(telco, folder / "output")),
+        Job("churn-toml", ETL, etl_flags(saas / "churn.toml", folder / "saas-output")),
+    ]
+    adaptive = {"spark.sql.adaptive.enabled": "true"}
+    return [
+        Job("generator", GENERATOR, generator_flags(CUSTOMERS, telco)),
+        Job("generator-saas", GENERATOR, ["--business=saas", *generator_flags(CUSTOMERS, saas)]),
+        *runs,
+        *(replace(run, name=f"{run.name}-adaptive", settings=adaptive) for run in runs),
+    ]
+
+
+def other_jobs(folder: Path) -> list[Job]:
+    """They make only the wide table: what follows it is the same for every input."""
+    delta = folder / "delta"
+    sources = write_awkward_inputs(folder / "awkward")
+    sources["delta"] = [f"--input-prefix={delta}/", "--input-kind=delta"]
+    return [
+        Job("delta-write", GENERATOR, [*generator_flags(CUSTOMERS, delta), "--output-kind=delta"]),
+        *(
+            Job(name, ETL, [*flags, "--outputs=wide", f"--output-prefix={folder}/{name}-output/"])
+            for name, flags in sources.items()
+        ),
+    ]
+
+
+def report(case: str, verdicts: Verdicts) -> list[Fallback]:
+    """Prints the case's share and fallbacks, and returns those that are not explained."""
     if not verdicts.operators:
-        raise DeployError(f"the plugin gave no verdict on {program}, so nothing was audited")
+        raise DeployError(f"the plugin gave no verdict on {case}, so nothing was audited")
     share = verdicts.on_gpu / verdicts.operators
-    print(f"{program}: {verdicts.on_gpu} of {verdicts.operators} operators on the GPU, {share:.1%}")
+    print(f"{case}: {verdicts.on_gpu} of {verdicts.operators} operators on the GPU, {share:.1%}")
     for fallback, count in sorted(verdicts.fallbacks.items()):
         print(f"  {count:3} x {fallback.name}: {fallback.reason}")
-        if fallback in EXPLAINED:
-            print(f"        accepted: {EXPLAINED[fallback]}")
-    return [fallback for fallback in verdicts.fallbacks if fallback not in EXPLAINED]
+        if why := explanation(case, fallback):
+            print(f"        accepted: {why}")
+    return [fallback for fallback in verdicts.fallbacks if not explanation(case, fallback)]
 
 
-def _report_log(program: str, log: Path) -> list[Fallback]:
-    return report(program, read_verdicts(log.read_text(encoding="utf-8")))
+def _report_log(case: str) -> list[Fallback]:
+    log = (LOGS / f"{case}.log").read_text(encoding="utf-8", errors="replace")
+    return report(case, read_verdicts(log))
+
+
+def _run(jobs: Sequence[Job], folder: Path) -> None:
+    log = LOGS / "running.log"
+    delta = package("delta", pyspark.__version__)
+    settings = audit_settings(log, fetch_with_dependencies(delta) if delta else ())
+    failures = submit_batch(jobs, settings | DELTA_SETTINGS, folder, log)
+    log.unlink()
+    if failures:
+        raise DeployError("\n".join(f"{name} failed:\n{said}" for name, said in failures.items()))
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m deploy.gpu.audit", description=__doc__)
-    parser.add_argument(
-        "--lab", type=Path, help=f"also count the lab's {ETL.name} and zip, in this folder"
-    )
+    add_lab_flag(parser)
     lab = parser.parse_args(argv).lab
-    if lab and not all((lab / file.name).is_file() for file in (ETL, ARCHIVE)):
-        parser.error(f"{lab} does not hold {ETL.name} and {ARCHIVE.name}")
     shutil.rmtree(LOGS, ignore_errors=True)
     LOGS.mkdir(parents=True)
     print(f"Auditing with {jars.RAPIDS}; full plans go to {LOGS}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        source = folder / "input"
-        generate(CUSTOMERS, source, audit_settings(LOGS / "generator.log"))
-        unexplained = _report_log("Generator", LOGS / "generator.log")
-        submit(ETL, etl_flags(source, folder / "output"), audit_settings(LOGS / "etl.log"), folder)
-        unexplained += _report_log("ETL", LOGS / "etl.log")
+        strict, listed = typed_parquet_jobs(folder), other_jobs(folder)
+        _run([*strict, *listed], folder)
+        unexplained = [job.name for job in strict if _report_log(job.name)]
+        print("\nListed only:")
+        for job in listed:
+            _report_log(job.name)
         if lab:
-            flags = [f"--input-prefix={source}/", f"--output-prefix={folder}/lab-"]
             # Its 200 shuffle partitions would take minutes, and do not change the plans' operators.
             settings = audit_settings(LOGS / "lab.log") | {"spark.sql.shuffle.partitions": "2"}
-            submit(lab.resolve() / ETL.name, flags, settings, folder, lab.resolve() / ARCHIVE.name)
-            _report_log("The lab's ETL", LOGS / "lab.log")
+            submit_lab(lab, folder / "telco", folder / "lab", settings)
+            _report_log("lab")
     if unexplained:
-        raise DeployError(f"{len(unexplained)} kinds of fallback to the CPU are not explained")
+        raise DeployError(f"a fallback to the CPU is not explained in {', '.join(unexplained)}")
     return 0
 
 

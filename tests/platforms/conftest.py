@@ -8,7 +8,7 @@ import pytest
 from deploy.local import etl_flags
 from deploy.locations import ARCHIVE, ETL, GENERATOR, SPARK_HOME
 from tests.platforms.support.event_logs import logging_to
-from tests.platforms.support.runs import COMPILED, POPULATION, Installation, Reference
+from tests.platforms.support.runs import COMPILED, POPULATION, Installation, Reference, saas_jobs
 from tools.archive import build
 
 
@@ -22,17 +22,36 @@ def installation(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def reference(installation, request):
-    """Kept in pytest's cache until the code, Spark or the flags change."""
+def cached(installation, request):
+    """A folder that is kept in pytest's cache until the code, Spark or the flags change."""
     recipe = repr((pyspark.__version__, POPULATION, etl_flags("", ""))).encode()
     digest = hashlib.sha256(installation.archive.read_bytes() + recipe).hexdigest()
-    folder = request.config.cache.mkdir("reference") / digest[:16]
-    run = Reference(folder / "input", folder / "output", folder / "events")
-    if not (folder / "finished").exists():
-        shutil.rmtree(folder.parent)
-        folder.mkdir(parents=True)
+
+    def folder_for(name, fill):
+        folder = request.config.cache.mkdir(name) / digest[:16]
+        if not (folder / "finished").exists():
+            shutil.rmtree(folder.parent)
+            folder.mkdir(parents=True)
+            fill(folder)
+            (folder / "finished").touch()
+        return folder
+
+    return folder_for
+
+
+@pytest.fixture(scope="session")
+def reference(installation, cached):
+    def fill(folder):
+        run = Reference.at(folder)
         installation.run(GENERATOR, [*POPULATION, "--output-prefix", run.input], folder)
         settings = COMPILED | logging_to(run.event_logs)
         installation.run(ETL, etl_flags(run.input, run.output), folder, settings)
-        (folder / "finished").touch()
-    return run
+
+    return Reference.at(cached("reference", fill))
+
+
+@pytest.fixture(scope="session")
+def saas_reference(installation, cached):
+    """The results of a churn.toml on plain local Spark."""
+    folder = cached("saas", lambda folder: installation.run_batch(saas_jobs(folder), folder))
+    return folder / "saas-output"

@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 
 import duckdb
 import pytest
 
 from deploy.failure import DeployError
-from deploy.gpu import audit, check
+from deploy.gpu import audit, check, explained
 from deploy.gpu.verdicts import Fallback, read_verdicts
 from deploy.results import differences
 
@@ -31,7 +32,7 @@ def test_operators_are_counted_and_expressions_only_named():
 
 
 def test_explained_fallback_is_printed_but_passes(monkeypatch, capsys):
-    monkeypatch.setattr(audit, "EXPLAINED", {Fallback("RDDScanExec", "no support"): "one row"})
+    monkeypatch.setattr(explained, "EXPLAINED", [("ETL", "RDDScanExec: no", "one row")])
 
     unexplained = audit.report("ETL", read_verdicts(LOG))
 
@@ -39,6 +40,7 @@ def test_explained_fallback_is_printed_but_passes(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "ETL: 1 of 3 operators on the GPU, 33.3%" in printed
     assert "accepted: one row" in printed
+    assert len(audit.report("another case", read_verdicts(LOG))) == 3
 
 
 def test_silence_from_the_plugin_is_no_pass():
@@ -54,7 +56,7 @@ def test_gpu_check_without_a_driver_points_to_the_audit(monkeypatch, tmp_path):
 
 
 def write_results(folder, count, mean):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     duckdb.sql(f"SELECT {count} AS count").write_parquet(str(folder / "cube-2.parquet"))
     (folder / "summary.json").write_text(json.dumps({"means": [mean]}))
     (folder / "encodings.json").write_text("{}")
@@ -69,3 +71,21 @@ def test_results_differ_by_more_than_a_doubles_last_bits(tmp_path, count, mean, 
     cpu, gpu = write_results(tmp_path / "cpu", 1, 0.3), write_results(tmp_path / "gpu", count, mean)
 
     assert [line.partition(":")[0] for line in differences(cpu, gpu)] == different
+
+
+def test_results_that_differ_are_a_fault_and_get_no_time(tmp_path, monkeypatch):
+    def submit(script, flags, settings, folder):
+        target = Path(flags[flags.index("--output-prefix") + 1])
+        write_results(target, count=settings["count"], mean=0.3)
+        (target / "manifest.json").write_text('{"stage_seconds": {"a step": 1}}')
+        return 2.0
+
+    monkeypatch.setattr(check, "submit", submit)
+    (tmp_path / "input-5").mkdir()
+    run = check.Check(tmp_path, {"CPU": {"count": 1}, "GPU": {"count": 2}})
+
+    printed = "\n".join(run.times(5))
+
+    assert run.faults == ["5 customers"]
+    assert "DIFFERENT: cube-2" in printed
+    assert "a step" not in printed

@@ -5,7 +5,7 @@ import sys
 from tests.platforms.support.installs import python_with
 
 OUR_PYTHON = "{}.{}".format(*sys.version_info)
-PYTHON_FOR_SPARK = {"3.3.4": "3.10", "4.0.2": OUR_PYTHON, "4.1.1": OUR_PYTHON}
+PYTHON_FOR_SPARK = {"3.3.4": "3.10", "4.0.2": OUR_PYTHON, "4.1.1": OUR_PYTHON, "4.3.0": OUR_PYTHON}
 
 
 def python_of(spark_version):

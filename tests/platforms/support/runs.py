@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from churn_etl.engine.launcher import JAVA_OPTIONS
-from deploy.local import AS_OF, conf_options
+from deploy.local import AS_OF, Job, conf_options, etl_flags, failed_jobs, write_batch
+from deploy.locations import BATCH, ETL, GENERATOR
 from deploy.results import differences
 from tests.platforms.support.servers import LOOPBACK, Process
 
@@ -60,6 +61,13 @@ class Installation:
         with self.start(script, flags, folder, settings) as job:
             job.succeeds()
 
+    def run_batch(self, jobs, folder, settings=None):
+        """In one JVM, where each job starts and stops a session of its own."""
+        batch = write_batch(jobs, folder, one_session=False)
+        with self.start(BATCH, [batch], folder, settings) as process:
+            process.succeeds()
+        assert failed_jobs(batch) == [], process.log.read_text(errors="replace")
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -68,6 +76,18 @@ class Reference:
     input: Path
     output: Path
     event_logs: Path
+
+    @classmethod
+    def at(cls, folder):
+        return cls(folder / "input", folder / "output", folder / "events")
+
+
+def saas_jobs(folder):
+    tables = folder / "saas"
+    return [
+        Job("saas", GENERATOR, ["--business=saas", *POPULATION, "--output-prefix", tables]),
+        Job("churn-toml", ETL, etl_flags(tables / "churn.toml", folder / "saas-output")),
+    ]
 
 
 def assert_same_results(expected, actual):

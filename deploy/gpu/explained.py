@@ -1,0 +1,15 @@
+"""The fallbacks to the CPU that we accept, and why."""
+
+import re
+
+from deploy.gpu.verdicts import Fallback
+
+# Patterns for the audit's case and for "name: reason", and the explanation.
+EXPLAINED: list[tuple[str, str, str]] = []
+
+
+def explanation(case: str, fallback: Fallback) -> str | None:
+    for cases, verdict, why in EXPLAINED:
+        if re.fullmatch(cases, case) and re.match(verdict, f"{fallback.name}: {fallback.reason}"):
+            return why
+    return None
