@@ -4,6 +4,7 @@ one. On typed Parquet, a fallback to the CPU that is not explained fails; elsewh
 import argparse
 import shutil
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -68,10 +69,7 @@ def other_jobs(folder: Path) -> list[Job]:
 
 def report(case: str, verdicts: Verdicts) -> list[Fallback]:
     """Prints the case's share and fallbacks, and returns those that are not explained."""
-    if not verdicts.operators:
-        raise DeployError(f"the plugin gave no verdict on {case}, so nothing was audited")
-    share = verdicts.on_gpu / verdicts.operators
-    print(f"{case}: {verdicts.on_gpu} of {verdicts.operators} operators on the GPU, {share:.1%}")
+    _print_share(case, verdicts)
     for fallback, count in sorted(verdicts.fallbacks.items()):
         print(f"  {count:3} x {fallback.name}: {fallback.reason}")
         if why := explanation(case, fallback):
@@ -79,9 +77,22 @@ def report(case: str, verdicts: Verdicts) -> list[Fallback]:
     return [fallback for fallback in verdicts.fallbacks if not explanation(case, fallback)]
 
 
-def _report_log(case: str) -> list[Fallback]:
-    log = (LOGS / f"{case}.log").read_text(encoding="utf-8", errors="replace")
-    return report(case, read_verdicts(log))
+def _list_names(case: str) -> None:
+    verdicts = _verdicts(case)
+    _print_share(case, verdicts)
+    if names := sorted({fallback.name for fallback in verdicts.fallbacks}):
+        print(textwrap.indent(textwrap.fill(", ".join(names), 100), "      "))
+
+
+def _print_share(case: str, verdicts: Verdicts) -> None:
+    if not verdicts.operators:
+        raise DeployError(f"the plugin gave no verdict on {case}, so nothing was audited")
+    share = verdicts.on_gpu / verdicts.operators
+    print(f"{case}: {verdicts.on_gpu} of {verdicts.operators} operators on the GPU, {share:.1%}")
+
+
+def _verdicts(case: str) -> Verdicts:
+    return read_verdicts((LOGS / f"{case}.log").read_text(encoding="utf-8", errors="replace"))
 
 
 def _run(jobs: Sequence[Job], folder: Path) -> None:
@@ -105,15 +116,15 @@ def main(argv: list[str]) -> int:
         folder = Path(scratch)
         strict, listed = typed_parquet_jobs(folder), other_jobs(folder)
         _run([*strict, *listed], folder)
-        unexplained = [job.name for job in strict if _report_log(job.name)]
-        print("\nListed only:")
+        unexplained = [job.name for job in strict if report(job.name, _verdicts(job.name))]
+        print("\nWhat falls back on other inputs (the plans give the reasons):")
         for job in listed:
-            _report_log(job.name)
+            _list_names(job.name)
         if lab:
             # Its 200 shuffle partitions would take minutes, and do not change the plans' operators.
             settings = audit_settings(LOGS / "lab.log") | {"spark.sql.shuffle.partitions": "2"}
             submit_lab(lab, folder / "telco", folder / "lab", settings)
-            _report_log("lab")
+            _list_names("lab")
     if unexplained:
         raise DeployError(f"a fallback to the CPU is not explained in {', '.join(unexplained)}")
     return 0

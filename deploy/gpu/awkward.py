@@ -27,12 +27,14 @@ amount = "price"
 months = "term"
 currency = "currency"
 attributes = ["plan"]
+decimal_mark = "point"
 
 [events.logins]
 path = "logins.csv"
 customer = "id"
 date = "seen"
 measures = ["minutes"]
+decimal_mark = "point"
 """
 
 
@@ -69,6 +71,7 @@ def write_awkward_inputs(folder: Path) -> dict[str, list[str]]:
     _write(own, VARIANTS["csv"], dict(_own_tables()))
     (own / "churn.toml").write_text(_CONFIG, encoding="utf-8")
     flags[own.name] = [f"--config={own / 'churn.toml'}", f"--as-of={AS_OF}"]
+    flags["csv"].append("--decimal-mark=point")
     return {name: [*source, "--max-reject-rate=0.5"] for name, source in flags.items()}
 
 

@@ -5,7 +5,13 @@ import re
 from deploy.gpu.verdicts import Fallback
 
 # Patterns for the audit's case and for "name: reason", and the explanation.
-EXPLAINED: list[tuple[str, str, str]] = []
+EXPLAINED: list[tuple[str, str, str]] = [
+    (
+        ".*-adaptive",
+        "AQEShuffleReadExec: .* child not being columnar",
+        "only in an audit, where the shuffle that it reads ran on the CPU",
+    ),
+]
 
 
 def explanation(case: str, fallback: Fallback) -> str | None:
