@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from churn_etl.quality.suspect.bursts import FEWEST_ROWS, bursts
 from churn_etl.quality.suspect.chance import BEYOND_CHANCE, excess
@@ -10,52 +11,69 @@ from churn_etl.quality.suspect.findings import Suspect
 from churn_etl.quality.suspect.periods import Period, Series
 
 # A year's bill is 12 times a month's, and cents are 100 times the unit.
-_JUMP = 40
-_FAR = 8
+_JUMP = 30
 _LEAST_USUAL = 0.02
 _NEARBY_DAYS = 92
 _REMEDY = "Look for amounts in another unit, such as cents, or with the other sign."
 
 
+class _Jump(NamedTuple):
+    rows: int
+    period: Period
+    cents: float
+    like: Period
+    usual_cents: float
+
+
 def scale(log: Log) -> Iterator[Suspect]:
-    sets = log.series(lambda cell: cell.sets)
+    rows, sets = log.series(lambda cell: cell.rows), log.series(lambda cell: cell.sets)
     paid = [cell for cell in log.cells if cell.cents > 0]
-    negative = sum(cell.sets for cell in log.cells if cell.cents < 0)
-    if negative >= max(FEWEST_ROWS, 9 * sum(cell.sets for cell in paid)):
+    negative = sum(cell.rows for cell in log.cells if cell.cents < 0)
+    if negative >= max(FEWEST_ROWS, 9 * sum(cell.rows for cell in paid)):
         account = (
-            f"{log.table}: {negative:,} of the {sets.over(log.span):,} {log.kind.value} {log.span}"
-            f" are negative, and so count as refunds. {_REMEDY}"
+            f"{log.table}: {negative:,} of the {rows.over(rows.span):,} {log.kind.value}"
+            f" {rows.span} are negative, and so count as refunds. {_REMEDY}"
         )
-        yield Suspect("scale", account, log.span)
-    elif paid:
-        usual = _typical(paid)
-        yield from _jumps(log, sets, lambda cents: cents > usual * _FAR)
-        yield from _jumps(log, sets, lambda cents: 0 < cents < usual / _FAR)
-        yield from _jumps(log, sets, lambda cents: cents < 0)
-        yield from _jumps(log, sets, lambda cents: cents == 0)
+        yield Suspect("scale", account, rows.span)
+        return
+    if not paid:
+        return
+    low, high = _quantile(paid, 0.25), _quantile(paid, 0.75)
+    oddities: list[Callable[[float], bool]] = [
+        lambda cents: cents > low * _JUMP,
+        lambda cents: 0 < cents < high / _JUMP,
+        lambda cents: cents < 0,
+        lambda cents: cents == 0,
+    ]
+    reported: list[_Jump] = []
+    # Each side of a jump is odd to the other. The smaller is the one to name.
+    for jump in sorted(jump for is_odd in oddities for jump in _jumps(log, sets, is_odd)):
+        if not any(jump.like.meets(r.period) or jump.period.meets(r.period) for r in reported):
+            reported.append(jump)
+    for jump in sorted(reported, key=lambda jump: jump.period):
+        account = (
+            f"{log.table}: the typical amount of the {rows.over(jump.period):,} {log.kind.value}"
+            f" {jump.period} is about {jump.cents / 100:,.2f}, against"
+            f" {jump.usual_cents / 100:,.2f} {jump.like}. {_REMEDY}"
+        )
+        yield Suspect("scale", account, jump.period)
 
 
-def _jumps(log: Log, sets: Series, is_odd: Callable[[float], bool]) -> Iterator[Suspect]:
+def _jumps(log: Log, sets: Series, is_odd: Callable[[float], bool]) -> Iterator[_Jump]:
     odd = log.series(lambda cell: cell.sets * is_odd(cell.cents))
-    for period in bursts(odd, sets, 0.5):
-        others = sets.over(log.span) - sets.over(period)
-        share = max((odd.over(log.span) - odd.over(period)) / max(others, 1), _LEAST_USUAL)
-        if excess(odd.over(period), sets.over(period), share) < BEYOND_CHANCE:
+    all_odd, total = odd.over(sets.span), sets.over(sets.span)
+    for period in bursts(odd, sets, (1 + all_odd / total) / 2):
+        hits, count = odd.over(period), sets.over(period)
+        usual_share = max((all_odd - hits) / max(total - count, 1), _LEAST_USUAL)
+        if excess(hits, count, usual_share) < BEYOND_CHANCE:
             continue
         for side in (-1, 1):
             edge = period.edge(side, _NEARBY_DAYS)
-            like = _like_days(odd, sets, period, side)
-            if not like:
-                continue
-            now, usual = _typical(log.during(edge).cells), _typical(log.during(like).cells)
-            if usual > 0 and not 1 / _JUMP < now / usual < _JUMP:
-                account = (
-                    f"{log.table}: the typical amount of the {sets.over(period):,}"
-                    f" {log.kind.value} {period} is about {now / 100:,.2f}, against"
-                    f" {usual / 100:,.2f} {like}. {_REMEDY}"
-                )
-                yield Suspect("scale", account, period)
-                break
+            if like := _like_days(odd, sets, edge, side):
+                now, usual = (_quantile(log.during(days).cells, 0.5) for days in (edge, like))
+                if usual > 0 and not 1 / _JUMP < now / usual < _JUMP:
+                    yield _Jump(count, period, now, like, usual)
+                    break
 
 
 def _like_days(odd: Series, sets: Series, period: Period, side: int) -> Period | None:
@@ -63,20 +81,18 @@ def _like_days(odd: Series, sets: Series, period: Period, side: int) -> Period |
 
     A batch of refunds, a cheap new plan or the large yearly invoices come on top of those.
     """
-    edge = period.edge(side, _NEARBY_DAYS)
-    near = -(-edge.days // 31)
-    for months in (near, 3, 12):
-        like = edge.moved(months=side * months)
-        ordinary = sets.over(like) - odd.over(like)
-        has_gone = sets.over(edge) - odd.over(edge) <= ordinary / 2
-        is_as_many = 1 / 3 <= ordinary / max(odd.over(edge), 1) <= 5
-        if has_gone and is_as_many and ordinary > 2 * odd.over(like):
-            return like.within(sets.span)
+    hits, left = odd.over(period), sets.over(period) - odd.over(period)
+    for months in (-(-period.days // 31), 3, 12):
+        for like in period.moved(months=side * months).drifted():
+            ordinary = sets.over(like) - odd.over(like)
+            is_as_many = hits / 3 <= sets.over(like) <= 5 * hits
+            if is_as_many and ordinary > 4 * left and 3 * ordinary > sets.over(like):
+                return like.within(sets.span)
     return None
 
 
-def _typical(cells: Sequence[Cell]) -> float:
-    """The median, to within a power of two."""
+def _quantile(cells: Sequence[Cell], share: float) -> float:
+    """To within a power of two."""
     ordered = sorted(cells, key=lambda cell: cell.cents)
     passed = [*accumulate(cell.sets for cell in ordered)]
-    return next(c.cents for c, n in zip(ordered, passed, strict=True) if 2 * n >= passed[-1])
+    return next(c.cents for c, n in zip(ordered, passed, strict=True) if n >= share * passed[-1])

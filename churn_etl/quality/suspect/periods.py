@@ -60,7 +60,7 @@ class Period(NamedTuple):
         return Period(first, last)
 
     def drifted(self) -> list["Period"]:
-        return [self.moved(days=days) for days in range(-DRIFT, DRIFT + 1)]
+        return [self.moved(days=days) for days in sorted(range(-DRIFT, DRIFT + 1), key=abs)]
 
     def widened(self, days: int) -> "Period":
         return Period(self.first - days, self.last + days)

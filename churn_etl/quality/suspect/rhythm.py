@@ -30,8 +30,13 @@ class Rhythm:
         self._active = None if is_circular else active
         # The lengths in months of the terms that it may follow.
         self.terms = (1,) if kind is Kind.EVENTS else (1, 3, YEAR)
-        customer_years = active.over(self.span) / 365
-        self.is_yearly = kind is not Kind.EVENTS and counts.over(self.span) < 3 * customer_years
+        # Fewer than two renewals a customer-year, for as long as there are rows.
+        last = max(day for day in self.span.each_day() if counts.on(day))
+        renewals = counts.over(self.span) - sum(
+            count for day, count in accounts.starts.items() if self.span.first <= day <= last
+        )
+        years = active.over(Period(self.span.first, last)) / 365
+        self.is_yearly = kind is not Kind.EVENTS and renewals < 2 * years
 
     def compare(self, period: Period, term: int, side: int) -> Comparison:
         """The part of the period nearest to that side, against the least that is usual there."""
@@ -53,7 +58,8 @@ class Rhythm:
 
     def least(self, other: Period, period: Period) -> float:
         """The count of the other period, less if there are fewer customers in this one."""
-        count = min(map(self.counts.over, other.drifted()))
+        shifts = [near for near in other.drifted() if near == other or not near.meets(period)]
+        count = min(map(self.counts.over, shifts))
         if not (count and self._active):
             return count
         # At its end, since those who leave during a period need not be billed in it.
