@@ -20,10 +20,11 @@ def test_the_reference_agrees(run, name):
 
 def test_the_businesses_reach_every_outcome(everything):
     """Lest the agreement be on columns that never move."""
-    for name in KEYS:
+    # The training set has the columns of customer_features, and more rows.
+    for name in KEYS.keys() - {"customer_features"}:
         rows = everything.rows(name)
         varied = {column for column in rows[0] if len({row[column] for row in rows}) > 1}
-        assert rows[0].keys() - varied <= {"cutoff"}, name
+        assert varied == rows[0].keys(), name
     assert len({row["movement"] for row in everything.rows("mrr_movements")}) == 5
     assert len({row["movement"] for row in everything.rows("revenue_movements")}) == 6
     assert {row["churned"] for row in everything.rows("training_set")} == {True, False, None}
