@@ -17,7 +17,7 @@ def publication_of(
     destination = Destination(
         options.output_prefix, options.output_kind, options.output_mode, family="generator-"
     )
-    publication = Publication(run.spark, run.storage, destination, tables=tables, files=files)
+    publication = Publication(run.session, destination, tables=tables, files=files)
     inputs = [run.storage.qualify(options.input_file)] if options.input_file else []
     publication.keep_clear_of(inputs)
     if publication.should_run():
