@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from pyspark.sql import SparkSession
 
 from churn_etl.engine.session import Session
-from tests.support.processes import QUICK_JVM, spark_environment
+from tests.engine.sessions import ENGINES
+from tests.engine.suite import runs_on
+from tests.support.processes import spark_environment
 
 settings.register_profile(
     "seeded",
@@ -20,41 +21,40 @@ settings.load_profile("seeded")
 SHARING_RUNS = ("history", "own")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=ENGINES, default="spark", help="behind the spark fixture")
+    parser.addoption("--remote", help="with --engine connect: use this server, and start none")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name.startswith("test_") and collection_path.suffix == ".py":
+        return not runs_on(config.option.engine, _from_tests(collection_path)) or None
+    return None
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that share runs go to one worker: those of a file, and some folders."""
+def pytest_collection_modifyitems(config, items):
+    """Tests that share runs go to one worker: those of a file, and all of some folders."""
+    engine = config.option.engine
+    items[:] = [item for item in items if runs_on(engine, f"{_from_tests(item.path)}::{item.name}")]
     for item in items:
         group = item.path.parent.name if item.path.parent.name in SHARING_RUNS else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
 
 
+def _from_tests(path):
+    return os.path.relpath(path, Path(__file__).parent)
+
+
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def spark(request, tmp_path_factory):
     """One Spark for all tests, set up as an unfriendly notebook: ANSI on, and not in UTC."""
     os.environ.update(spark_environment())
-    session = (
-        SparkSession.builder.master("local[2]")
-        .config("spark.driver.memory", "3g")
-        .config(
-            "spark.driver.extraJavaOptions",
-            QUICK_JVM,
-        )
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.sql.shuffle.partitions", "2")
-        .config("spark.sql.adaptive.enabled", "false")
-        # Compiling a query costs more than running it on a few rows.
-        .config("spark.sql.codegen.wholeStage", "false")
-        .config("spark.sql.constraintPropagation.enabled", "false")
-        .config("spark.sql.ui.explainMode", "simple")
-        .config("spark.sql.ansi.enabled", "true")
-        .config("spark.sql.session.timeZone", "America/Los_Angeles")
-        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
-        .getOrCreate()
-    )
-    session.sparkContext.setLogLevel("OFF")
-    yield session
-    session.stop()
+    options = request.config.option
+    with ENGINES[options.engine](tmp_path_factory.mktemp("spark"), options.remote) as session:
+        session.conf.set("spark.sql.ansi.enabled", "true")
+        session.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
+        yield session
 
 
 @pytest.fixture(scope="module")

@@ -21,10 +21,11 @@ def log_charges(cents):
 
 
 def test_log_charges_is_exact_at_the_boundaries(spark):
-    edges = [int(100 * 2 ** (step / 10)) for step in range(-60, 332, 7)]
+    edges = [int(100 * 2 ** (step / 10)) for step in range(-66, 333)]
     amounts = [0, 1, 25, 50, 6400, 10**12 - 1, *(100 << n for n in range(30)), *edges]
     cases = [(cents + by, log_charges(cents + by)) for cents in amounts for by in (0, 1)]
-    found = f"CAST({cubes._log_step('cents')} - 66 AS INT)"
+    step = cubes._log_step("cents", f"({cubes._nearest_step('cents')})")
+    found = f"CAST({step} - 66 AS INT)"
     values = ", ".join(map(str, cases))
     rows = spark.sql(f"SELECT {found} AS found, step FROM VALUES {values} AS t(cents, step)")
     assert log_charges(6400) == 60
