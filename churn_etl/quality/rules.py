@@ -66,7 +66,7 @@ def has_date(name: str) -> Rule:
         name,
         f"{name} is missing or unreadable",
         f"{name} IS NULL",
-        "Write dates as 2025-12-31; serial numbers are not read, nor two-digit years without a date order.",
+        "Write dates as 2025-12-31; a two-digit year needs a date order, and a serial is not read.",
     )
 
 
