@@ -29,7 +29,8 @@ _STATES = {
 def _eventful_months(customers: DataFrame) -> DataFrame:
     """Each customer's months of change, counted by `nth`; everyone has at least one row."""
     days = "concat(array(start), creations, terminations)"
-    months = f"array_distinct(transform({days}, day -> trunc(day, 'MM')))"
+    # The union drops repeats, which array_distinct cannot on a GPU.
+    months = f"array_union(transform({days}, day -> trunc(day, 'MM')), array(trunc(start, 'MM')))"
     rows = customers.selectExpr("*", f"posexplode({months}) AS (nth, cutoff)")
     states = extend(rows, {"month": month_number("cutoff"), **_STATES})
     return extend(
