@@ -74,10 +74,10 @@ def naming_missing_library() -> Iterator[None]:
         yield
     except Exception as error:
         lines = str(error).splitlines()
-        cause = next((line for line in lines if any(s in line for s in _NOT_INSTALLED)), None)
-        if cause is None:
+        causes = [line for line in lines if any(sign in line for sign in _NOT_INSTALLED)]
+        if isinstance(error, ChurnError) or not causes:
             raise
         raise ChurnError(
-            f"The executors' Python cannot score: {cause.strip()}\nInstall xgboost, pyarrow and"
+            f"The executors' Python cannot score: {causes[-1].strip()}\nInstall xgboost, pyarrow and"
             " pandas there, or set PYSPARK_PYTHON to a Python that has them."
         ) from error

@@ -1,5 +1,6 @@
 """Trees, and the line that turns their margin into a probability. This also runs on executors."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ def to_dmatrix(matrix: Matrix, inputs: Sequence[Input]) -> xgb.DMatrix:
 
 
 def load_trees(model_json: bytes) -> xgb.Booster:
+    # An older XGBoost can misread a newer model in silence.
+    major, minor, _ = json.loads(model_json)["version"]
+    if [major, minor] > [int(number) for number in xgb.__version__.split(".")[:2]]:
+        raise ValueError(f"xgboost {major}.{minor} must be installed, not {xgb.__version__}")
     # A task has one core.
     return xgb.Booster({"nthread": 1}, model_file=bytearray(model_json))
 

@@ -211,6 +211,12 @@ def test_a_damaged_model_is_refused(card, damage, cause):
         read_card(replace(saved(card), **damage))
 
 
+def test_a_model_from_a_newer_xgboost_is_refused(card, monkeypatch):
+    monkeypatch.setattr(xgb, "__version__", "1.7.6")
+    with pytest.raises(ChurnError, match=r"must be installed, not 1\.7\.6"):
+        read_card(saved(card))
+
+
 def test_a_model_that_does_not_fit_is_refused_by_name(card):
     require_fit(card, [*FEATURES, replace(FEATURES[0], name="more")], OPTIONS, "models/")
     features = [FEATURES[0], FEATURES[3], replace(FEATURES[4], type="string")]
@@ -262,7 +268,7 @@ def test_an_executor_needs_no_churn_etl(card):
 def test_an_executor_without_the_library_is_named():
     failure = "Traceback\n  File x\nModuleNotFoundError: No module named 'xgboost'\n\tat org.apache"
     with (
-        pytest.raises(ChurnError, match="executors' Python cannot score: .*'xgboost'\nInstall"),
+        pytest.raises(ChurnError, match=r"executors' Python cannot score: .*'xgboost'\nInstall"),
         executors.naming_missing_library(),
     ):
         raise RuntimeError(failure)
