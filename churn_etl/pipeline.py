@@ -1,6 +1,6 @@
 """The one place that wires the steps: read -> check -> ledger -> outputs -> stage -> publish."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -211,7 +211,9 @@ def _stage_outputs(work: Work, publication: Publication, outputs: Mapping[str, O
             most_files=output.most_files(work),
         )
 
-    steps = {output.name: partial(stage, path, output) for path, output in outputs.items()}
+    steps: dict[str, Callable[[], object]] = {
+        output.name: partial(stage, path, output) for path, output in outputs.items()
+    }
     if options.strict:
         # First, so that a wrong delivery costs no more work.
         with work.progress.stage(_DOUBTING):
