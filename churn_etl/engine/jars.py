@@ -15,6 +15,7 @@ from churn_etl.business.parsing import parse_business
 from churn_etl.engine.paths import under
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
+from churn_etl.sources.database import is_postgresql
 from churn_etl.sources.iceberg import is_metadata_file
 from churn_etl.sources.libraries import DELTA_SETTINGS, package
 from churn_etl.telco.schema import INPUT_TABLES
@@ -75,7 +76,7 @@ def _formats(flags: Sequence[str]) -> Iterator[str | None]:
             yield place.format
             if place.path:
                 yield _marked_format(_local(place.path))
-            if any(value.startswith("jdbc:postgresql:") for value in place.options.values()):
+            if is_postgresql(place.options):
                 yield "postgresql"
 
 

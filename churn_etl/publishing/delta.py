@@ -12,6 +12,7 @@ from churn_etl.sources.libraries import needing_library
 
 _SIGNATURE = "churn-etl run "
 _KEEPS_THE_ROWS = re.compile("OPTIMIZE|VACUUM|SET TBLPROPERTIES")
+_MAPPING = "delta.columnMapping.mode"
 _NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 
 
@@ -39,6 +40,7 @@ def require_library(session: Session, absent_path: str) -> None:
 class DeltaTable:
     def __init__(self, session: Session, path: str) -> None:
         self._spark, self._storage, self._path = session.spark, session.storage, path
+        self._name = sql_name(session.storage.for_writer(path))
 
     def exists(self) -> bool:
         log = self._storage.children(child(self._path, "_delta_log"))
@@ -53,12 +55,18 @@ class DeltaTable:
         return pinned.load(self._storage.for_writer(self._path))
 
     def replace(self, rows: DataFrame, run_id: str, partition_by: Sequence[str] = ()) -> None:
-        if not self.exists():
+        exists = self.exists()
+        if not exists:
             self._storage.delete(self._path)
         options = {"overwriteSchema": "true", "partitionOverwriteMode": "static"}
         # Only then, because fewer programs can read a table that maps its columns.
         if any(map(_NEEDS_COLUMN_MAPPING.search, rows.columns)):
-            options["delta.columnMapping.mode"] = "name"
+            options[_MAPPING] = "name"
+            # A table that is there ignores the option.
+            if exists and not any(map(_NEEDS_COLUMN_MAPPING.search, self.read().columns)):
+                self._spark.sql(
+                    f"ALTER TABLE {self._name} SET TBLPROPERTIES ('{_MAPPING}' = 'name')"
+                )
         self._commit(rows, run_id, "overwrite", partition_by, **options)
 
     def base_for_append(self, killed_at: int | None) -> int:
@@ -97,5 +105,4 @@ class DeltaTable:
         (writer.partitionBy(*keys) if keys else writer).save(self._storage.for_writer(self._path))
 
     def _history(self, commits: int) -> list[Row]:
-        name = sql_name(self._storage.for_writer(self._path))
-        return self._spark.sql(f"DESCRIBE HISTORY {name} LIMIT {commits}").collect()
+        return self._spark.sql(f"DESCRIBE HISTORY {self._name} LIMIT {commits}").collect()

@@ -45,12 +45,10 @@ class Publication:
         self,
         session: Session,
         destination: Destination,
-        *released: Any,
+        *,
         tables: Sequence[str],
         files: Sequence[str] = (),
     ) -> None:
-        if released:  # Until the callers pass the session.
-            session, destination = Session(session), released[0]  # type: ignore[arg-type]
         storage = session.storage
 
         def own(name: str) -> str:

@@ -27,7 +27,7 @@ _PACKAGES = {
         "4.1": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
     },
 }
-_POSTGRESQL = "org.postgresql:postgresql:42.7.15"
+POSTGRESQL = "org.postgresql:postgresql:42.7.15"
 DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
@@ -36,13 +36,12 @@ DELTA_SETTINGS = {
 _ABSENT = re.compile(
     "DATA_SOURCE_NOT_FOUND|Failed to find (the )?data source|DELTA_CONFIGURE_SPARK_SESSION"
 )
-_NO_DRIVER = re.compile("No suitable driver|ClassNotFoundException")
 
 
 def package(format: str, spark_version: str) -> str | None:
     """The Maven coordinate, if there is one for this Spark."""
     if format == "postgresql":
-        return _POSTGRESQL
+        return POSTGRESQL
     return _PACKAGES.get(format, {}).get(".".join(spark_version.split(".")[:2]))
 
 
@@ -73,12 +72,6 @@ def needing_library(format: str, subject: str, spark_version: str) -> Iterator[N
     try:
         yield
     except Exception as error:
-        if _NO_DRIVER.search(str(error)) and format == "jdbc":
-            raise ChurnError(
-                "Spark has no JDBC driver for this database's url.\nGive it one with --packages"
-                f" (for churn-etl, in PYSPARK_SUBMIT_ARGS), such as {_POSTGRESQL}, and name its"
-                ' class in the options: driver = "org.postgresql.Driver".'
-            ) from error
         if not _ABSENT.search(str(error)):
             raise
         raise ChurnError(

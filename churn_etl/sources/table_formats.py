@@ -18,14 +18,11 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.publishing import delta
 from churn_etl.schema import FILE_KINDS
-from churn_etl.sources import iceberg
+from churn_etl.sources import database, iceberg
 from churn_etl.sources.libraries import MARKER_FOLDERS, TITLES, needing_library
 
 _TIME_TRAVEL = {"versionasof", "timestampasof", "snapshot-id", "as-of-timestamp", "branch", "tag"}
-_MAY_BE_PART = re.compile(r"=|^data$|^(part-)?[\da-f-]{20,}.*\.parquet$")
-# Without these, PostgreSQL's driver holds a whole table in memory, and a timestamp without a zone
-# is taken to be in the JVM's.
-_JDBC_DEFAULTS = {"fetchsize": "10000", "preferTimestampNTZ": "true"}
+_MAY_BE_PART = re.compile(r"[=*]|^data$|^(part-)?[\da-f-]{20,}.*\.parquet$")
 _BYTES_PER_CELL = 8
 
 Options = Mapping[str, str]
@@ -45,7 +42,7 @@ def table_format(storage: Storage, path: str) -> str | None:
     """delta, iceberg or hudi, by the marker in the folder at a qualified path."""
     if format := _marked_format(storage, path):
         return format
-    # A partition or one file of such a table would show rows that were deleted.
+    # A partition, a file or a pattern within such a table would show rows that were deleted.
     outer, format = path, None
     while not format and _MAY_BE_PART.search(base_name(outer)):
         outer = parent(outer)
@@ -82,31 +79,32 @@ def load_table(
     """By a qualified path, whose marker outranks `format`; by name; or by `format` alone."""
     spark, storage = session.spark, session.storage
     if table:
+        session.require_input(table, "a catalog's table")
         delta.fit_to_cores(session)
         return _by_name(spark, table, options)
     marked = table_format(storage, path) if path else None
     format = marked or (format or "").lower()
+    subject = shown(path) if path else f'format = "{format}"'
+    session.require_input(subject, format)
+    if format == "jdbc":
+        return _from_database(spark, options)
     if path and format in TITLES and not marked:
         raise ChurnError(
             f"There is no {TITLES[format]} table at {shown(path)}.\nCheck the path and the format."
         )
-    with needing_library(format, shown(path) if path else f'format = "{format}"', spark.version):
+    with needing_library(format, subject, spark.version):
         if path and format == "iceberg":
             return _iceberg_by_path(session, path, options)
         if path and format == "delta":
             return _delta_by_path(session, storage.for_writer(path), options)
-        reader = spark.read.format(format).options(**_defaults(format, options)).options(**options)
-        return _read_once(
-            reader.load(path and storage.for_reader(path)), TITLES.get(format, format)
-        )
+        frame = spark.read.format(format).options(**options).load(path and storage.for_reader(path))
+        return _read_once(frame, TITLES.get(format, format))
 
 
-def _defaults(format: str, options: Options) -> Options:
-    if format != "jdbc":
-        return {}
-    # Java does not find a driver by itself in a jar that Spark added.
-    is_postgresql = any(value.startswith("jdbc:postgresql:") for value in options.values())
-    return {**_JDBC_DEFAULTS, **({"driver": "org.postgresql.Driver"} if is_postgresql else {})}
+def _from_database(spark: SparkSession, options: Options) -> Loaded:
+    reader = spark.read.format("jdbc").options(**database.default_options(options))
+    with database.explaining_failures():
+        return _read_once(reader.options(**options).load(), "a database")
 
 
 def _delta_by_path(session: Session, path: str, options: Options) -> Loaded:

@@ -62,7 +62,7 @@ def test_neither_is_a_part_of_such_a_table_nor_a_folder_around_it(storage, tmp_p
     write(table / MARKERS[format])
     file = write(table / "data/month=1" / f"part-00000-{uuid.uuid4()}.snappy.parquet")
     assert table_format(storage, f"file:{table}") == format
-    for part in (file, file.parent, table / "data"):
+    for part in (file, file.parent, table / "data", table / "*/*/*.parquet"):
         with pytest.raises(ChurnError, match=f"is a part of the .* table {table}"):
             table_format(storage, f"file:{part}")
     with pytest.raises(ChurnError, match=f"cannot be taken for plain files: {table} is"):
