@@ -1,5 +1,6 @@
 """What a table's own rhythm implies for a period: the same days of other months and years."""
 
+from bisect import bisect_left
 from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
@@ -30,8 +31,9 @@ class Rhythm:
         self._active = None if is_circular else active
         # The lengths in months of the terms that it may follow.
         self.terms = (1,) if kind is Kind.EVENTS else (1, 3, YEAR)
-        # Fewer than two renewals a customer-year, for as long as there are rows.
-        last = max(day for day in self.span.each_day() if counts.on(day))
+        # Fewer than two renewals a customer-year, for as long as there are rows (stragglers aside).
+        passed = list(accumulate(counts.daily))
+        last = self.span.first + bisect_left(passed, 0.99 * passed[-1])
         renewals = counts.over(self.span) - sum(
             count for day, count in accounts.starts.items() if self.span.first <= day <= last
         )

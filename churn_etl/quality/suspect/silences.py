@@ -161,7 +161,8 @@ def _where_rows_were_due(rhythm: Rhythm, hole: _Hole, sides: tuple[int, ...]) ->
     for side in sides:
         while len(parts) > 1:
             at = 0 if side == BEFORE else -1
-            usual = rhythm.counts.over(parts[at].moved(months=side * hole.term))
+            # Clear of the billing day at which the silence ends.
+            usual = rhythm.counts.over(parts[at].moved(months=side * hole.term).inset(side, DRIFT))
             if usual / parts[at].days > 0.2 * hole.expected / hole.period.days:
                 break
             parts.pop(at)
