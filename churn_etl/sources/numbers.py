@@ -59,7 +59,7 @@ def has_choice(tidied: str) -> str:
 
 def is_quantity(tidied: str) -> str:
     """Whether it is a number by either mark, and no code such as 007 or +4930123."""
-    is_code = matches(tidied, r"^0\d|^\+\d{7}|^\d{16}")
+    is_code = matches(tidied, r"^0\d|^\+\d{7}|^[+(-]?\d{16}")
     is_signed_well = matches(tidied, f"{_NEGATIVE}|{_POSITIVE}")
     return f"(({' OR '.join(readings(tidied).values())}) AND {is_signed_well} AND NOT {is_code})"
 

@@ -17,7 +17,7 @@ ACCEPTED = {
     "respelled": {"Churn": "TRUE", "Contract": "ONE YEAR", "PaymentMethod": "Barter"},
     "no-phone": {"PhoneService": "No", "MultipleLines": ""},
     "offline": OFFLINE,
-    "none": {**OFFLINE, "InternetService": "None", "Churn": "Churned"},
+    "unwired": {**OFFLINE, "InternetService": "None", "Churn": "Churned"},
     "stayed": {"Churn": "Stayed"},
     "new": {"tenure": 0, "TotalCharges": " "},
     "private": {"gender": "", "Partner": "", "Dependents": "NA"},
@@ -76,7 +76,7 @@ def test_the_others_are_kept_once_in_our_spelling(checked):
     rows = telco_checks.kept_customers(checked).collect()
     assert sorted(row.customerID for row in rows) == sorted([*ACCEPTED, "doubtful"])
     kept = {row.customerID: row for row in rows}
-    assert (kept["none"].InternetService, kept["none"].Churn) == ("No", True)
+    assert (kept["unwired"].InternetService, kept["unwired"].Churn) == ("No", True)
     assert kept["stayed"].Churn is False
     respelled = kept["respelled"]
     assert (respelled.Churn, respelled.Contract) == (True, "One year")
@@ -92,11 +92,11 @@ def test_the_others_are_kept_once_in_our_spelling(checked):
 
 def test_counts(checked):
     assert telco_checks.counts_of(checked) == telco_checks.Counts(
-        rows=27,
+        rows=29,
         listed=18,
         rejected=17,
-        customers=9,
-        charges=23,
+        customers=11,
+        charges=29,
         longest_tenure=3,
         largest_cents=100_000_001,
     )
