@@ -10,8 +10,8 @@ from deploy.local import AS_OF
 
 _ODD_ID = r"""['a"b', 'a\b', 'a\"b', 'a,b', 'é😀', '00', 'NULL ', 'a''b'][i % 8 + 1] || i"""
 _BAD_EVENTS = """
-    UNION ALL VALUES (NULL, 'Charge', 1, '2025-01-01'), ('x', 'Bonus', 1, '2025-01-01'),
-        ('y', 'Charge', NULL, '2025-01-01'), ('z', 'Charge', 1, NULL)"""
+    UNION ALL VALUES (NULL, 'Charge', 1, DATE '2025-01-01'), ('x', 'Bonus', 1, DATE '2025-01-01'),
+        ('y', 'Charge', NULL, DATE '2025-01-01'), ('z', 'Charge', 1, NULL)"""
 _CONFIG = """
 time_zone = "America/Los_Angeles"
 grace_days = 3
