@@ -37,7 +37,9 @@ def declared_features(
 
 def customer_features(ledger: Ledger, cutoff: date, *, current_attributes: bool) -> DataFrame:
     rows = _active_rows(ledger, [cutoff])
-    staying = rows.where(f"NOT {life.left_before(literal(day_after(ledger.as_of)))}")
+    # By turn, which keeps the filter above the join: Sail cannot push a lambda through one.
+    unobserved = pick([day_after(ledger.as_of)], "turn")
+    staying = rows.where(f"NOT {life.left_before(unobserved)}")
     features = declared_features(ledger, [cutoff], current_attributes=current_attributes)
     return _with_columns(staying, features, {})
 

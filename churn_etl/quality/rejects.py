@@ -15,7 +15,7 @@ from churn_etl.quality.rules import Rule
 from churn_etl.schema import ID, Table
 from churn_etl.sources.conform import original
 from churn_etl.sources.parts import MALFORMED
-from churn_etl.sql import aggregate, literal, pick
+from churn_etl.sql import aggregate, item, literal, pick
 
 REJECTED, WARNING = "rejected", "warning"
 
@@ -105,7 +105,7 @@ def _listed(checked: CheckedTable, names: Sequence[str]) -> DataFrame:
         return f"concat('\"', substr({text}, 1, {_SAMPLE_CHARACTERS}), '\"')"
 
     key = f"coalesce(concat('{ID} ', {quoted(original(ID))}), 'a blank {ID}')"
-    value = f"coalesce({quoted(f'array({values})[rule]')}, 'a blank')"
+    value = f"coalesce({quoted(item(f'array({values})', 'rule'))}, 'a blank')"
     about_key = f"{pick((rule.column for rule in rules), 'rule')} = '{ID}'"
     # In a malformed row, any cell may hold a neighbour's value, and so personal data.
     own = {
