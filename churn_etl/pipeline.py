@@ -173,7 +173,7 @@ def check_inputs(options: Options, session: Session, progress: Progress) -> None
 def _prepared(session: Session, options: Options) -> Options:
     """Fails on what can be known before any work."""
     if "scores" in options.outputs:
-        scoring.require_library(options.device)
+        scoring.require_library(options.device if options.model is None else "cpu")
     if options.model is not None:
         saved_model(session.storage, options.model)
     return with_business(session, options)

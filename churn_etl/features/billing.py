@@ -77,7 +77,7 @@ def billing_features(cutoffs: Sequence[date]) -> list[Feature]:
             "integer",
             "datediff(cutoff, last_charge)",
             "missed bills",
-            "no charge for {} day(s)",
+            "last charged {} day(s) ago",
             if_null="never charged",
         ),
         Feature(

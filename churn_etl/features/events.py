@@ -1,5 +1,6 @@
 """Features of an event log: counts, sums and means in windows of days, and the last event."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, timedelta
 
@@ -41,6 +42,8 @@ def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
 
 def event_features(name: str, log: EventLog, tag: str) -> list[Feature]:
     events = _in_words(name)
+    one = re.sub(r"(?<=[^seiu])s$", "", events)
+    many = events if one == events else f"{one}(s)"
     features = []
     for days in log.windows:
         lately = f"in the last {days} days"
@@ -50,7 +53,7 @@ def event_features(name: str, log: EventLog, tag: str) -> list[Feature]:
                 "integer",
                 f"coalesce({tag}_count_{days}, 0)",
                 name,
-                f"{{}} {events} {lately}",
+                f"{{}} {many} {lately}",
                 if_zero=f"no {events} {lately}",
             )
         )
@@ -79,7 +82,7 @@ def event_features(name: str, log: EventLog, tag: str) -> list[Feature]:
         "integer",
         f"datediff(cutoff, {tag}_last)",
         name,
-        f"no {events} for {{}} day(s)",
+        f"last {one} {{}} day(s) ago",
         if_null=f"no {events} so far",
     )
     return [*features, since]
