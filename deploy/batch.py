@@ -34,6 +34,8 @@ def run_in(spark: SparkSession, job: dict[str, Any]) -> object:
 
 def main(file: Path) -> None:
     batch = json.loads(file.read_bytes())
+    # A session puts its own copy of the archive second on the path, and deletes it when it stops.
+    sys.path.sort(key=lambda entry: not entry.endswith("aux_etl_code_archive.zip"))
     spark = SparkSession.builder.getOrCreate() if batch["one_session"] else None
     statuses = {}
     for job in batch["jobs"]:
