@@ -97,7 +97,9 @@ class HadoopFiles:
 
     def parquet_codecs(self, path: str) -> set[str]:
         blocks = self._footer(path).getBlocks()
-        columns = blocks.get(0).getColumns() if blocks.size() else []
+        if not blocks.size():
+            return set()
+        columns = blocks.get(0).getColumns()
         return {columns.get(index).getCodec().name() for index in range(len(columns))}
 
 

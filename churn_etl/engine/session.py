@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from threading import Lock
 
 from pyspark.sql import DataFrame, SparkSession
 
+from churn_etl.engine import rapids
 from churn_etl.engine.choosing import engine_of, running_spark
 from churn_etl.engine.files import local_path
 from churn_etl.engine.keeping import Keeper
@@ -21,9 +23,7 @@ PINNED = {
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-    # The GPU's reader takes these from the session, not from the read's options.
-    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
-    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+    **rapids.OLD_DATES,
 }
 
 # These give way to the user's. docs/performance.md gives the reasons.
@@ -52,14 +52,15 @@ class Session:
         self.secrets: set[str] = set()
         self._before: dict[str, str | None] = {}
         self._applied: dict[str, str] = {}
+        self._pinning = Lock()
 
     def pin(self, settings: Mapping[str, str]) -> None:
         """Passes over those that the platform keeps for itself."""
-        for name, value in settings.items():
-            before = self._before[name] if name in self._before else self.engine.get(name)
-            if self.engine.set(name, value):
-                self._before.setdefault(name, before)
-                self._applied[name] = value
+        with self._pinning:
+            for name, value in settings.items():
+                before = self._before[name] if name in self._before else self.engine.get(name)
+                if self.engine.set(name, value):
+                    self._before[name], self._applied[name] = before, value
 
     def suggest(self, settings: Mapping[str, str]) -> None:
         """Sets those that the user has not."""
@@ -96,16 +97,27 @@ class Session:
         if all(map(local_path, paths)):
             self.suggest({"spark.sql.sources.parallelPartitionDiscovery.threshold": "100000"})
 
+    @cached_property
+    def _on_gpu(self) -> bool:
+        return rapids.is_on(self.settings())
+
+    def fit_to_parquet(self, paths: Iterable[str]) -> None:
+        """Reads on the CPU if the GPU would stop at one of these files."""
+        if self._on_gpu and self.storage.parquet_codecs(paths) - rapids.PARQUET_CODECS:
+            self.pin(rapids.PARQUET_ON_CPU)
+
     def require_input(
         self, label: str, kind: str, types: Mapping[str, tuple[str, str]] | None = None
     ) -> None:
-        """Refuses what this engine would not read as Spark does.
+        """Refuses what this engine would not read as Spark does, or keeps it off the GPU.
 
         `label` names the table and its place. `kind` is a format, or words such as "SQL of your
         own". `types` gives each column's content (key, text, number or date) and its Spark type.
         """
         if problem := self.engine.input_problem(kind, types or {}):
             raise ChurnError(f"{label}: {problem}")
+        if self._on_gpu:
+            self.pin(rapids.SAME_ANSWERS)
 
     def require_output(self, kind: str) -> None:
         if problem := self.engine.output_problem(kind):

@@ -92,9 +92,6 @@ class Storage:
         """From the footer. Asking Spark would cost a job, and fail on one column of many."""
         return self._files.parquet_fields(path)
 
-    def parquet_schema(self, path: str) -> str:
-        return str(self._files._footer(path).getFileMetaData().getSchema().toString())
-
     def parquet_rows(self, path: str) -> int:
         return self._files.parquet_rows(path)
 
