@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pyspark
 
+from churn_etl.engine.class_archive import ClassArchive
 from churn_etl.engine.jars import with_table_jars
 from churn_etl.engine.paths import under
 from churn_etl.errors import ChurnError
@@ -43,8 +44,8 @@ def _usable_java() -> tuple[int, ...]:
     return (8, 11, 17) if major < 4 else (17, 21) if (major, minor) < (4, 2) else (17, 21, 25)
 
 
-def _java_version(java: str | None) -> int | None:
-    if not java or not os.path.exists(java):
+def _java_version(java: str) -> int | None:
+    if not os.path.exists(java):
         return None
     release = Path(java).resolve().parents[1] / "release"
     if release.exists():
@@ -55,19 +56,20 @@ def _java_version(java: str | None) -> int | None:
     return int(version[1]) if version else None
 
 
-def _choose_java() -> None:
+def _choose_java() -> tuple[Path, int]:
     """JAVA_HOME, else the java on PATH, else the JDK that `make` put into the environment."""
     usable, own = _usable_java(), f"{sys.prefix}/jdk/lib/jvm"
     for home in (os.environ.get("JAVA_HOME"), None, own):
-        if _java_version(f"{home}/bin/java" if home else shutil.which("java")) in usable:
+        java = f"{home}/bin/java" if home else shutil.which("java")
+        if java and (version := _java_version(java)) and version in usable:
             if home:
                 os.environ["JAVA_HOME"] = home
             else:
                 os.environ.pop("JAVA_HOME", None)
-            return
+            return Path(java).resolve().parents[1], version
     raise ChurnError(
         f"Spark {pyspark.__version__} needs Java {' or '.join(map(str, usable))}, and none was"
-        " found.\nInstall one, or point JAVA_HOME at it."
+        " found.\nInstall one, or point JAVA_HOME at it. For Parquet, --engine sail needs none."
     )
 
 
@@ -121,19 +123,22 @@ def _own_flags(flags: Sequence[str]) -> argparse.Namespace | None:
     return None if is_question or found.remote or found.engine.lower() == "sail" else found
 
 
-def prepare_local_spark(flags: Sequence[str] = ()) -> None:
+def prepare_local_spark(flags: Sequence[str] = ()) -> ClassArchive | None:
     """The user's own PYSPARK_SUBMIT_ARGS come after ours, and so win."""
     own = _own_flags(flags)
     if not own:
-        return
-    _choose_java()
+        return None
+    java = _choose_java()
     theirs = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", "").removesuffix("pyspark-shell"))
     theirs = with_table_jars(flags, theirs)
     users = " ".join([*theirs, *(os.environ.get(name, "") for name in _JAVA_OPTION_VARIABLES)])
-    options = java_options(users, _input_bytes(own))
+    options, memory = java_options(users, _input_bytes(own)), _memory_megabytes()
+    # Many of the JVM's options rule an archive out, and some would then stop it from starting.
+    archive = None if "-X" in users else ClassArchive.for_java(*java, memory)
+    options += archive.java_options() if archive else []
     ours = [
         *("--master", "local[*]"),
-        *("--conf", f"spark.driver.memory={_memory_megabytes()}m"),
+        *("--conf", f"spark.driver.memory={memory}m"),
         *("--conf", f"spark.driver.defaultJavaOptions={shlex.join(options)}"),
         *("--conf", "spark.ui.enabled=false"),
         *("--conf", "spark.ui.showConsoleProgress=false"),
@@ -141,3 +146,4 @@ def prepare_local_spark(flags: Sequence[str] = ()) -> None:
     os.environ["PYSPARK_SUBMIT_ARGS"] = shlex.join([*ours, *theirs, "pyspark-shell"])
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    return archive
