@@ -11,12 +11,22 @@ from pyspark.sql.connect import client
 
 from churn_etl.engine.arrow_files import ArrowFiles
 from churn_etl.engine.files import local_path
+from churn_etl.engine.keeping import Keeper
 from churn_etl.engine.model import Engine
 from churn_etl.errors import ChurnError, UsageError
 
 _CONNECT_SECONDS = 15
 # Databricks mounts its volumes here for Python, and its Spark knows them by the bare path.
 _VOLUMES = "/Volumes/"
+
+
+class _KeeperWhereAllowed(Keeper):
+    """Serverless platforms forbid caching. There each query computes its frames again."""
+
+    def cache(self, frame: DataFrame) -> DataFrame:
+        with suppress(PySparkException):
+            return super().cache(frame)
+        return frame
 
 
 class Connect(Engine):
@@ -45,6 +55,9 @@ class Connect(Engine):
         with suppress(PySparkException):
             return super().set(name, value)
         return False
+
+    def keeper(self, input_bytes: int, lends_frames: bool) -> Keeper:
+        return _KeeperWhereAllowed()
 
     @contextmanager
     def labelled(self, group: str, description: str) -> Iterator[None]:

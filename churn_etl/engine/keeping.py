@@ -15,9 +15,9 @@ class Keeper:
     def cache(self, frame: DataFrame) -> DataFrame:
         # Spark finds a cache by its plan, in which a folder is only a path. Without a mark of its
         # own, this frame would get an earlier one's rows, and share its release.
-        own = frame.where(f"{secrets.randbits(62)}L >= 0")
+        own = frame.where(f"{secrets.randbits(62)}L >= 0").persist()
         self._releases.append(own.unpersist)
-        return own.persist()
+        return own
 
     def keep(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:
         """Like `cache`, but it may forget the plan, and how the rows are partitioned."""

@@ -77,7 +77,14 @@ HAS_LISTED_ROWS = "(NOT kept OR has_warning)"
 
 def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Listing:
     """A second pass over the inputs, which clean data never needs."""
-    needed = ("events", "charges", "conflicts", "has_bad_row", "latest_instant", row_count(META.name))
+    needed = (
+        "events",
+        "charges",
+        "conflicts",
+        "has_bad_row",
+        "latest_instant",
+        row_count(META.name),
+    )
     flagged = select(
         everyone.where(HAS_LISTED_ROWS),
         {"flagged": "true"},

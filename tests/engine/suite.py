@@ -1,6 +1,7 @@
 """Which tests run on which engine, by the start of their names below tests/."""
 
 _ON_ALL = (
+    "end_to_end/test_bad_rows.py",
     "end_to_end/test_lab_parity.py",
     "engine/test_any_engine.py",
     "history/",

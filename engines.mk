@@ -1,0 +1,24 @@
+# Spark Connect and Sail. They need a newer pyspark than .venv/ has, so they have an environment.
+.PHONY: setup-engines test-engines test-sail test-connect lock-engines
+
+ENGINES := $(VENV)/engines
+ENGINES_PYTEST := $(CURDIR)/$(ENGINES)/bin/python -m pytest
+
+test-engines: test-sail test-connect ## Run the tests of the transforms on Sail and on Spark Connect
+
+test-sail: setup-engines ## Run them on Sail; needs no Java
+	$(ENGINES_PYTEST) --engine sail $(ARGS)
+
+test-connect: setup-engines setup-run ## Run them on a Spark Connect server that the tests start
+	$(ENGINES_PYTEST) --engine connect $(ARGS)
+
+setup-engines: $(ENGINES)/installed
+
+lock-engines:
+	$(LOCK) requirements/engines.in -o requirements/engines.txt
+
+$(ENGINES)/installed: requirements/engines.txt | $(VENV)/pyvenv.cfg
+	@echo "Installing Sail and Spark Connect in $(ENGINES)/ (about 1.5 GB)"
+	@$(SYSTEM_PYTHON) -m venv $(ENGINES)
+	@$(ENGINES)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

@@ -1,0 +1,59 @@
+import socket
+
+import pytest
+from pyspark.errors import AnalysisException
+
+import churn_etl
+from churn_etl import cli
+from churn_etl.engine import connect
+from churn_etl.engine.session import PINNED, Session
+from tests.support.tables import Tables, read_rows
+
+
+def test_a_client_without_java_runs_the_command(spark, run_without_java, tmp_path):
+    inputs = Tables().add("a").add("b").write(tmp_path / "in")
+    done = run_without_java(
+        *("run", f"--remote=sc://{spark.client._builder.endpoint}", "--outputs=wide,retention"),
+        *(f"--input-prefix={inputs}", f"--output-prefix={tmp_path}/out"),
+    )
+    assert done.returncode == 0, done.stderr
+    rows = read_rows(tmp_path / "out" / "churn_utils.etl.parquet")
+    assert sorted((row["customerID"], row["TotalCharges"]) for row in rows) == [
+        ("a", 50),
+        ("b", 50),
+    ]
+
+
+def test_a_platform_may_forbid_settings_and_caching(spark, tmp_path, monkeypatch):
+    def forbid(*_, **__):
+        raise AnalysisException("[CONFIG_NOT_AVAILABLE]")
+
+    for name in ("get", "set", "unset"):
+        monkeypatch.setattr(type(spark.conf), name, forbid)
+    monkeypatch.setattr(type(spark.range(1)), "persist", forbid)
+    session = Session(spark)
+    session.pin(PINNED)
+    session.restore()
+    data = churn_etl.load(spark, Tables().add("a").write(tmp_path))
+    assert data.wide().select("customerID", "tenure").collect() == [("a", 1)]
+    data.release()
+
+
+def test_the_servers_cores_are_counted(spark):
+    assert Session(spark).cores == 2
+
+
+def test_a_server_that_does_not_answer_is_named(monkeypatch, capsys):
+    monkeypatch.setattr(connect, "_CONNECT_SECONDS", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"sc://127.0.0.1:{deaf.getsockname()[1]}"
+        assert cli.main([f"--remote={address}/;user_id=hunter2"]) == 1
+    printed = capsys.readouterr().err
+    assert f"No Spark Connect server answers at {address}." in printed
+    assert "hunter2" not in printed
+
+
+@pytest.mark.parametrize("flags", [["--remote=nowhere"], ["--remote=sc://x:1", "--engine=sail"]])
+def test_wrong_flags_are_usage_errors(flags):
+    assert cli.main(flags) == 2
