@@ -35,7 +35,8 @@ class ClassArchive:
     def java_options(self) -> list[str]:
         if self.path.exists():
             return [f"-XX:SharedArchiveFile={self.path}", _QUIET]
-        return ["-XX:+RecordDynamicDumpInfo", _QUIET]
+        # It says a line as it saves, which is no result of ours.
+        return ["-XX:+RecordDynamicDumpInfo", "-XX:+DisplayVMOutputToStderr", _QUIET]
 
     def save(self) -> None:
         """Once, from the JVM that is running. A failure costs only the next run's time."""
@@ -65,10 +66,15 @@ def _diagnostic_command(gateway: Any, name: str, *words: str) -> None:
             made[at] = item
         return made
 
-    text = jvm.java.lang.String
-    jvm.java.lang.management.ManagementFactory.getPlatformMBeanServer().invoke(
+    text, anything = jvm.java.lang.String, jvm.java.lang.Object
+    arguments = array(
+        anything,
         jvm.javax.management.ObjectName("com.sun.management:type=DiagnosticCommand"),
         name,
-        array(jvm.java.lang.Object, array(text, *words)),
+        array(anything, array(text, *words)),
         array(text, "[Ljava.lang.String;"),
     )
+    # Through its interface, since the gateway may not call the server's own class.
+    methods = jvm.java.lang.Class.forName("javax.management.MBeanServer").getDeclaredMethods()
+    invoke = next(method for method in methods if method.getName() == "invoke")
+    invoke.invoke(jvm.java.lang.management.ManagementFactory.getPlatformMBeanServer(), arguments)
