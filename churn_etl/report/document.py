@@ -24,7 +24,7 @@ def render(retention: Retention | None, run: RunFacts, scores: ScoreSummary | No
         segments = compare_segments(retention.segments, overview.recent.churn_rate)
         survival = survival_charts(retention.survival, list(segments.attributes))
         facts |= {"overview": overview, "segments": segments, "survival": survival}
-    unindented = re.sub(r"\n\s+", "\n", _page().render(facts))
+    unindented = re.sub(r"\n\s+", "\n", _page().render(facts).lstrip())
     return formats.printable(unindented)
 
 
@@ -37,8 +37,6 @@ def _page() -> "Template":
         loader=jinja2.PackageLoader("churn_etl.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         # The page is made once, so folding its constants costs more than it saves.
         optimized=False,
     )

@@ -71,6 +71,14 @@ class Overview:
 
     @property
     def unresumed_bills(self) -> Decimal:
-        """A leaver whose bills stopped a while before they left is in this, and not in `lost`."""
+        """Bills that stopped before their customers left, and so are not lost. 0 if few did."""
         stopped = self.recent.total("revenue_missed") - self.recent.total("revenue_resumed")
-        return max(stopped, Decimal(0))
+        return stopped if stopped > self.recent.total("revenue_lost") / 10 else Decimal(0)
+
+    @property
+    def lost_bills(self) -> Decimal | None:
+        """None where most of the leavers' bills stopped earlier, so that the sum would mislead."""
+        lost = self.recent.total("revenue_lost")
+        if self.unresumed_bills > lost or (self.recent.churn_rate and not lost):
+            return None
+        return lost

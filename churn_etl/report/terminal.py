@@ -47,8 +47,8 @@ def _churn(retention: Retention, overview: Overview) -> str:
     if retention.mrr:
         lost = formats.priced(overview.recent_mrr.total("mrr_churn"), retention.currency)
         return f"{left}, taking {lost} of MRR"
-    if not recent.total("revenue_lost"):
+    if not overview.lost_bills:
         return left
-    lost = formats.priced(recent.total("revenue_lost"), retention.currency)
+    lost = formats.priced(overview.lost_bills, retention.currency)
     hedge = "at least " if overview.unresumed_bills else ""
     return f"{left}, taking {hedge}{lost} of monthly bills"

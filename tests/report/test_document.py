@@ -116,9 +116,9 @@ def test_bills_that_stop_before_their_customer_leaves_do_not_flatter_revenue_chu
         return page_of(replace(retention, months=months))["overview"]
 
     assert "cut monthly billing by 120 over Jan to Dec 2025" in overview(lost=10, missed=5)
-    assert "at least" not in overview(lost=10, missed=5)
-    assert re.search("at least.*Not counted: 240 that stopped", overview(lost=10, missed=25))
-    assert "Revenue churn" not in overview(lost=0, missed=25)
+    assert "at least" not in overview(lost=10, missed=6)
+    assert re.search("at least.*Not counted: 36 that stopped", overview(lost=10, missed=8))
+    assert "Revenue churn" not in overview(lost=10, missed=25) + overview(lost=0, missed=5)
 
 
 def test_with_mrr_no_bill_is_called_missed(software):
@@ -150,6 +150,12 @@ def test_the_list_comes_after_its_warnings_and_with_its_limits():
     assert "within 3 months, starting 1 month after 1 Jan 2026" in page["calls"]
     assert "associations" in page["calls"] and "whom an offer would keep" in page["calls"]
     assert "The riskiest tenth held 45% of those who left." in page["model"]
+
+
+@pytest.mark.parametrize("quality", [{}, {"has_skill": False}, {"baseline_auc": 0.9}])
+def test_a_warning_is_an_alarm_when_the_model_is_not_worth_using(quality):
+    scores = scores_of(warnings=["Beware."], quality=replace(scores_of().quality, **quality))
+    assert ('alarm">Beware.' in render(None, run_facts(), scores)) == bool(quality)
 
 
 def test_there_may_be_nobody_to_call():

@@ -161,7 +161,7 @@ def test_the_survival_table_equals_survival(page, retention):
 
 def test_the_segments_equal_segment_churn(page, retention):
     shown = []
-    for row in rows(page, "segment-table"):
+    for row in rows(page, "segment-table") + rows(page, "more-segments"):
         if len(row) == 1:
             attribute = row[0].replace(" ", "").lower()
         else:
