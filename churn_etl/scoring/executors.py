@@ -19,7 +19,7 @@ from churn_etl.scoring.inputs import column_of
 
 # Their code travels with each task, so a Connect server or a notebook's cluster needs no churn_etl.
 for _module in (declarations, inputs, model, reasons, tasks):
-    cloudpickle.register_pickle_by_value(_module)
+    cloudpickle.register_pickle_by_value(_module)  # type: ignore[no-untyped-call]
 
 _NOT_INSTALLED = ("No module named", "must be installed")
 

@@ -72,8 +72,8 @@ def fit(training: Examples, validation: Examples, inputs: Sequence[Input], devic
     if not used.startswith(device):
         raise ChurnError(f"XGBoost finds no GPU on the driver.\nRun without --device {device}.")
     # What is tested is what the executors will load.
-    model = Model(load_trees(trees[: trees.best_iteration + 1].save_raw("json")), inputs)
-    return _calibrated(model, validation)
+    best = bytes(trees[: trees.best_iteration + 1].save_raw("json"))
+    return _calibrated(Model(load_trees(best), inputs), validation)
 
 
 def _calibrated(model: Model, examples: Examples) -> Model:
