@@ -14,8 +14,9 @@ EPOCH = date(1970, 1, 1)
 
 _PLAIN_TEXT = re.compile(r"[\w ()./#+|-]*", re.ASCII)
 
-# Sail copies an array for every row, so a short list is quicker as cases.
-_MOST_CASES = 10
+# Sail copies an array for every row, so a short list is picked from by cases, and a long one in
+# pieces.
+_MOST_CASES, _MOST_ITEMS = 10, 250
 
 Literal = str | int | date | None
 
@@ -58,10 +59,17 @@ def replaced(text: str, pattern: str, replacement: str = "") -> str:
 def pick(values: Iterable[Literal], index: str) -> str:
     """`values[index]`, for an index that is never null: ANSI mode mishandles that."""
     choices = list(values)
-    if not 0 < len(choices) <= _MOST_CASES:
+    if 0 < len(choices) <= _MOST_CASES:
+        return _cases(f"CAST({index} AS INT)", map(literal, choices))
+    if len(choices) <= _MOST_ITEMS:
         return item(array(choices), index)
-    whens = " ".join(f"WHEN {at} THEN {literal(value)}" for at, value in enumerate(choices))
-    return f"CASE CAST({index} AS INT) {whens} END"
+    pieces = (choices[at : at + _MOST_ITEMS] for at in range(0, len(choices), _MOST_ITEMS))
+    within = f"({index}) % {_MOST_ITEMS}"
+    return _cases(f"({index}) DIV {_MOST_ITEMS}", (item(array(p), within) for p in pieces))
+
+
+def _cases(index: str, values: Iterable[str]) -> str:
+    return f"CASE {index} {' '.join(f'WHEN {at} THEN {v}' for at, v in enumerate(values))} END"
 
 
 def item(items: str, index: str) -> str:

@@ -136,5 +136,6 @@ def _field(column: Any) -> ParquetField:
         digits=(column.precision, column.scale),
         in_nanoseconds=details.get("timeUnit") == "nanoseconds",
         is_wall_clock=details.get("isAdjustedToUTC") is False,
-        is_unsigned=details.get("isSigned") is False,
+        bits=details.get("bitWidth", 0),
+        is_signed=details.get("isSigned", True),
     )

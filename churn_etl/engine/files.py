@@ -17,6 +17,7 @@ _PHYSICAL_TYPES = {
     "FLOAT": "float",
     "DOUBLE": "double",
 }
+_WHOLE_NUMBERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decimal(20,0)"}
 _TEXT_TYPES = ("STRING", "ENUM", "JSON")
 
 
@@ -46,7 +47,8 @@ def parquet_field(
     digits: tuple[int, int] = (0, 0),
     in_nanoseconds: bool = False,
     is_wall_clock: bool = False,
-    is_unsigned: bool = False,
+    bits: int = 0,
+    is_signed: bool = True,
 ) -> ParquetField:
     """The types have the Parquet format's own names. `digits` are a decimal's."""
     if logical == "DECIMAL":
@@ -61,9 +63,9 @@ def parquet_field(
         return ParquetField(name, "date")
     if logical in _TEXT_TYPES:
         return ParquetField(name, "string")
-    if is_unsigned:
-        return ParquetField(name, "decimal(20,0)" if physical == "INT64" else "bigint")
-    if logical in (None, "INT", "BSON", "UNKNOWN"):
+    if logical == "INT":
+        return ParquetField(name, _WHOLE_NUMBERS[bits if is_signed else 2 * bits])
+    if logical in (None, "BSON", "UNKNOWN"):
         return ParquetField(name, _PHYSICAL_TYPES.get(physical, "binary"))
     return ParquetField(name, "UUID" if logical == "UUID" else str(logical).lower(), readable=False)
 

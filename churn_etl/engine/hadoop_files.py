@@ -115,13 +115,15 @@ def _field(field: Any) -> ParquetField:
     if logical == "DECIMAL":
         digits = (annotation.getPrecision(), annotation.getScale())
         return parquet_field(name, physical, logical, digits=digits)
+    if logical == "INT":
+        bits, is_signed = annotation.getBitWidth(), annotation.isSigned()
+        return parquet_field(name, physical, logical, bits=bits, is_signed=is_signed)
     return parquet_field(
         name,
         physical,
         logical,
         in_nanoseconds=logical == "TIMESTAMP" and annotation.getUnit().name() == "NANOS",
         is_wall_clock=logical == "TIMESTAMP" and not annotation.isAdjustedToUTC(),
-        is_unsigned=logical == "INT" and not annotation.isSigned(),
     )
 
 

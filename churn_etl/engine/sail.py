@@ -143,9 +143,12 @@ def _write_in_order(frame: DataFrame, stream: Any) -> None:
 def _row_groups(frame: DataFrame) -> Iterator[Any]:
     """`toArrow` would hold all the rows at once."""
     remote = cast(Any, frame)
-    client = remote.sparkSession.client
+    client, step = remote.sparkSession.client, remote._plan
+    # Sail drops a sort that lies under a coalesce.
+    while isinstance(step, plan.Repartition):
+        step = step._child
     pending, rows = [], 0
-    for table in client.to_table_as_iterator(remote._plan.to_proto(client), {}):
+    for table in client.to_table_as_iterator(step.to_proto(client), {}):
         if isinstance(table, pa.Table) and table.num_rows:
             pending.append(table)
             rows += table.num_rows

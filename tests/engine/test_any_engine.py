@@ -50,7 +50,7 @@ def test_parquet_columns_are_described_in_sparks_terms(session, tmp_path):
     readable = {
         "a b; (c)": (pa.string(), "string"),
         "bytes": (pa.binary(), "binary"),
-        "small": (pa.int16(), "int"),
+        "small": (pa.int16(), "smallint"),
         "unsigned": (pa.uint64(), "decimal(20,0)"),
         "money": (pa.decimal128(38, 9), "decimal(38,9)"),
         "day": (pa.date32(), "date"),
@@ -89,13 +89,13 @@ def test_an_empty_table_has_its_columns(spark, session, tmp_path):
 
 
 def test_one_file_keeps_the_order(spark, session, tmp_path):
-    rows = numbers_from_one(spark, 40_000, 2).orderBy("id", ascending=False)
+    rows = numbers_from_one(spark, 40_000, 2).orderBy("id", ascending=False).selectExpr("id")
     session.write(rows, f"file:{tmp_path}/t", "parquet", most_files=1)
     (file,) = (tmp_path / "t").glob("*.parquet")
     assert pq.read_table(file)["id"].to_pylist() == list(range(40_000, 0, -1))
 
 
-@pytest.mark.parametrize("count", [1, 10, 11])
+@pytest.mark.parametrize("count", [1, 10, 11, 501])
 def test_pick_counts_from_zero(spark, count):
     labels = [f"it's {at}" for at in range(count)]
     picked = numbers_from_one(spark, count).selectExpr("id", pick(labels, "id - 1"))
@@ -149,7 +149,7 @@ def awkward(spark, interpreted, tmp_path_factory):
     for customer, rows in snapshots.items():
         for row in rows:
             tables.add(customer, **row)
-    for customer in "123456":
+    for customer in "1234567":
         tables.add(customer, [])
     tables.write(folder)
     billing = folder / "billing_events.parquet"
@@ -162,6 +162,7 @@ def awkward(spark, interpreted, tmp_path_factory):
         "float.parquet": ([4], [123456.79], pa.float32(), "ms"),
         "fine.parquet": ([5], [Decimal("0.125")], pa.decimal128(38, 9), "us"),
         "whole.parquet": ([6], [7], pa.int16(), "us"),
+        "unsigned.parquet": ([7], [2**31], pa.uint32(), "us"),
     }
     for name, (ids, values, number, unit) in parts.items():
         columns = {"customerID": ids, "kind": [" CHARGE"] * len(ids)}
@@ -193,8 +194,8 @@ def test_only_the_latest_meta_rows_count(awkward):
 @pytest.mark.slow
 def test_every_part_is_read_and_half_cents_round_up(awkward):
     totals = {row["customerID"]: str(row["TotalCharges"]) for row in awkward.table()}
-    expected = ["1.01", "-2.68", "0.00", "123456.79", "0.13", "7.00"]
-    assert [totals[customer] for customer in "123456"] == expected
+    expected = ["1.01", "-2.68", "0.00", "123456.79", "0.13", "7.00", "2147483648.00"]
+    assert [totals[customer] for customer in "1234567"] == expected
 
 
 @pytest.mark.slow

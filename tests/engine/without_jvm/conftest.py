@@ -15,11 +15,13 @@ def run_without_java(tmp_path_factory):
     client = f"pyspark-client=={version('pyspark')}"
     subprocess.run([sys.executable, "-m", "pip", *install, client], check=True)
     (folder / "py4j.py").write_text("raise ImportError('No module named py4j')")
-    program = "import sys; from churn_etl.cli.commands import main; sys.exit(main())"
+    # As a file: the thin client takes `python -c` for its own doctests, and looks for Spark.
+    program = folder / "command.py"
+    program.write_text("from churn_etl.cli.commands import main; raise SystemExit(main())")
 
     def run(*arguments, **environment):
         return subprocess.run(
-            [sys.executable, "-c", program, *map(str, arguments)],
+            [sys.executable, program, *map(str, arguments)],
             env={"PATH": "", "PYTHONPATH": f"{folder}:{ROOT}", **environment},
             capture_output=True,
             text=True,
