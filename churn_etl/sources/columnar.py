@@ -51,6 +51,8 @@ def columnar_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
 
     with ThreadPoolExecutor(1 if local_path(folder.path) else _READERS) as pool:
         schemas = list(pool.map(fields_of, folder.files))
+    if kind == "parquet":
+        request.session.fit_to_parquet(file.path for file in folder.files)
     groups: dict[tuple[Fields, tuple[str, ...]], list[Entry]] = {}
     for file, fields in zip(folder.files, schemas, strict=True):
         keys = folder.keys_needed(file, [field.name for field in fields], request.finder)
