@@ -9,6 +9,7 @@ from churn_etl.engine.failures import is_damage, remedy_for, root_cause, unreada
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.publishing.tables import data_files
+from churn_etl.sources.parts import quoted
 from churn_etl.sources.table_formats import table_format
 
 
@@ -28,7 +29,7 @@ def naming_damaged_file(
         for file in (file for path in plain for file in data_files(storage, path)):
             try:
                 rows = reader.load(storage.for_reader(file.path))
-                rows.selectExpr("max(xxhash64(*))").collect()
+                rows.selectExpr(f"max(xxhash64({', '.join(map(quoted, rows.columns))}))").collect()
             except Exception as own_error:
                 if root_cause(own_error).partition(":")[0] == cause.partition(":")[0]:
                     message = unreadable_file(file.path, cause, remedy_for(error))
