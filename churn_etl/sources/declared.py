@@ -143,7 +143,8 @@ def _with_every_column(
         # The cells of a faulty row cannot say whether it is wanted.
         faults = [F.col(mark) for mark in part.marks if mark != SAYS_TOTAL]
         with _explaining(f"{place.key}.where", _SQL_REMEDY):
-            rows = part.rows.where(reduce(lambda a, b: a | b, faults, F.expr(place.where)))
+            wanted = F.expr(queries.with_exact_comparisons(place.where))
+            rows = part.rows.where(reduce(lambda a, b: a | b, faults, wanted))
             parts.append(replace(part, rows=queries.analysed(rows)))
     return replace(opened, parts=parts)
 
@@ -211,7 +212,7 @@ def _in_roles(part: Part, request: Request, expressions: Mapping[str, str], path
     columns = {name: F.col(quoted(theirs[at])) for name, at in found.items()}
     for name, text in expressions.items():
         with _explaining(finder.keys[name], _SQL_REMEDY):
-            columns[name] = F.expr(text)
+            columns[name] = F.expr(queries.with_exact_comparisons(text))
             # Beside the other columns, so that an aggregate is refused.
             queries.analysed(rows.select("*", columns[name]))
     rows = rows.select(*named(columns), *part.marks)

@@ -12,7 +12,15 @@ from churn_etl.sources.parts import quoted
 from churn_etl.sql import select
 
 # Text and comments are matched to be passed over.
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|--.*|`((?:[^`]|``)+)`|\b([^\W\d]\w*)""")
+_PASSED_OVER = r"""'(?:[^'\\]|\\.)*'|"[^"]*"|--.*"""
+_TOKEN = re.compile(rf"{_PASSED_OVER}|`((?:[^`]|``)+)`|\b([^\W\d]\w*)")
+_WHOLE = r"-?\d{1,15}"
+_COMPARED_NUMBER = re.compile(
+    rf"{_PASSED_OVER}|`[^`]*`"
+    rf"|(?P<comparison>(?<![-<>=])(?:[<>!=]?=|<>|[<>])\s*|\bBETWEEN\s+{_WHOLE}\s+AND\s+)"
+    rf"{_WHOLE}(?=\s*(?:$|[),;])|\s+(?!DIV\b)[a-z])",
+    re.IGNORECASE,
+)
 # Cells hold these too, and would pass for a header.
 _VALUES = {"true", "false", "null"}
 _MOST_CHARACTERS = 400
@@ -25,6 +33,15 @@ def words_in(*texts: str | None) -> list[str]:
     return [word for word in words if word and word.lower() not in _VALUES]
 
 
+def with_exact_comparisons(text: str) -> str:
+    """Spark compares text with `0` as a whole number, so `price > 0` would be false for 0.50."""
+
+    def as_decimal(match: re.Match[str]) -> str:
+        return re.sub(r"\d+", r"\g<0>.0", match[0]) if match["comparison"] else match[0]
+
+    return _COMPARED_NUMBER.sub(as_decimal, text)
+
+
 def run(spark: SparkSession, query: str, tables: Mapping[str, DataFrame]) -> DataFrame:
     """The names hold within this query alone. As a subquery, it can change nothing."""
 
@@ -34,7 +51,7 @@ def run(spark: SparkSession, query: str, tables: Mapping[str, DataFrame]) -> Dat
 
         pairs = zip(tables, views, strict=True)
         given = ", ".join(f"{own(quoted(name))} AS (SELECT * FROM {view})" for name, view in pairs)
-        body = own(query.strip().rstrip(";"))
+        body = own(with_exact_comparisons(query).strip().rstrip(";"))
         return f"{'WITH ' * bool(given)}{given} SELECT * FROM ({body}\n) AS query"
 
     frames: dict[str, Any] = {f"t{at}": frame for at, frame in enumerate(tables.values())}

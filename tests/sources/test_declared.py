@@ -16,6 +16,7 @@ from churn_etl.business.model import Business, Declared, Place, Sql
 from churn_etl.engine.session import Session
 from churn_etl.schema import ID, Content, Table
 from churn_etl.sources.declared import input_paths, read_declared
+from churn_etl.sources.queries import with_exact_comparisons
 from churn_etl.sources.spelling import Spelling
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("interpreted")]
@@ -67,6 +68,19 @@ def test_roles_by_name_and_by_sql_after_where(source):
     found = source(content, roles, where="is_trial = 'False' AND (cents > 5 OR cents IS NULL)")
     last = date(9999, 12, 31)
     assert rows_of(found) == [("A", last, last, 1999), ("C", None, None, None)]
+
+
+@pytest.mark.parametrize("where", ["price > 0", "price != 0 AND 1=1", "price BETWEEN 0 AND 1"])
+def test_text_is_not_cut_to_a_whole_number_in_a_comparison(source, where):
+    content = "account,price\nA,0.50\nB,\nC,1.75\n"
+    found = source(content, {ID: "account", "amount": "price"}, where=where)
+    assert rows_of(found) == [("A", 50), ("C", 175)][: 1 if "BETWEEN" in where else 2]
+
+
+def test_only_compared_whole_numbers_are_rewritten():
+    same = "a = '> 1' AND `x=1` LIKE y AND b > 1.5 AND c = 7 DIV 2 AND f(x -> 1) > 2 * d LIMIT 3"
+    assert with_exact_comparisons(same) == same
+    assert with_exact_comparisons("IF(a>=-1, 2, 3) <> 0") == "IF(a>=-1.0, 2, 3) <> 0.0"
 
 
 def test_where_does_not_hide_a_malformed_row(source):
