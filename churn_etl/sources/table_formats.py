@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from churn_etl.engine.paths import base_name, child, parent, shown
 from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Storage
+from churn_etl.engine.threads import make_active
 from churn_etl.errors import ChurnError
 from churn_etl.publishing import delta
 from churn_etl.schema import FILE_KINDS
@@ -78,6 +79,7 @@ def load_table(
 ) -> Loaded:
     """By a qualified path, whose marker outranks `format`; by name; or by `format` alone."""
     spark, storage = session.spark, session.storage
+    make_active(session)
     if table:
         session.require_input(table, "a catalog's table")
         delta.fit_to_cores(session)
