@@ -146,6 +146,12 @@ def _with_every_column(
             wanted = F.expr(queries.with_exact_comparisons(place.where))
             rows = part.rows.where(reduce(lambda a, b: a | b, faults, wanted))
             parts.append(replace(part, rows=queries.analysed(rows)))
+        for name, cell in queries.unfit_for_comparison(part.rows, place.where).items():
+            raise ChurnError(
+                f"{place.key}.where compares {name} with a number, but SQL cannot read {cell!r} as"
+                " one, and would drop its row.\nLeave the test out (a free row makes no customer),"
+                " or clean the text in it with regexp_replace."
+            )
     return replace(opened, parts=parts)
 
 

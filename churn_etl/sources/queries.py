@@ -8,6 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from churn_etl.sources.labels import is_blank
 from churn_etl.sources.parts import quoted
 from churn_etl.sql import select
 
@@ -19,6 +20,10 @@ _COMPARED_NUMBER = re.compile(
     rf"{_PASSED_OVER}|`[^`]*`"
     rf"|(?P<comparison>(?<![-<>=])(?:[<>!=]?=|<>|[<>])\s*|\bBETWEEN\s+{_WHOLE}\s+AND\s+)"
     rf"{_WHOLE}(?=\s*(?:$|[),;])|\s+(?!DIV\b)[a-z])",
+    re.IGNORECASE,
+)
+_COMPARED_COLUMN = re.compile(
+    rf"{_PASSED_OVER}|(`(?:[^`]|``)+`|\b[^\W\d]\w*)\s*(?:[<>!=]+|\sBETWEEN\s)\s*-?\.?\d",
     re.IGNORECASE,
 )
 # Cells hold these too, and would pass for a header.
@@ -40,6 +45,19 @@ def with_exact_comparisons(text: str) -> str:
         return re.sub(r"\d+", r"\g<0>.0", match[0]) if match["comparison"] else match[0]
 
     return _COMPARED_NUMBER.sub(as_decimal, text)
+
+
+def unfit_for_comparison(rows: DataFrame, text: str) -> dict[str, str]:
+    """For each text column that is compared with a number, a cell that is none. May run a job."""
+    compared = {word.lower() for word in words_in(*_COMPARED_COLUMN.findall(text))}
+    names = [name for name, kind in rows.dtypes if kind == "string" and name.lower() in compared]
+    samples = {
+        f"cell{at}": f"min(IF(try_cast({cell} AS DOUBLE) IS NULL AND NOT {is_blank(cell)},"
+        f" substr({cell}, 1, 40), NULL))"
+        for at, cell in enumerate(map(quoted, names))
+    }
+    found = measured(rows, samples) if samples else {}
+    return {name: found[key] for name, key in zip(names, samples, strict=True) if found[key]}
 
 
 def run(spark: SparkSession, query: str, tables: Mapping[str, DataFrame]) -> DataFrame:

@@ -77,6 +77,11 @@ def test_text_is_not_cut_to_a_whole_number_in_a_comparison(source, where):
     assert rows_of(found) == [("A", 50), ("C", 175)][: 1 if "BETWEEN" in where else 2]
 
 
+def test_a_comparison_never_drops_a_number_that_it_cannot_read(source):
+    with pytest.raises(ChurnError, match=r"compares price with a number.*'1,200.00'"):
+        source('account,price\nA,5\nB,"1,200.00"\n', {ID: "account"}, where="price > 0")
+
+
 def test_only_compared_whole_numbers_are_rewritten():
     same = "a = '> 1' AND `x=1` LIKE y AND b > 1.5 AND c = 7 DIV 2 AND f(x -> 1) > 2 * d LIMIT 3"
     assert with_exact_comparisons(same) == same
