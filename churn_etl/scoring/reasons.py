@@ -14,6 +14,8 @@ NO_REASON = -1
 
 # In log-odds: what raises the odds by less than about 5% is not worth a caller's time.
 _LEAST_RISE = 0.05
+# Nor is what counts for little beside the customer's first reason.
+_LEAST_SHARE_OF_FIRST = 0.1
 _LONGEST_LABEL = 80
 
 
@@ -28,7 +30,8 @@ def strongest(contributions: Floats, features: Sequence[Feature]) -> NDArray[np.
         shares = contributions[:, members]
         rises[:, at], leaders[:, at] = shares.sum(axis=1), np.take(members, shares.argmax(axis=1))
     order = np.argsort(-rises, axis=1, kind="stable")[:, : len(REASONS)]
-    return np.take_along_axis(np.where(rises > _LEAST_RISE, leaders, NO_REASON), order, axis=1)
+    least = np.maximum(_LEAST_RISE, _LEAST_SHARE_OF_FIRST * rises.max(axis=1, keepdims=True))
+    return np.take_along_axis(np.where(rises > least, leaders, NO_REASON), order, axis=1)
 
 
 def explanations(

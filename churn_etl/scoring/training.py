@@ -1,6 +1,7 @@
 """Fits and calibrates a model on the driver."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -60,8 +61,10 @@ def fit(training: Examples, validation: Examples, inputs: Sequence[Input], devic
         rows.set_info(label=examples.churned, weight=examples.weights)
         return rows
 
+    # The best of many useless features gains about this much by chance, and would become a reason.
+    least_gain = 2.5 * math.log(len(inputs))
     trees = xgb.train(
-        {**_SETTINGS, "device": device, "base_score": training.rate},
+        {**_SETTINGS, "device": device, "base_score": training.rate, "gamma": least_gain},
         labelled(training),
         _MOST_TREES,
         evals=[(labelled(validation), "validation")],

@@ -121,7 +121,11 @@ def test_related_features_are_one_reason_in_the_customers_own_values(card):
     assert risky["reason_3"] != "tickets_7d"
     assert risky["explanation"].startswith('3 tickets this month; on =HYPERLINK("{0}") 月')
     assert (safe["reason_1"], safe["explanation"]) == (None, None)
-    assert safe["probability"] < 0.05 < 0.4 < risky["probability"]
+    assert risky["probability"] > 5 * safe["probability"]
+
+
+def test_what_is_slight_beside_the_first_reason_is_none():
+    assert strongest(np.array([[0.2, 4, 0, 0.5, 0]]), FEATURES).tolist() == [[1, 3, NO_REASON]]
 
 
 def test_a_group_counts_by_its_sum_and_is_named_by_its_strongest():
