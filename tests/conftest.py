@@ -28,22 +28,17 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(collection_path, config):
     if collection_path.name.startswith("test_") and collection_path.suffix == ".py":
-        return not runs_on(config.option.engine, _from_tests(collection_path)) or None
+        name = os.path.relpath(collection_path, Path(__file__).parent)
+        return not runs_on(config.option.engine, name) or None
     return None
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     """Tests that share runs go to one worker: those of a file, and all of some folders."""
-    engine = config.option.engine
-    items[:] = [item for item in items if runs_on(engine, f"{_from_tests(item.path)}::{item.name}")]
     for item in items:
         group = item.path.parent.name if item.path.parent.name in SHARING_RUNS else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
-
-
-def _from_tests(path):
-    return os.path.relpath(path, Path(__file__).parent)
 
 
 @pytest.fixture(scope="session")

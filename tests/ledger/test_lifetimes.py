@@ -1,6 +1,6 @@
 from chispa import assert_df_equality
 
-from churn_etl.ledger.bills import month_totals, timeline
+from churn_etl.ledger.bills import timeline
 from churn_etl.ledger.lifetimes import event_totals, lifetimes
 from churn_etl.sql import EPOCH
 
@@ -43,7 +43,7 @@ def test_lifetimes(spark):
         ("joined and left", 0, 0, True, 5),
         ("left, then both", 0, 0, True, None),
     ]
-    for source in (totals, month_totals(totals)):
+    for source in (totals, timeline(events(spark, rows), EPOCH)):
         found = lifetimes(source, with_changes=False).selectExpr(
             "customerID", "charges", "spend", "Churn", "datediff(start, DATE'1970-01-01') AS start"
         )
