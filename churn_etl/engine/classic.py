@@ -53,7 +53,8 @@ class Checkpoints(Keeper):
         kept = frame.localCheckpoint(eager=read_side_by_side)
         # `unpersist` does not free a checkpoint.
         self._releases.append(lambda: kept._jdf.queryExecution().logical().rdd().unpersist(False))
-        return kept
+        # New ids for its columns: Spark 3.3 cannot join two checkpoints that share one.
+        return kept.toDF(*kept.columns)
 
 
 class Classic(Engine):

@@ -3,7 +3,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.compare import differences
+from benchmarks.compare import differences, table_names
 from churn_etl.engine.sail import Sail
 from churn_etl.engine.session import Session
 from churn_etl.errors import ChurnError
@@ -21,7 +21,8 @@ def test_the_labs_command_needs_no_java(run_without_java, shared_data, tmp_path)
         "run", "--engine=sail", "--coalesce-output=8", *prefixes, TMPDIR=scratch
     )
     assert done.returncode == 0, done.stderr
-    assert differences(tmp_path / "out", lab / "expected", tolerance=1e-6) == []
+    tables = table_names(lab / "expected")
+    assert differences(tmp_path / "out", lab / "expected", tables, tolerance=1e-6) == []
     assert all(line.startswith(("[", "Warning: ")) for line in done.stderr.splitlines())
     assert list(scratch.iterdir()) == []
 
