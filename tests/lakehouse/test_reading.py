@@ -91,22 +91,21 @@ def register(session, format, table):
     return f"lake.shop.{table.stem}"
 
 
-@pytest.fixture(scope="module")
-def warehouse(tmp_path_factory):
-    return tmp_path_factory.mktemp("warehouse")
-
-
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("way", ["path", "table"])
-def test_a_table_stays_at_the_version_that_was_loaded(lake, writers, plain, warehouse, format, way):
-    table = warehouse / f"{format}_by_{way}"
+def test_a_table_stays_at_the_version_that_was_loaded(lake, writers, plain, tmp_path, format, way):
+    table = tmp_path / f"{format}_by_{way}"
     version = writers(format, plain / "customer_meta.parquet", table)
     place = {way: f"file:{table}" if way == "path" else lake(register, format, table)}
     loaded_version, size, rows = lake(load, place)
     assert (loaded_version, rows) == (version, [*CUSTOMERS])
     assert 0 < size < sum(file.stat().st_size for file in table.rglob("*.parquet"))
 
-    writers(f"empty_{format}", table)
+    if (format, way) == ("iceberg", "table"):
+        # Spark's connection to the catalog now locks other programs out of its SQLite file.
+        lake(sql, f"DELETE FROM {place['table']}")
+    else:
+        writers(f"empty_{format}", table)
     assert lake(rows_now) == [*CUSTOMERS]
     later_version, _, rows = lake(load, place)
     assert later_version not in (version, None) and rows == []
