@@ -10,7 +10,6 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.keeping import Keeper
 from churn_etl.features.rows import training_set
 from churn_etl.ledger import life
 from churn_etl.ledger.model import Ledger
@@ -32,10 +31,20 @@ def is_drawn(rate: float) -> str:
     return f"((xxhash64({ID}, {_SEED}L) & {_DRAWS - 1}) < {round(rate * _DRAWS)})"
 
 
-def count_cohorts(ledger: Ledger, cutoff: date) -> list[Cohort]:
-    started = ledger.customers.where(f"start < {literal(cutoff)}")
-    keys = _cohort_columns(cutoff)
-    counts = aggregate(select(started, keys), list(keys), {"customers": "count(1)"})
+def customer_cohorts(ledger: Ledger, cutoff: date) -> DataFrame:
+    """The cohort of each customer who started before the cutoff."""
+    today = literal(cutoff)
+    columns = {
+        "joined": _cutoffs_after("start", cutoff),
+        "last_left": _cutoffs_after("last_end", cutoff),
+        "is_gone": life.left_before(today),
+    }
+    last_end = {"last_end": f"array_max({life.before('terminations', today)})"}
+    return select(extend(ledger.customers.where(f"start < {today}"), last_end), columns, keep=[ID])
+
+
+def count_cohorts(members: DataFrame) -> list[Cohort]:
+    counts = aggregate(members, ["joined", "last_left", "is_gone"], {"customers": "count(1)"})
     return [Cohort(*row) for row in counts.collect()]
 
 
@@ -53,7 +62,7 @@ def sampling_rates(cohorts: Sequence[Cohort], split: Split, most_rows: int) -> t
 
 def labelled_sample(
     ledger: Ledger,
-    keeper: Keeper,
+    members: DataFrame,
     options: ScoringOptions,
     split: Split,
     rates: tuple[float, float],
@@ -71,25 +80,14 @@ def labelled_sample(
 
     if min(rates) == 1:
         return extend(labelled(ledger), {WEIGHT: "1D"})
-    cohort, oldest = _cohort_columns(options.cutoff), max(split.cutoffs)
-    is_leaver = f"coalesce({cohort['left']} < {oldest}, false)"
+    is_leaver = f"coalesce(last_left < {max(split.cutoffs)}, false)"
     leavers, stayers = rates
-    drawn = ledger.customers.where(
-        f"IF({is_leaver}, {is_drawn(leavers)}, {is_drawn(stayers)} AND NOT {cohort['is_gone']})"
-        f" AND {cohort['joined']} >= {min(split.cutoffs)}"
+    drawn = members.where(
+        f"IF({is_leaver}, {is_drawn(leavers)}, {is_drawn(stayers)} AND NOT is_gone)"
+        f" AND joined >= {min(split.cutoffs)}"
     )
-    drawn = keeper.keep(extend(drawn, {WEIGHT: f"IF({is_leaver}, 1D, {leavers / stayers}D)"}))
-    weights = drawn.select(ID, WEIGHT).hint("broadcast")
-    return labelled(_only(ledger, drawn.drop(WEIGHT))).join(weights, ID)
-
-
-def _cohort_columns(cutoff: date) -> dict[str, str]:
-    today = literal(cutoff)
-    return {
-        "joined": _cutoffs_after("start", cutoff),
-        "left": _cutoffs_after(f"array_max({life.before('terminations', today)})", cutoff),
-        "is_gone": life.left_before(today),
-    }
+    weights = select(drawn, {WEIGHT: f"IF({is_leaver}, 1D, {leavers / stayers}D)"}, keep=[ID])
+    return labelled(_only(ledger, drawn)).join(weights.hint("broadcast"), ID)
 
 
 def _cutoffs_after(day: str, cutoff: date) -> str:
@@ -99,15 +97,13 @@ def _cutoffs_after(day: str, cutoff: date) -> str:
 
 
 def _only(ledger: Ledger, customers: DataFrame) -> Ledger:
-    ids = customers.select(ID).hint("broadcast")
-
     def theirs(rows: DataFrame) -> DataFrame:
-        return rows.join(ids, ID, "left_semi")
+        return rows.join(customers.select(ID).toDF(ID).hint("broadcast"), ID, "left_semi")
 
     held = ledger.subscriptions
     return replace(
         ledger,
-        customers=customers,
+        customers=theirs(ledger.customers),
         bills=None if ledger.bills is None else theirs(ledger.bills),
         charges=None if ledger.charges is None else theirs(ledger.charges),
         subscriptions=held and replace(held, rows=theirs(held.rows), changes=theirs(held.changes)),

@@ -88,11 +88,13 @@ def score_customers(ledger: Ledger, keeper: Keeper, options: ScoringOptions) -> 
 def _train(
     ledger: Ledger, keeper: Keeper, options: ScoringOptions, features: Sequence[Feature]
 ) -> Learned:
-    cohorts = sampling.count_cohorts(ledger, options.cutoff)
+    # Kept, also because Sail cannot filter on a column that a lambda has yet to compute.
+    members = keeper.keep(sampling.customer_cohorts(ledger, options.cutoff))
+    cohorts = sampling.count_cohorts(members)
     split = choose_split(cohorts, options)
     most_rows = min(sampling.MOST_ROWS, sampling.MOST_VALUES // len(features))
     rates = sampling.sampling_rates(cohorts, split, most_rows)
-    rows = sampling.labelled_sample(ledger, keeper, options, split, rates)
+    rows = sampling.labelled_sample(ledger, members, options, split, rates)
     labels = {ID: ID, "cutoff": "cutoff", "churned": "churned", "weight": sampling.WEIGHT}
     cutoffs = {part: dates_of(backs, options.cutoff) for part, backs in split._asdict().items()}
     sample = collect_table(model_columns(rows, features, labels))
