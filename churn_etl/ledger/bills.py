@@ -1,38 +1,94 @@
-"""Customer months, each beside its neighbouring bills."""
+"""Customer months, each beside its neighbouring bills.
 
+Most months hold one charge, whose totals all follow from its day and its amount. So only those
+two are sorted and kept, and a month of several charges has its other totals in one struct.
+"""
+
+from collections.abc import Callable
 from datetime import date
 
 from pyspark.sql import DataFrame
 
-from churn_etl.ledger.lifetimes import LIFETIME_MERGES, event_totals, merged
-from churn_etl.schema import ID
-from churn_etl.sql import extend
+from churn_etl.ledger.lifetimes import HALF
+from churn_etl.schema import CHARGE, CREATION, ID, TERMINATION
+from churn_etl.sql import aggregate, literal, month_number, select, where
+from churn_etl.telco.tables import is_event
 
 # Sorting compares eight bytes first, which a hash tells apart where similar ids do not.
-_BILLS = f"PARTITION BY xxhash64({ID}), {ID}, bill > 0 ORDER BY month"
-_MONTH_MERGES = {
-    **LIFETIME_MERGES,
-    "last_charge": "max",
-    "lowest": "min",
-    "highest": "max",
-    "high_squares": "sum",
-    "cross_squares": "sum",
-    "low_squares": "sum",
+_BILLS = f"PARTITION BY xxhash64({ID}), {ID}, is_bill ORDER BY month"
+_NEIGHBOURS = {
+    "previous_bill": f"lag(cents) OVER ({_BILLS})",
+    "previous_billed_month": f"lag(month) OVER ({_BILLS})",
+    "next_billed_month": f"lead(month) OVER ({_BILLS})",
 }
 
 
-def month_totals(totals: DataFrame) -> DataFrame:
-    """A row for each customer's month of charges, and for each of their days of change."""
-    return merged(totals, [ID, "month", "change_day"], _MONTH_MERGES)
+def timeline(
+    events: DataFrame, as_of: date, keep: Callable[[DataFrame], DataFrame] = lambda rows: rows
+) -> DataFrame:
+    """Totals like `lifetimes.event_totals`. Those with a bill have the bills before and after it.
 
-
-def timeline(events: DataFrame, as_of: date) -> DataFrame:
-    """Month totals. Those with a bill also have the customer's bills before and after it."""
+    A month has one total for its positive charges, one for its others, and one for each day of
+    creations or of terminations. `keep` is given the narrow rows from which they are read.
+    """
+    parts = _parts(as_of)
     # The one shuffle of the history: all that follows is within a customer.
-    months = month_totals(event_totals(events.repartition(ID), as_of))
-    neighbours = {
-        "previous_bill": f"lag(bill) OVER ({_BILLS})",
-        "previous_billed_month": f"lag(month) OVER ({_BILLS})",
-        "next_billed_month": f"lead(month) OVER ({_BILLS})",
+    months = _months(events.repartition(ID), parts)
+    return _totals(keep(select(months, _NEIGHBOURS, keep=["*"])), parts)
+
+
+def _parts(as_of: date) -> dict[str, tuple[str, str]]:
+    """How each merges, and its SQL for one event, which has a `day` and `cents`."""
+    high, low = f"(abs(cents) DIV {HALF})", f"(abs(cents) % {HALF})"
+    return {
+        "events": ("sum", "1"),
+        "late_events": ("sum", f"IF(day > {literal(as_of)}, 1, 0)"),
+        "first_day": ("min", "day"),
+        "lowest": ("min", "cents"),
+        "highest": ("max", "cents"),
+        "high_squares": ("sum", f"{high} * {high}"),
+        "cross_squares": ("sum", f"{high} * {low}"),
+        "low_squares": ("sum", f"{low} * {low}"),
     }
-    return extend(months, neighbours)
+
+
+def _months(events: DataFrame, parts: dict[str, tuple[str, str]]) -> DataFrame:
+    charge = is_event(CHARGE)
+    columns = {
+        "month": month_number("date"),
+        "is_bill": f"coalesce({charge} AND value > 0, false)",
+        "change_day": where(f"NOT {charge}", "date"),
+        "day": "date",
+        "cents": where(charge, "value"),
+    }
+    keys = [ID, "month", "kind_code", "is_bill"]
+    rows = select(events, columns, keep=[ID, "kind_code", "has_bad_event"])
+    measures = {name: f"{merge}({sql})" for name, (merge, sql) in parts.items()}
+    always = {"is_bad": "bool_or(has_bad_event)", "last_day": "max(day)", "spend": "sum(cents)"}
+    months = aggregate(rows, [*keys, "change_day"], measures | always)
+    narrow = {
+        "day": "last_day",
+        "cents": "spend",
+        "several": where("events > 1", f"struct({', '.join(parts)})"),
+    }
+    return select(months, narrow, keep=[*keys, "is_bad"])
+
+
+def _totals(months: DataFrame, parts: dict[str, tuple[str, str]]) -> DataFrame:
+    charge = is_event(CHARGE)
+    part = {name: f"IF(several IS NULL, {sql}, several.{name})" for name, (_, sql) in parts.items()}
+    first_day = part.pop("first_day")
+    columns = {
+        **part,
+        "has_bad_event": "is_bad",
+        "change_day": where(f"NOT {charge}", "day"),
+        "created": is_event(CREATION),
+        "terminated": is_event(TERMINATION),
+        "charges": f"IF({charge}, {part['events']}, 0)",
+        "spend": f"IF({charge}, cents, 0)",
+        "bill": "IF(is_bill, cents, 0)",
+        "first_charge": where(charge, first_day),
+        "last_charge": where(charge, "day"),
+        "last_payment": where("is_bill", "day"),
+    }
+    return select(months, columns, keep=[ID, "month", *_NEIGHBOURS])

@@ -123,7 +123,9 @@ def test_other_changes_of_scale():
     plain = export("plain")
     assert found(plain.scaled("2025-12-29", "2025-12-31", 100)) == [("scale", "2025-12")]
     for first, factor in (("2025-01-01", 100), ("2023-07-01", 100), ("2020-01-01", -1)):
-        assert [check for check, *_ in found(plain.scaled(first, "2025-12-31", factor))] == ["scale"]
+        assert [check for check, *_ in found(plain.scaled(first, "2025-12-31", factor))] == [
+            "scale"
+        ]
 
 
 @pytest.mark.parametrize("cents", [-4900, -90_000_000, 30, 5_000_000])

@@ -16,7 +16,7 @@ from tests.suspect.businesses import Business, day
 
 pytestmark = pytest.mark.slow
 
-EXPORT = Business(customers=400, first="2024-01-01", prices=(5000,), refund_rate=0).simulate()
+EXPORT = Business(400, "2024-01-01", churn=0.045, prices=(5000,), refund_rate=0).simulate()
 LEAVERS = [customer for customer, (_, end) in enumerate(EXPORT.lives) if end]
 
 
@@ -29,7 +29,9 @@ def five_tables(folder, export, *, open_until=None, stray_now=None):
         events[customer].append(("Charge", Decimal(cents) / 100, date.fromordinal(number)))
     tables = Tables()
     for customer, own in enumerate(events):
-        tables.add(f"C{customer}", own, **({"now": stray_now} if stray_now and not customer else {}))
+        tables.add(
+            f"C{customer}", own, **({"now": stray_now} if stray_now and not customer else {})
+        )
     return tables.write(folder)
 
 

@@ -13,13 +13,13 @@ YEAR = 12
 
 
 class Comparison(NamedTuple):
-    count: int
+    found: int
     expected: float
     days: int
 
     @property
     def share(self) -> float:
-        return self.count / self.expected if self.expected else 1
+        return self.found / self.expected if self.expected else 1
 
 
 class Rhythm:
@@ -29,9 +29,7 @@ class Rhythm:
         # Where these very rows say who is active, a hole in them would explain itself.
         is_circular = accounts.leave_by_silence or kind is Kind.SUBSCRIPTIONS
         self._active = None if is_circular else active
-        # The lengths in months of the terms that it may follow.
-        self.terms = (1,) if kind is Kind.EVENTS else (1, 3, YEAR)
-        # Fewer than two renewals a customer-year, for as long as there are rows (stragglers aside).
+        # Renewals a customer-year, for as long as there are rows (stragglers aside).
         passed = list(accumulate(counts.daily))
         last = self.span.first + bisect_left(passed, 0.99 * passed[-1])
         renewals = counts.over(self.span) - sum(
@@ -39,6 +37,9 @@ class Rhythm:
         )
         years = active.over(Period(self.span.first, last)) / 365
         self.is_yearly = kind is not Kind.EVENTS and renewals < 2 * years
+        is_quarterly = kind is not Kind.EVENTS and renewals < 6 * years
+        # The lengths in months of the terms that it may follow.
+        self.terms = (1, 3, YEAR) if self.is_yearly else (1, 3) if is_quarterly else (1,)
 
     def compare(self, period: Period, term: int, side: int) -> Comparison:
         """The part of the period nearest to that side, against the least that is usual there."""

@@ -19,6 +19,8 @@ _GAP_SHARES = {Kind.CHARGES: 0.25, Kind.SUBSCRIPTIONS: 0.1, Kind.EVENTS: 0.1}
 _FINAL_SHARE = 0.1
 _MONTH_SHARES = {Kind.CHARGES: 0.65, Kind.SUBSCRIPTIONS: 0.25, Kind.EVENTS: 0.35}
 _FEWEST_STALE_DAYS = 5
+# What a silence is measured by is the least of many periods, and so lies below their mean.
+_BEYOND_LEAST = BEYOND_CHANCE - 3
 # With this many rows a customer, subscription rows are renewals, and as regular as charges.
 _RENEWALS = 4
 
@@ -85,7 +87,7 @@ def _expected_of_silence(rhythm: Rhythm, kind: Kind, run: Period, term: int) -> 
         return None
     # A long silence is surer than its first two months, but a business can also dwindle.
     weight = min(1, 3 * comparisons[0].days / run.days)
-    return expected if weight * shortfall(count, expected) >= BEYOND_CHANCE else None
+    return expected if weight * shortfall(count, expected) >= _BEYOND_LEAST else None
 
 
 def _month_runs(span: Period) -> Iterator[Period]:
@@ -118,7 +120,7 @@ def _thin_months(rhythm: Rhythm, kind: Kind, months: Period) -> _Hole | None:
         return None
     *usual, most = sorted(map(rhythm.counts.over, around))
     is_billed_next_door = most - usual[-1] >= 0.75 * (expected - count)
-    is_steady = ln((expected + 1) / (count + 1)) >= 6 * _wobble(rhythm, months)
+    is_steady = 6 * _wobble(rhythm, months) <= min(ln((expected + 1) / (count + 1)), 1.5)
     if is_steady and not is_billed_next_door and not lulls.recurs(rhythm, months, 1, 0.8):
         return _Hole(months, expected)
     return None

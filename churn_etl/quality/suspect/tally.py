@@ -68,15 +68,17 @@ def tally_accounts(ledger: Ledger) -> Accounts:
 
 
 def _charge_cells(bills: DataFrame, charges: DataFrame) -> list[Cell]:
-    """From the kept customer months, which tell a month's first and last charge."""
+    """From the kept customer months, which tell a month's first and last charge.
+
+    Of two amounts, they do not tell which came first; but both have one sign.
+    """
     alike = "(first_charge = last_charge AND lowest = highest)"
     months = bills.where("charges > 0 AND NOT has_bad_event").selectExpr(
         "*", f"explode(IF({alike}, array(true), array(true, false))) AS is_last"
     )
-    ends_with_payment = "coalesce(last_payment = last_charge, false)"
     columns = {
         "day": "IF(is_last, last_charge, first_charge)",
-        "cents": f"IF(is_last = {ends_with_payment}, highest, lowest)",
+        "cents": "IF(is_last, highest, lowest)",
         "copies": f"IF({alike}, charges, 1)",
         "hidden": f"IF(is_last AND NOT {alike}, charges - 2, 0)",
     }
