@@ -22,6 +22,7 @@ def found(delivery, **facts):
     return [(suspect.check, *suspect.months) for suspect in delivery.suspects(**facts)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_business_raises_nothing(name):
     assert found(export(name)) == []
@@ -36,6 +37,7 @@ def test_a_sound_event_log_raises_nothing(name):
 
 DAILY = ("plain", "weekdays", "mixed terms", "weekly")
 ANY_RHYTHM = (*DAILY, "on the 1st", "month ends", "Mondays", "quarter days", "annual")
+ANY_RHYTHM += ("first working day", "mid-month, on the 15th", "1st and 15th")
 
 
 @pytest.mark.parametrize("name", DAILY)
@@ -43,6 +45,7 @@ def test_a_missing_week(name):
     assert found(export(name).without("2025-06-09", "2025-06-15")) == [("gap", "2025-06")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ANY_RHYTHM)
 def test_a_missing_month_passes_when_that_month_is_accepted(name):
     (suspect,) = export(name, 900).without("2025-04-01", "2025-04-30").suspects()
@@ -109,6 +112,7 @@ def test_customers_with_twin_charges_who_are_all_billed_on_one_day():
     assert found(export("plain").plus(twins)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [100, 0.01, -1, 0])
 @pytest.mark.parametrize("name", ["plain", "first working day", "mixed terms"])
 def test_amounts_that_jump(name, factor):

@@ -1,12 +1,13 @@
 """Wrong deliveries, end to end. Several share a run, and each must be named by itself."""
 
 import contextlib
-import csv
 import io
 from dataclasses import replace
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from churn_etl import cli
@@ -129,8 +130,8 @@ def test_accepted_findings_pass_strict(nights, tmp_path):
 
 def test_each_table_of_a_churn_toml_is_judged(spark, tmp_path):
     def write(name, header, rows):
-        with (tmp_path / f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([header.split(), *rows])
+        table = pa.table([*map(list, zip(*rows, strict=True))], names=header.split())
+        pq.write_table(table, tmp_path / f"{name}.parquet")
 
     def dated(rows):
         return [(f"C{c}", date.fromordinal(number), cents / 100) for c, number, cents in rows]
@@ -147,10 +148,10 @@ def test_each_table_of_a_churn_toml_is_judged(spark, tmp_path):
     logins = weekly.activity(lambda _: 0.2).without("2025-12-15", "2025-12-31")
     write("logins", "who day minutes", dated([*logins.rows, (1, day("1970-01-01"), 0)]))
     (tmp_path / "churn.toml").write_text(
-        '[subscriptions]\npath = "subscriptions.csv"\ncustomer = "who"\nstart = "start"\n'
+        '[subscriptions]\npath = "subscriptions.parquet"\ncustomer = "who"\nstart = "start"\n'
         'end = "end"\namount = "price"\n'
-        '[charges]\npath = "charges.csv"\ncustomer = "who"\ndate = "day"\namount = "paid"\n'
-        '[events.logins]\npath = "logins.csv"\ncustomer = "who"\ndate = "day"\n'
+        '[charges]\npath = "charges.parquet"\ncustomer = "who"\ndate = "day"\namount = "paid"\n'
+        '[events.logins]\npath = "logins.parquet"\ncustomer = "who"\ndate = "day"\n'
         'measures = ["minutes"]\n'
     )
     places = f"--config={tmp_path / 'churn.toml'}", f"--output-prefix={tmp_path / 'results'}"

@@ -65,10 +65,6 @@ class Period(NamedTuple):
     def widened(self, days: int) -> "Period":
         return Period(self.first - days, self.last + days)
 
-    def inset(self, side: int, days: int) -> "Period":
-        """Without that many days at its start (side -1) or its end (side 1)."""
-        return self.edge(-side, self.days - days)
-
     def edge(self, side: int, days: int) -> "Period":
         """At most that many days from its start (side -1) or its end (side 1)."""
         if side < 0:

@@ -163,9 +163,14 @@ def _where_rows_were_due(rhythm: Rhythm, hole: _Hole, sides: tuple[int, ...]) ->
     for side in sides:
         while len(parts) > 1:
             at = 0 if side == BEFORE else -1
-            # Clear of the billing day at which the silence ends.
-            usual = rhythm.counts.over(parts[at].moved(months=side * hole.term).inset(side, DRIFT))
-            if usual / parts[at].days > 0.2 * hole.expected / hole.period.days:
+            part = parts[at]
+            # Most of a month is taken whole, since its billing day may lie just outside.
+            month = part.month_numbers()[0]
+            days = Period.of_months(month, month) if part.days >= 28 - DRIFT else part
+            usual = rhythm.counts.over(days.moved(months=side * hole.term))
+            if (
+                usual - rhythm.counts.over(days)
+            ) / part.days > 0.2 * hole.expected / hole.period.days:
                 break
             parts.pop(at)
     return Period(parts[0].first, parts[-1].last)
