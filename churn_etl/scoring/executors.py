@@ -78,6 +78,6 @@ def naming_missing_library() -> Iterator[None]:
         if isinstance(error, ChurnError) or not causes:
             raise
         raise ChurnError(
-            f"The executors' Python cannot score: {causes[-1].strip()}\nInstall xgboost, pyarrow and"
-            " pandas there, or set PYSPARK_PYTHON to a Python that has them."
+            f"The executors' Python cannot score: {causes[-1].strip()}\n"
+            "Install xgboost, pyarrow and pandas there, or name another in PYSPARK_PYTHON."
         ) from error

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from churn_etl.errors import ChurnError
+from churn_etl.months import add_months
 from churn_etl.scoring import ScoringOptions
 from churn_etl.scoring.sampling import sampling_rates
 from churn_etl.scoring.split import Cohort, choose_split, dates_of
-from churn_etl.months import add_months
 
 TODAY = date(2026, 1, 1)
 

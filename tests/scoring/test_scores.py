@@ -1,0 +1,170 @@
+"""Whole runs on a small business."""
+
+import csv
+import random
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+
+from churn_etl.scoring import sampling
+from tests.scoring.runs import (
+    CHARGES,
+    CUTOFF,
+    GRACE_DAYS,
+    PLAN,
+    RISKY_PLAN,
+    SUBSCRIPTIONS,
+    run_scores,
+    small_business,
+    write_business,
+)
+
+pytestmark = pytest.mark.slow
+
+AS_OF = f"--as-of={CUTOFF - timedelta(1)}"
+MOST_ROWS = 9000
+
+
+@pytest.fixture(scope="module", autouse=True)
+def low_cap(spark):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sampling, "MOST_ROWS", MOST_ROWS)
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(low_cap, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    run = run_scores(write_business(folder, small_business()), folder / "out", AS_OF)
+    assert run.status == 0, run.text
+    return run
+
+
+def by_customer(run, column):
+    assert run.status == 0, run.text
+    return {row["customerID"]: row[column] for row in run.table("churn_scores")}
+
+
+def test_the_list_ranks_a_months_revenue_at_risk(trained):
+    rows = trained.table("churn_scores")
+    assert list(rows[0]) == [
+        *("customerID", "cutoff", "probability", "monthly_revenue", "revenue_at_risk", "rank"),
+        *("known_end", "reason_1", "reason_2", "reason_3", "explanation"),
+    ]
+    assert by_customer(trained, "monthly_revenue") == {
+        customer: price // months
+        for customer, _, end, price, months, _ in small_business()["subscriptions"]
+        if end is None or end + timedelta(GRACE_DAYS) >= CUTOFF
+    }
+    assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
+    products = [row["probability"] * float(row["monthly_revenue"]) for row in rows]
+    at_risk = [row["revenue_at_risk"] for row in rows]
+    assert at_risk == sorted(at_risk, reverse=True)
+    assert list(map(float, at_risk)) == pytest.approx(products, abs=0.00501)
+    assert {row["cutoff"] for row in rows} == {CUTOFF}
+
+
+def test_the_reasons_are_the_causes(trained):
+    rows = trained.table("churn_scores")
+    assert all(row["reason_1"].startswith("logins_") for row in rows[:20])
+    assert not any(str(row["reason_2"]).startswith("logins_") for row in rows[:20])
+    for_the_plan = [row["explanation"] for row in rows if row["reason_1"] == PLAN]
+    assert len(for_the_plan) > 100
+    assert all(words.startswith(f"{PLAN} is {RISKY_PLAN}") for words in for_the_plan)
+
+
+def test_the_card_describes_a_capped_sample_and_a_model_with_skill(trained):
+    card = trained.json("model_card")
+    assert 0.7 * MOST_ROWS < sum(card["rows"].values()) < 1.1 * MOST_ROWS
+    assert card["baseline_auc"] < card["auc_lower"] < card["auc"] < card["auc_upper"]
+    assert card["has_skill"] is True
+    assert card["cutoffs"]["test"][-1] == "2025-10-01"
+    assert sum(feature["importance"] for feature in card["features"]) == pytest.approx(1)
+    assert sum(row["rows"] for row in card["calibration"]) == card["rows"]["test"]
+    assert card["mean_probability"] == pytest.approx(card["observed_rate"], rel=0.25)
+
+
+def test_nothing_from_the_cutoff_on_moves_a_probability(trained, spark, tmp_path):
+    draw, tables, ends = random.Random(0), small_business(), {}
+
+    def later(most):
+        return CUTOFF + timedelta(draw.choice([0, draw.randint(0, most)]))
+
+    for row in list(tables["subscriptions"]):
+        customer, is_open = row[0], row[2] is None
+        if is_open and draw.random() < 0.4:
+            row[2] = draw.choice([later(200), date(9999, 12, 31)])
+            ends[customer] = row[2] + timedelta(GRACE_DAYS) if row[2].year < 9999 else None
+        elif draw.random() < 0.3:
+            tables["subscriptions"].append([customer, later(40), None, 999, 1, "Launched later"])
+        tables["logins"].append([customer, later(40)])
+    tables["subscriptions"] += [[f"new{n}", later(40), None, 5, 1, "New"] for n in range(500)]
+    for rows in tables.values():
+        draw.shuffle(rows)
+    spark.conf.set("spark.sql.shuffle.partitions", 3)
+    try:
+        flags = ("--as-of=2026-01-20", "--scoring-cutoff=month")
+        run = run_scores(write_business(tmp_path, tables), tmp_path / "out", *flags)
+    finally:
+        spark.conf.set("spark.sql.shuffle.partitions", 2)
+
+    before, after = (by_customer(each, "probability") for each in (trained, run))
+    assert len(before) > len(after) > len(before) / 2
+    assert after.items() <= before.items()
+    assert run.json("model") == trained.json("model")
+    known = by_customer(run, "known_end")
+    assert {customer: end for customer, end in known.items() if end} == {
+        customer: end for customer, end in ends.items() if end and customer in known
+    }
+
+
+def test_a_saved_model_gives_the_same_list_for_a_spreadsheet(trained, tmp_path):
+    flags = (AS_OF, f"--model={trained.folder}", "--output-kind=csv")
+    run = run_scores(trained.folder.parent / "churn.toml", tmp_path, *flags)
+    assert run.status == 0, run.text
+    assert "moved" not in run.text
+    [file] = (tmp_path / "churn_scores.csv").glob("*.csv")
+    with file.open(newline="") as text:
+        rows = list(csv.DictReader(text))
+    assert [(row["customerID"], float(row["probability"])) for row in rows] == [
+        (row["customerID"].replace("=", "'="), row["probability"])
+        for row in trained.table("churn_scores")
+    ]
+    assert run.json("model_card") == trained.json("model_card")
+
+
+def test_a_saved_model_warns_of_features_that_have_moved(trained, tmp_path):
+    tables = small_business()
+    for row in tables["subscriptions"]:
+        row[3] *= 10
+    flags = (AS_OF, f"--model={trained.folder}")
+    run = run_scores(write_business(tmp_path, tables), tmp_path / "out", *flags)
+    assert run.status == 0, run.text
+    assert "moved far since the model was trained, at 2026-01-01: mrr." in " ".join(
+        run.text.split()
+    )
+
+
+def test_a_saved_model_is_refused_without_its_features(trained, tmp_path):
+    config = write_business(tmp_path, small_business(50), SUBSCRIPTIONS)
+    run = run_scores(config, tmp_path / "out", AS_OF, f"--model={trained.folder}")
+    assert run.status == 1
+    assert "logins_count_30d, logins_count_90d, logins_days_since_last" in run.text
+    assert not (tmp_path / "out" / "churn_scores.parquet").exists()
+
+
+def test_with_charges_alone_a_years_bill_is_not_a_months(tmp_path):
+    tables = small_business()
+    run = run_scores(write_business(tmp_path, tables, CHARGES), tmp_path / "out", AS_OF)
+    revenue = by_customer(run, "monthly_revenue")
+    prices = {row[0]: Decimal(row[3] // row[4]) for row in tables["subscriptions"]}
+    assert all(amount <= prices[customer] for customer, amount in revenue.items())
+    assert sum(amount == prices[c] for c, amount in revenue.items()) > 0.97 * len(revenue)
+    assert set(by_customer(run, "known_end").values()) == {None}
+
+
+def test_ravenstack_is_refused_for_want_of_leavers(shared_data, tmp_path):
+    run = run_scores(shared_data / "businesses" / "ravenstack" / "churn.toml", tmp_path)
+    assert run.status == 1
+    assert "Too few customers left" in run.text
