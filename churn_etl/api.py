@@ -1,10 +1,11 @@
 """The Python API: the ETL's tables as DataFrames, with no file written."""
 
 import warnings
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 from os import PathLike, fspath
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from churn_etl import pipeline
 from churn_etl.engine.progress import Progress
 from churn_etl.engine.session import DEFAULTS, Session
-from churn_etl.errors import UsageError
+from churn_etl.errors import ChurnError, UsageError
 from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.limits import FIRST_DATE, LAST_DATE
 from churn_etl.options import Options
@@ -22,6 +23,7 @@ from churn_etl.outputs.account import label_warnings
 from churn_etl.outputs.catalog import OUTPUTS
 from churn_etl.outputs.output import Work
 from churn_etl.outputs.scores import scores_of
+from churn_etl.redaction import HIDDEN, redact
 from churn_etl.sources.spelling import Spelling
 
 Place = str | PathLike[str]
@@ -141,6 +143,7 @@ class ChurnData:
         if not output.needs.holds(options):
             raise UsageError(f"There is no {name} here: it needs {output.needs.words}.")
         work = replace(self._work, options=options)
+        work.forget_failures()
         pipeline.guard_labels(work)
         found = label_warnings(work)
         if options.needs_ledger and not self._is_judged:
@@ -177,7 +180,7 @@ def load(
         spelling=Spelling(date_order, decimal_mark, encoding, time_zone),
     )
     session = Session(spark)
-    with ExitStack() as always, ExitStack() as on_failure:
+    with _hiding_secrets(session), ExitStack() as always, ExitStack() as on_failure:
         always.callback(session.restore)
         session.suggest(DEFAULTS)
         options = pipeline.with_business(session, options)
@@ -189,6 +192,20 @@ def load(
     for warning in work.data.warnings():
         warnings.warn(warning, stacklevel=2)
     return ChurnData(work)
+
+
+@contextmanager
+def _hiding_secrets(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except ChurnError as error:
+        hidden = reduce(
+            lambda text, secret: text.replace(secret, HIDDEN), session.secrets, str(error)
+        )
+        if (safe := redact(hidden)) == str(error):
+            raise
+        # Its cause would show them too.
+        raise type(error)(safe) from None
 
 
 def _day(value: date | str) -> date:

@@ -1,6 +1,6 @@
 """The list of outputs, and where each of a run's goes."""
 
-from churn_etl.engine.paths import resolve
+from churn_etl.engine.paths import refuse_overlaps, resolve
 from churn_etl.engine.storage import Storage
 from churn_etl.options import Options
 from churn_etl.outputs.customers import CUBE, CUSTOMER_FEATURES, TRAINING_SET, WIDE
@@ -31,5 +31,7 @@ def path_of(output: Output, storage: Storage, options: Options) -> str:
 
 def wanted_outputs(storage: Storage, options: Options) -> dict[str, Output]:
     """By their paths."""
-    wanted = (o for o in OUTPUTS if o.group in options.outputs and o.needs.holds(options))
-    return {path_of(output, storage, options): output for output in wanted}
+    wanted = [o for o in OUTPUTS if o.group in options.outputs and o.needs.holds(options)]
+    paths = [path_of(output, storage, options) for output in wanted]
+    refuse_overlaps(paths, ())
+    return dict(zip(paths, wanted, strict=True))

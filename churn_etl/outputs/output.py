@@ -46,6 +46,10 @@ class Work:
             raise result
         return result
 
+    def forget_failures(self) -> None:
+        for key in [key for key, result in self._results.items() if isinstance(result, Exception)]:
+            del self._results[key]
+
     def close(self) -> None:
         self.data.keeper.release()
 

@@ -1,7 +1,7 @@
 """The main pass over a business's own tables: they become checked customers and a ledger."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timezone
 from functools import reduce
 from zoneinfo import ZoneInfo
 
@@ -130,7 +130,8 @@ class OwnDataset(Dataset):
 
 
 def _latest_day(rows: Mapping[str, DataFrame], time_zone: str) -> date:
-    today = datetime.now(ZoneInfo(time_zone)).date()
+    # Slim images have no zone database, and UTC needs none.
+    today = datetime.now(timezone.utc if time_zone == "UTC" else ZoneInfo(time_zone)).date()
     days = (
         select(frame, {"day": federation.day_of(frame)})
         for key, frame in rows.items()

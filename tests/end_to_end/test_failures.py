@@ -78,6 +78,10 @@ def test_an_output_that_overlaps_an_input(folder, flag):
     assert_stops(folder, folder, "overlaps the input", flags=[flag.format(folder)])
 
 
+def test_two_outputs_of_one_name(folder):
+    assert_stops(folder, folder, "overlap", flags=["--output-file=survival"], status=2)
+
+
 def test_an_output_that_holds_an_input(folder):
     inputs = tables().write(folder / "cube-2.parquet")
     assert_stops(inputs, folder, "overlaps the input", flags=[])

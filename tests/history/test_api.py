@@ -79,3 +79,29 @@ def test_load_takes_one_kind_of_input(spark):
     for arguments in ({}, {"prefix": "data", "config": "churn.toml"}):
         with pytest.raises(churn_etl.ChurnError, match="either the prefix"):
             churn_etl.load(spark, **arguments)
+
+
+def test_a_failure_is_not_remembered(data, monkeypatch):
+    def cancelled(*_, **__):
+        raise RuntimeError("cancelled")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("churn_etl.telco.cubes.cube_cells", cancelled)
+        with pytest.raises(RuntimeError, match="cancelled"):
+            data.rollup(12)
+    assert "sum_charges" in data.rollup(12).columns
+
+
+def test_an_error_shows_nothing_from_the_environment(spark, tmp_path, monkeypatch):
+    def quoting(session, business):
+        raise churn_etl.ChurnError(f"no user {business.subscriptions.place.options['user']}")
+
+    monkeypatch.setenv("WHO", "hunter2")
+    monkeypatch.setattr("churn_etl.pipeline.read_own", quoting)
+    (tmp_path / "churn.toml").write_text(
+        '[subscriptions]\npath = "s.csv"\noptions = { user = "${WHO}" }\n'
+        'customer = "c"\nstart = "s"\namount = "a"\n'
+    )
+    with pytest.raises(churn_etl.ChurnError, match=r"no user \*\*\*$") as raised:
+        churn_etl.load(spark, config=tmp_path / "churn.toml")
+    assert raised.value.__suppress_context__
