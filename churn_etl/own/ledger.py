@@ -65,7 +65,7 @@ class LedgerParts:
                 "has_bad_event": "is_bad",
             }
             events = select(rows[CHARGES], as_events, keep=[ID, "date"])
-            self.bills = keeper.cache(timeline(events, as_of))
+            self.bills = timeline(events, as_of, keeper.cache)
             self.charges = event_totals(events, as_of)
         self.events = {
             name: EventLog(

@@ -51,7 +51,7 @@ class TelcoDataset(Dataset):
         self._tables = {name: with_codes(source) for name, source in sources.items()}
         events = lifetimes.events(self._tables[BILLING.name])
         self._single = lifetimes.event_totals(events, self.as_of)
-        self._totals = keeper.cache(timeline(events, self.as_of)) if self.as_of else self._single
+        self._totals = timeline(events, self.as_of, keeper.cache) if self.as_of else self._single
         lives = lifetimes.lifetimes(self._totals, with_changes=ledger)
         self.everyone = keeper.keep(federate(lives, attributes(self._tables)))
 
