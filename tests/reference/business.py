@@ -14,8 +14,14 @@ from zoneinfo import ZoneInfo
 from tests.reference.account import CHARGE, CREATION, DAY, TERMINATION, ZERO, Account, Event
 
 _MONTHS = {
-    "month": 1, "monthly": 1, "quarter": 3, "quarterly": 3,
-    "year": 12, "yearly": 12, "annual": 12, "annually": 12,
+    "month": 1,
+    "monthly": 1,
+    "quarter": 3,
+    "quarterly": 3,
+    "year": 12,
+    "yearly": 12,
+    "annual": 12,
+    "annually": 12,
 }
 
 
