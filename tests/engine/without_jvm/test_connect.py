@@ -6,7 +6,7 @@ from pyspark.errors import AnalysisException
 import churn_etl
 from churn_etl import cli
 from churn_etl.engine import connect
-from churn_etl.engine.session import PINNED, Session
+from churn_etl.engine.session import DEFAULTS, PINNED, Session
 from tests.support.tables import Tables, read_rows
 
 
@@ -28,7 +28,12 @@ def test_a_platform_may_forbid_settings_and_caching(spark, tmp_path, monkeypatch
     def forbid(*_, **__):
         raise AnalysisException("[CONFIG_NOT_AVAILABLE]")
 
-    for name in ("get", "set", "unset"):
+    # The client reads a few settings for itself.
+    hidden, get = {*PINNED, *DEFAULTS} - {"spark.sql.session.timeZone"}, type(spark.conf).get
+    monkeypatch.setattr(
+        type(spark.conf), "get", lambda *args: (forbid if args[1] in hidden else get)(*args)
+    )
+    for name in ("set", "unset"):
         monkeypatch.setattr(type(spark.conf), name, forbid)
     monkeypatch.setattr(type(spark.range(1)), "persist", forbid)
     session = Session(spark)
