@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from churn_etl.engine.session import Session
@@ -14,6 +15,8 @@ from churn_etl.redaction import redact
 ERASE_LINE = "\r\x1b[K"
 
 _Result = TypeVar("_Result")
+# Shared by steps within steps, so that one that was cancelled does not hide the cause.
+_failures: ContextVar[list[Exception]] = ContextVar("failures")
 
 
 def on_terminal() -> bool:
@@ -74,14 +77,23 @@ class Progress:
         """Runs independent steps so that one's planning overlaps another's tasks."""
 
         def run(name: str) -> _Result:
-            with self.stage(name) if timed else self._engine.labelled(self._group, name):
-                return steps[name]()
+            token = _failures.set(failures)
+            try:
+                with self.stage(name) if timed else self._engine.labelled(self._group, name):
+                    return steps[name]()
+            except Exception as error:
+                failures.append(error)
+                raise
+            finally:
+                _failures.reset(token)
 
+        failures = _failures.get([])
         with ThreadPoolExecutor(max(len(steps), 1)) as pool:
             futures = [pool.submit(run, name) for name in steps]
             try:
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
+                    if error := future.exception():
+                        raise failures[0] if failures else error
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
                 while not all(future.done() for future in futures):

@@ -62,3 +62,28 @@ def test_a_failed_step_cancels_the_others_and_is_not_called_done(capsys):
     with pytest.raises(KeyError):
         Progress(session(lambda _: cancelled.set())).side_by_side({"a": waiting, "b": failing})
     assert capsys.readouterr().err == ""
+
+
+def test_a_cancelled_step_does_not_hide_the_failure_inside_another():
+    started, cancelled, outer_knows = (threading.Event() for _ in range(3))
+
+    def cancel(_):
+        is_outer = threading.current_thread() is caller
+        (outer_knows if is_outer else cancelled).set()
+
+    def sibling():
+        cancelled.wait()
+        raise InterruptedError
+
+    def slow():
+        started.set()
+        outer_knows.wait()
+
+    def failing():
+        started.wait()
+        raise KeyError
+
+    caller, progress = threading.current_thread(), Progress(session(cancel), quiet=True)
+    inner = {"slow": slow, "failing": failing}
+    with pytest.raises(KeyError):
+        progress.side_by_side({"sibling": sibling, "nest": lambda: progress.side_by_side(inner)})
