@@ -20,8 +20,8 @@ _PACKAGES = {
         "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",
     },
     "iceberg": {
-        "3.3": "org.apache.iceberg:iceberg-spark-runtime-3.3_2.12:1.8.1",
-        "3.4": "org.apache.iceberg:iceberg-spark-runtime-3.4_2.12:1.10.2",
+        "3.3": "org.apache.iceberg:iceberg-spark-runtime-3.3_2.12:1.6.1",
+        "3.4": "org.apache.iceberg:iceberg-spark-runtime-3.4_2.12:1.5.2",
         "3.5": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
         "4.0": "org.apache.iceberg:iceberg-spark-runtime-4.0_2.13:1.10.2",
         "4.1": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
