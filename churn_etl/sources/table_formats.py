@@ -89,7 +89,8 @@ def load_table(
     subject = shown(path) if path else f'format = "{format}"'
     session.require_input(subject, format)
     if format == "jdbc":
-        return _from_database(spark, options)
+        with database.explaining_failures():
+            return _read_once(database.database_rows(spark, options), "a database")
     if path and format in TITLES and not marked:
         raise ChurnError(
             f"There is no {TITLES[format]} table at {shown(path)}.\nCheck the path and the format."
@@ -101,12 +102,6 @@ def load_table(
             return _delta_by_path(session, storage.for_writer(path), options)
         frame = spark.read.format(format).options(**options).load(path and storage.for_reader(path))
         return _read_once(frame, TITLES.get(format, format))
-
-
-def _from_database(spark: SparkSession, options: Options) -> Loaded:
-    reader = spark.read.format("jdbc").options(**database.default_options(options))
-    with database.explaining_failures():
-        return _read_once(reader.options(**options).load(), "a database")
 
 
 def _delta_by_path(session: Session, path: str, options: Options) -> Loaded:

@@ -141,9 +141,21 @@ def read_around_a_change(session, database):
     return first.first()["n"], second.first()["n"]
 
 
-def read_query(session, database, query):
+def read_query(session, database, query, *expressions):
     options = {"url": database.url, "query": query, "user": "shop", "password": PASSWORD}
-    return load_table(session, format="jdbc", options=options).frame.collect()
+    frame = load_table(session, format="jdbc", options=options).frame
+    return [tuple(row) for row in frame.selectExpr(*expressions or "*").collect()]
+
+
+def test_a_timestamp_keeps_its_zone_or_its_lack_of_one(lake, database):
+    query = """SELECT paid_at AS "Paid at", TIMESTAMP '2025-01-31 23:30' AS clock FROM payments"""
+    shown = ["typeof(`Paid at`)", "string(`Paid at`)", "typeof(clock)", "string(clock)"]
+    assert min(lake(read_query, database, query, *shown)) == (
+        "timestamp",
+        "2025-02-01 07:30:00",
+        "timestamp_ntz",
+        "2025-01-31 23:30:00",
+    )
 
 
 def test_an_infinite_date_gets_a_remedy_that_works(lake, database):
