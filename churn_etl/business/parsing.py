@@ -174,7 +174,7 @@ def _windows(section: Section) -> tuple[int, ...]:
 
 def _time_zone(top: Section) -> str:
     name = top.text("time_zone", "Europe/Berlin") or "UTC"
-    if name == "UTC" or re.fullmatch(r"[+-](0\d|1[0-4]):[0-5]\d", name):
+    if name == "UTC":
         return name
     # Empty on a machine without a zone database, where Spark is left to judge.
     known = zoneinfo.available_timezones() - {"localtime", "Factory"}

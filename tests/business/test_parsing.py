@@ -146,6 +146,7 @@ MISTAKES = [
     (f"silence_days = 45\ngrace_days = 5\n{CHARGES}", "grace_days", "add those days"),
     (f'grace_days = "3"\n{PLANS}', "grace_days", "without quotes"),
     (f'time_zone = "America/LosAngeles"\n{PLANS}', "time_zone", "America/Los_Angeles?"),
+    (f'time_zone = "+05:30"\n{PLANS}', "time_zone", "Europe/Berlin"),
     (f'time_zone = "berlin"\n{PLANS}', "time_zone", "Europe/Berlin?"),
     (f'currency = "$"\n{PLANS}', "currency", "USD"),
     (f'{PLANS}currency = "cur"', "subscriptions.currency needs it", 'currency = "USD"'),
