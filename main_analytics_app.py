@@ -15,7 +15,7 @@ if __name__ == "__main__":
     if [int(part) for part in pyspark.__version__.split(".")[:2]] < [3, 3]:
         sys.exit(NEEDS + "Spark " + pyspark.__version__ + ".")
 
-    from churn_etl.cli import main
+    from churn_etl.cli.etl import build_parser, main
     from churn_etl.cli.platforms import run_script
 
-    run_script(main)
+    run_script(main, build_parser())

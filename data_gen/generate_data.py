@@ -17,5 +17,6 @@ if __name__ == "__main__":
 
     from churn_etl.cli.platforms import run_script
     from data_gen.cli import main
+    from data_gen.options import build_parser
 
-    run_script(main)
+    run_script(main, build_parser())

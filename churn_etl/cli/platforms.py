@@ -1,7 +1,9 @@
 """The habits of the managed services that run the two scripts."""
 
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 # AWS Glue passes these to every job, so they show that it is Glue that runs us.
 _GLUE_IDS = frozenset({"--JOB_NAME", "--JOB_ID", "--JOB_RUN_ID"})
@@ -44,25 +46,27 @@ _GLUE_FAMILIES = (
 )
 
 
-def run_script(main: Callable[[Sequence[str]], int]) -> None:
+def run_script(main: Callable[[Sequence[str]], int], parser: ArgumentParser) -> None:
     # Databricks takes any SystemExit for a failure, even one with status 0.
-    if status := main(without_glue_arguments(sys.argv[1:])):
+    if status := main(without_glue_arguments(sys.argv[1:], parser)):
         sys.exit(status)
 
 
-def without_glue_arguments(argv: Sequence[str]) -> list[str]:
+def without_glue_arguments(argv: Sequence[str], parser: ArgumentParser) -> list[str]:
     if not _GLUE_IDS & {word.partition("=")[0] for word in argv}:
         return list(argv)
+    with_value = {
+        name for flag in parser._actions if flag.nargs != 0 for name in flag.option_strings
+    }
     ours = []
-    awaits_value = False
-    for word in argv:
-        name, equals, _ = word.partition("=")
-        if name in _GLUE_ARGUMENTS or name.startswith(_GLUE_FAMILIES):
-            awaits_value = not equals
-            continue
-        is_glues_value = awaits_value and not word.startswith("--")
+    for before, word in pairwise(["", *argv]):
+        is_glues_value = _is_glues(before) and "=" not in before and not word.startswith("--")
         # Glue gives every parameter a value, our switches too.
-        if not is_glues_value and word not in ("", "true"):
+        is_filler = word in ("", "true") and before not in with_value
+        if not (_is_glues(word) or is_glues_value or is_filler):
             ours.append(word)
-        awaits_value = False
     return ours
+
+
+def _is_glues(word: str) -> bool:
+    return word.partition("=")[0] in _GLUE_ARGUMENTS or word.startswith(_GLUE_FAMILIES)

@@ -69,19 +69,26 @@ def test_on_glue_a_mistyped_flag_is_still_an_error(script, run, capsys):
 def test_glues_arguments_go_and_ours_stay():
     argv = ["--skip-eda", "true", "--enable-spark-ui", "--input-prefix", "in/", *FROM_GLUE]
 
-    kept = without_glue_arguments([*argv, "--debug-nulls", "", "--output-prefix=out/"])
+    argv += ["--debug-nulls", "", "--output-prefix=out/"]
+    kept = without_glue_arguments(argv, build_parser())
 
     assert kept == ["--skip-eda", "--input-prefix", "in/", "--debug-nulls", "--output-prefix=out/"]
+
+
+def test_on_glue_a_flag_that_takes_true_keeps_it():
+    ours = ["--use-decimal", "true", "--output-prefix", ""]
+
+    assert without_glue_arguments([*ours, *FROM_GLUE], build_generator_parser()) == ours
 
 
 def test_elsewhere_nothing_goes():
     argv = ["--conf", "spark.a=1", "--enable-metrics", "true", "--output-prefix", ""]
 
-    assert without_glue_arguments(argv) == argv
+    assert without_glue_arguments(argv, build_parser()) == argv
 
 
 @pytest.mark.parametrize("parser", [build_parser, build_generator_parser])
 def test_no_flag_of_ours_is_taken_for_glues(parser):
     flags = list(parser()._option_string_actions)
 
-    assert without_glue_arguments(["--JOB_NAME=churn", *flags]) == flags
+    assert without_glue_arguments(["--JOB_NAME=churn", *flags], parser()) == flags
