@@ -90,9 +90,9 @@ def test_a_whole_run_is_a_fixed_number_of_jobs_and_keeps_nothing(
     checkpointed_jobs, checkpointed = jobs_and_tables("checkpointed")
     monkeypatch.setattr(pipeline, "main_pass", partial(pipeline.main_pass, lends_frames=True))
     jobs, cached = jobs_and_tables("cached")
-    # The as-of date, the checks, the census, four sums for retention, the delivery's days, and
+    # The as-of date, the checks, the census, four sums for retention, two for the delivery, and
     # a write for each table.
-    assert (jobs, len(cached)) == (8 + 17, 17)
+    assert (jobs, len(cached)) == (9 + 17, 17)
     # The cubes' cells take one of their own.
     assert checkpointed_jobs == jobs + 1
     assert checkpointed == cached
