@@ -43,7 +43,7 @@ setup: setup-run $(VENV)/dev.installed ## Make .venv/ with all that development 
 setup-run: $(VENV)/run.installed ## Make .venv/ with only Spark, churn-etl and, if none fits, a JDK
 	@$(PYTHON) tools/jdk.py
 
-lock: ## Resolve requirements/*.in again; needs uv
+lock: lock-engines ## Resolve requirements/*.in again; needs uv
 	$(LOCK) requirements/run.in -o requirements/run.txt
 	$(LOCK) requirements/jdk.in -c requirements/platforms.txt -o requirements/jdk.txt
 	$(LOCK) requirements/dev.in pyproject.toml -c requirements/platforms.txt \

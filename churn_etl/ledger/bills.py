@@ -9,10 +9,9 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from churn_etl.ledger.lifetimes import HALF
+from churn_etl.ledger.lifetimes import HALF, is_event
 from churn_etl.schema import CHARGE, CREATION, ID, TERMINATION
 from churn_etl.sql import aggregate, literal, month_number, select, where
-from churn_etl.telco.tables import is_event
 
 # Sorting compares eight bytes first, which a hash tells apart where similar ids do not.
 _BILLS = f"PARTITION BY xxhash64({ID}), {ID}, is_bill ORDER BY month"

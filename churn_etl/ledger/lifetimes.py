@@ -11,9 +11,8 @@ from pyspark.sql import DataFrame
 
 from churn_etl.quality.rejects import CheckedTable
 from churn_etl.quality.rules import any_broken
-from churn_etl.schema import CHARGE, CREATION, ID, TERMINATION
+from churn_etl.schema import CHARGE, CREATION, EVENT_KINDS, ID, TERMINATION
 from churn_etl.sql import aggregate, literal, month_number, select, where
-from churn_etl.telco.tables import is_event
 
 # Squared cents can outgrow a long, so an amount is squared in two halves of this size.
 HALF = 10**6
@@ -31,6 +30,10 @@ LIFETIME_MERGES = {
     "first_charge": "min",
     "last_payment": "max",
 }
+
+
+def is_event(kind: str) -> str:
+    return f"kind_code = {EVENT_KINDS.index(kind)}"
 
 
 def events(billing: CheckedTable) -> DataFrame:

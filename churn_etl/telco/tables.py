@@ -11,6 +11,7 @@ from churn_etl.engine.paths import parent, resolve, shown
 from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
+from churn_etl.ledger.lifetimes import is_event
 from churn_etl.limits import FIRST_BIRTH_DATE
 from churn_etl.quality import rules
 from churn_etl.quality.rejects import CheckedTable
@@ -26,10 +27,6 @@ from churn_etl.telco import labels
 from churn_etl.telco.schema import BILLING, FEATURES_BY_TABLE, INPUT_TABLES, KNOWN_LABELS, META
 
 _CURRENCIES_SHOWN = 20
-
-
-def is_event(kind: str) -> str:
-    return f"kind_code = {EVENT_KINDS.index(kind)}"
 
 
 def is_feature(table: Table, feature: str) -> str:
