@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from churn_etl.engine.files import local_path
-from churn_etl.engine.files import without_globbing as without_globbing
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError, UsageError
 

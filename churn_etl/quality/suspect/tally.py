@@ -82,7 +82,7 @@ def _charge_cells(bills: DataFrame, charges: DataFrame) -> list[Cell]:
         "copies": f"IF({alike}, charges, 1)",
         "hidden": f"IF(is_last AND NOT {alike}, charges - 2, 0)",
     }
-    found = _count(select(months, columns), customers="count(1)", hidden="sum(hidden)")
+    found = _count(select(months, columns), by_customer=False, hidden="sum(hidden)")
     seen: Counter[int] = Counter()
     hidden: Counter[int] = Counter()
     for row in found:
@@ -101,23 +101,29 @@ def _cells(rows: DataFrame, day: str, cents: str, rest: Sequence[str]) -> list[C
     others = {f"other_{at}": f"`{column}`" for at, column in enumerate(rest)}
     named = select(rows, {"day": day, "cents": cents, **others}, keep=[ID])
     sets = aggregate(named, [ID, "day", "cents", *others], {"copies": "count(1)"})
-    return [_cell(row) for row in _count(sets, customers=f"count(DISTINCT {ID})")]
+    return [_cell(row) for row in _count(sets, by_customer=True)]
 
 
-def _count(sets: DataFrame, **more: str) -> list[Row]:
+def _count(sets: DataFrame, *, by_customer: bool, **more: str) -> list[Row]:
+    """Without `by_customer`, each set is another customer's."""
     size = "IF(cents < 0, -1, 1) * CAST(log2(2D * abs(cents) + 1) AS INT)"
     sized = sets.where(f"day BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}").selectExpr(
         "*", f"{size} AS size"
     )
     measures = {
-        "cents": "avg(CAST(cents AS DOUBLE))",
+        "total": "sum(CAST(cents AS DOUBLE))",
         "rows": "sum(copies)",
         "sets": "count(1)",
         "repeated": count_where("copies > 1"),
         "doubled": count_where("copies % 2 = 0"),
         "tripled": count_where("copies % 3 = 0"),
     }
-    return aggregate(sized, ["day", "size"], {**measures, **more}).collect()
+    if by_customer:
+        # Within the customer's partition. A distinct count would shuffle every row.
+        sized = aggregate(sized, [ID, "day", "size"], measures)
+        measures = {name: f"sum({name})" for name in measures}
+    cells = aggregate(sized, ["day", "size"], {**measures, **more, "customers": "count(1)"})
+    return cells.selectExpr("*", "total / sets AS cents").collect()
 
 
 def _cell(row: Row) -> Cell:
