@@ -1,5 +1,6 @@
 """The one place that wires the steps: read -> check -> ledger -> outputs -> stage -> publish."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
@@ -121,8 +122,8 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
     append_to = path_of(WIDE, storage, options) if is_append else None
     if append_to:
         _refuse_other_money(options, session, append_to, previous.get("options", {}))
-    names = [output.name for output in outputs.values()]
-    progress.plan([_READING, _CHECKING, *[_DOUBTING] * options.needs_ledger, *names, _PUBLISHING])
+    groups = dict.fromkeys(output.group for output in outputs.values())
+    progress.plan([_READING, _CHECKING, *[_DOUBTING] * options.needs_ledger, *groups, _PUBLISHING])
 
     with publication, closing(main_pass(session, progress, options)) as work:
         with publication.keeping_failed_rejects(work.data.rejects):
@@ -211,8 +212,12 @@ def _stage_outputs(work: Work, publication: Publication, outputs: Mapping[str, O
             most_files=output.most_files(work),
         )
 
+    groups: dict[str, dict[str, Callable[[], object]]] = defaultdict(dict)
+    for path, output in outputs.items():
+        groups[output.group][output.name] = partial(stage, path, output)
     steps: dict[str, Callable[[], object]] = {
-        output.name: partial(stage, path, output) for path, output in outputs.items()
+        group: partial(work.progress.side_by_side, members, timed=False)
+        for group, members in groups.items()
     }
     if options.strict:
         # First, so that a wrong delivery costs no more work.

@@ -37,4 +37,6 @@ def test_from_a_csv_to_the_page(spark, tmp_path, capsys, monkeypatch, page, head
     (exports / "churn.toml").write_text(blocks("docs/start.md", "toml")[0])
     assert commands.main(run) == 0
     assert headline in capsys.readouterr().out
-    assert "Business" in (tmp_path / "results" / "report.html").read_text("utf-8")
+    assert f"<b>{headline.split()[2].strip(',')}</b>" in (
+        tmp_path / "results" / "report.html"
+    ).read_text("utf-8")
