@@ -35,7 +35,6 @@ class ClassArchive:
     def java_options(self) -> list[str]:
         if self.path.exists():
             return [f"-XX:SharedArchiveFile={self.path}", _QUIET]
-        # It says a line as it saves, which is no result of ours.
         return ["-XX:+RecordDynamicDumpInfo", "-XX:+DisplayVMOutputToStderr", _QUIET]
 
     def save(self) -> None:
@@ -46,6 +45,8 @@ class ClassArchive:
         partial = self.path.with_suffix(f".{os.getpid()}")
         with suppress(Exception):
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            # It says a line as it saves, which is no result of ours.
+            gateway.jvm.System.setOut(gateway.jvm.System.err)
             try:
                 _diagnostic_command(gateway, "vmCds", "dynamic_dump", str(partial))
                 # Each is about 100 MB, and another Java or Spark makes a new one.
