@@ -134,10 +134,9 @@ def _with_words_early_on(part: Part, names: Sequence[str]) -> list[str]:
     if not names:
         return []
     texts = {name: f"CAST({name} AS STRING)" for name in names}
-    first = select(part.rows, texts).limit(_ROWS_PEEKED)
-    first = extend(first, {f"tidy_{name}": numbers.tidy(name) for name in names})
-    widths = select(first, {name: _width(name, f"tidy_{name}") for name in names}).collect()
-    return [name for name in names if any(row[name] == _TYPES.index("string") for row in widths)]
+    filled = {name: f"IF({labels.is_blank(text)}, NULL, {text})" for name, text in texts.items()}
+    first = select(part.rows, filled).limit(_ROWS_PEEKED).collect()
+    return [n for n in names if any(row[n] and not re.search(r"\d", row[n]) for row in first)]
 
 
 def attribute_types(table: Table, parts: Sequence[Evidence]) -> dict[str, str]:

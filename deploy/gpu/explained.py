@@ -16,6 +16,11 @@ EXPLAINED: list[tuple[str, str, str]] = [
         "AQEShuffleReadExec: .* child not being columnar",
         "only in an audit, where the shuffle that it reads ran on the CPU",
     ),
+    (
+        ".*-adaptive",
+        "BroadcastHashJoinExec: explain only mode with AQE",
+        "only in an audit, which cannot see where the broadcast would run",
+    ),
 ]
 
 
