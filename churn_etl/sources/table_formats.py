@@ -123,10 +123,10 @@ def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
     states = {"delta": _delta_state, "iceberg": _iceberg_state}
     if format in states:
         if _travels(options):
-            return _chosen(frame, format, options)
+            return _chosen(_at_version(spark, name, format, options), format, options)
         version, size = states[format](spark, name)
         if version is not None:
-            pinned = spark.read.options(**options, versionAsOf=version).table(name)
+            pinned = _at_version(spark, name, format, {**options, "versionAsOf": str(version)})
             # An Iceberg snapshot keeps the columns of its own time.
             if pinned.schema == frame.schema:
                 return _versioned(pinned, format, version, size)
@@ -135,6 +135,16 @@ def _by_name(spark: SparkSession, name: str, options: Options) -> Loaded:
         # Spark lists the files once for each frame.
         return Loaded(frame, None, _estimated_size(frame), f"the table {name}")
     return _read_once(frame, f"the table {name}")
+
+
+def _at_version(spark: SparkSession, name: str, format: str, options: Options) -> DataFrame:
+    """Spark 3 passes these two options on to Iceberg, which ignores them in silence."""
+    clauses = {"versionasof": "VERSION", "timestampasof": "TIMESTAMP"}
+    for option, value in options.items():
+        if format == "iceberg" and option.lower() in clauses:
+            when = value if value.isdecimal() else "'" + re.sub(r"['\\]", "", value) + "'"
+            return spark.sql(f"SELECT * FROM {name} {clauses[option.lower()]} AS OF {when}")
+    return spark.read.options(**options).table(name)
 
 
 def _travels(options: Options) -> bool:
