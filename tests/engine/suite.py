@@ -5,6 +5,7 @@ _ON_ALL = (
     "history/test_features_reference.py",
     "history/test_retention_reference.py",
     "ledger/",
+    "own/test_own_reference.py",
     "telco/",
 )
 _WITHOUT_JVM = "engine/without_jvm/"
@@ -17,7 +18,6 @@ _ALSO = {
         "end_to_end/test_lab_parity.py",
         "history/test_api.py",
         "own/test_own_bad_rows.py",
-        "own/test_own_reference.py",
     ),
 }
 
