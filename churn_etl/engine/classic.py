@@ -52,7 +52,7 @@ class Checkpoints(Keeper):
         # Queries that run side by side need their checkpoint finished first.
         kept = frame.localCheckpoint(eager=read_side_by_side)
         # `unpersist` does not free a checkpoint.
-        self._releases.append(lambda: kept._jdf.queryExecution().logical().rdd().unpersist(False))
+        self._releases.append(lambda: kept._jdf.queryExecution().logical().rdd().unpersist(True))
         # New ids for its columns: Spark 3.3 cannot join two checkpoints that share one.
         return kept.toDF(*kept.columns)
 

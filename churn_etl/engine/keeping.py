@@ -16,7 +16,8 @@ class Keeper:
         # Spark finds a cache by its plan, in which a folder is only a path. Without a mark of its
         # own, this frame would get an earlier one's rows, and share its release.
         own = frame.where(f"{secrets.randbits(62)}L >= 0").persist()
-        self._releases.append(own.unpersist)
+        # It waits, since a release that is still under way when Spark stops prints stack traces.
+        self._releases.append(lambda: own.unpersist(blocking=True))
         return own
 
     def keep(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:
