@@ -58,7 +58,8 @@ def empty_iceberg(path):
 
 def delta_to_parquet(source, target, version=None):
     table = DeltaTable(source, version=version and int(version))
-    pq.write_table(table.to_pyarrow_table(), target)
+    # The pyarrow engine reads through Python from its own threads, which can abort the exit.
+    pq.write_table(table.to_pyarrow_table(engine="datafusion"), target)
     return table.version()
 
 
