@@ -1,12 +1,15 @@
 """A Spark standalone master and two workers, each a process of its own."""
 
 import contextlib
+import time
 from dataclasses import dataclass
 
 import psutil
 
 from tests.platforms.support.servers import LOOPBACK, Process, free_ports, get_json
 from tests.support.processes import QUICK_JVM
+
+_UI_DELAY_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -15,26 +18,52 @@ class Cluster:
     workers: list
 
     def kill_an_executor_that_holds_data(self, job):
-        """Waits until one has written shuffle data and cached rows, and returns its id."""
-        port = self.settings["spark.ui.port"]
+        """Waits until one has cached rows and unread shuffle data, and returns its id."""
 
-        def holder():
-            for application in get_json(port, "/api/v1/applications"):
-                executors = get_json(port, f"/api/v1/applications/{application['id']}/executors")
-                for executor in executors:
-                    if executor["rddBlocks"] and executor["totalShuffleWrite"]:
-                        return executor["id"]
+        def kill_one():
+            if not self._holders():
+                return None
+            # A stage may end at any moment, so look again while no task can.
+            with _suspended(self._executors()) as processes:
+                time.sleep(_UI_DELAY_SECONDS)
+                for victim in self._holders():
+                    (process,) = [
+                        p for p in processes if f"--executor-id {victim} " in _command_of(p)
+                    ]
+                    process.kill()
+                    return victim
             return None
 
-        victim = job.wait_for(holder)
-        (process,) = [
-            child
-            for worker in self.workers
-            for child in psutil.Process(worker.popen.pid).children()
-            if f"--executor-id {victim} " in _command_of(child)
-        ]
-        process.kill()
-        return victim
+        return job.wait_for(kill_one)
+
+    def _holders(self):
+        """Of cached rows, and of output from a stage that is still running."""
+        port = self.settings["spark.ui.port"]
+        found = set()
+        for application in get_json(port, "/api/v1/applications"):
+            api = f"/api/v1/applications/{application['id']}"
+            caching = {e["id"] for e in get_json(port, f"{api}/executors") if e["rddBlocks"]}
+            for stage in get_json(port, f"{api}/stages?status=active&details=true"):
+                for executor, done in stage["executorSummary"].items():
+                    if executor in caching and done["succeededTasks"] and done["shuffleWrite"]:
+                        found.add(executor)
+        return found
+
+    def _executors(self):
+        children = [c for w in self.workers for c in psutil.Process(w.popen.pid).children()]
+        return [child for child in children if "--executor-id" in _command_of(child)]
+
+
+@contextlib.contextmanager
+def _suspended(processes):
+    try:
+        for process in processes:
+            process.suspend()
+        yield processes
+    finally:
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def _command_of(process):
@@ -71,6 +100,7 @@ def standalone_cluster(installation, folder):
             "spark.executor.cores": "1",
             "spark.ui.enabled": "true",
             "spark.ui.port": driver_ui,
+            "spark.ui.liveUpdate.period": "0",
             # Both executors take part from the first job on.
             "spark.cores.max": "2",
             "spark.scheduler.minRegisteredResourcesRatio": "1",
