@@ -17,6 +17,7 @@ from churn_etl.lab.dataset import FiveTables
 from churn_etl.outputs.output import Work
 
 STAGES = READING, CHECKING = "reading the inputs", "federating and checking"
+_SMALL_BYTES = 64 << 20
 
 
 def configure(session: Session, options: Options) -> tuple[Options, Inputs]:
@@ -51,6 +52,9 @@ def prepare(
     with progress.stage(READING), inputs.explaining():
         sources = inputs.read()
     size = sum(source.size for source in sources.values())
+    # A table whose format records no size may be of any.
+    if not lends_frames and size < _SMALL_BYTES and all(s.size for s in sources.values()):
+        session.engine.expect_short_run()
     cache = session.new_cache(size, lends_frames=lends_frames)
     with ExitStack() as on_failure:
         on_failure.callback(cache.release)

@@ -60,15 +60,16 @@ def pick(values: Iterable[Literal], index: str) -> str:
     """`values[index]`, for an index that is never null: ANSI mode mishandles that."""
     choices = list(values)
     if 0 < len(choices) <= _MOST_CASES:
-        return _cases(f"CAST({index} AS INT)", map(literal, choices))
+        return cases(f"CAST({index} AS INT)", map(literal, choices))
     if len(choices) <= _MOST_ITEMS:
         return item(array(choices), index)
     pieces = (choices[at : at + _MOST_ITEMS] for at in range(0, len(choices), _MOST_ITEMS))
     within = f"({index}) % {_MOST_ITEMS}"
-    return _cases(f"({index}) DIV {_MOST_ITEMS}", (item(array(p), within) for p in pieces))
+    return cases(f"({index}) DIV {_MOST_ITEMS}", (item(array(p), within) for p in pieces))
 
 
-def _cases(index: str, values: Iterable[str]) -> str:
+def cases(index: str, values: Iterable[str]) -> str:
+    """Like `pick`, among expressions."""
     return f"CASE {index} {' '.join(f'WHEN {at} THEN {v}' for at, v in enumerate(values))} END"
 
 

@@ -35,6 +35,8 @@ class Log:
     table: str
     kind: Kind
     cells: Sequence[Cell]
+    # If there are any, only these say which rows are identical.
+    sampled: Sequence[Cell] = ()
 
     @property
     def span(self) -> Period:
@@ -51,8 +53,11 @@ class Log:
         return Series(self.counts(measure), self.span)
 
     def during(self, period: Period) -> "Log":
-        cells = [cell for cell in self.cells if period.first <= cell.day <= period.last]
-        return Log(self.table, self.kind, cells)
+        cells, sampled = (
+            [cell for cell in some if period.first <= cell.day <= period.last]
+            for some in (self.cells, self.sampled)
+        )
+        return Log(self.table, self.kind, cells, sampled)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """`unmatched`: ids that do not name the same customers in every table, or name nobody."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from pyspark.sql import DataFrame, Row
 
@@ -15,7 +15,7 @@ _MANY_MORE = 0.05
 
 
 def unmatched(data: Dataset) -> Iterator[Anomaly]:
-    """Runs a job, and a second if some ids are nobody's."""
+    """Runs a job, and up to two more if some ids are nobody's."""
     tables = {name: f"rows{at}" for at, name in enumerate(data.row_counts)}
     counts = {tables[name]: f"coalesce({column}, 0)" for name, column in data.row_counts.items()}
     digits = replaced(ID, "^[0-]+")
@@ -26,19 +26,7 @@ def unmatched(data: Dataset) -> Iterator[Anomaly]:
         "is_one": f"{digits} = '1' AND {ID} != '-1'",
     }
     ids = select(data.everyone.where(f"{ID} IS NOT NULL"), columns | counts, keep=[ID, "kept"])
-    measures = {"ones": count_where("is_one"), "customer": f"min({where('is_customer', ID)})"}
-    for rows in tables.values():
-        stranger, nobody = f"{rows} > 0 AND NOT is_customer", f"kept AND is_nobody AND {rows} > 0"
-        measures |= {
-            f"{rows}_matched": count_where(f"{rows} > 0 AND is_customer"),
-            f"{rows}_strangers": count_where(stranger),
-            f"{rows}_stranger": f"min({where(stranger, ID)})",
-            f"{rows}_nobody": f"max_by({ID}, {where(nobody, rows)})",
-            f"{rows}_nobodys": f"max({where(nobody, rows)})",
-            f"{rows}_most": f"max({where('NOT is_nobody', rows)})",
-            f"{rows}_mean": f"avg({where(f'NOT is_nobody AND {rows} > 0', rows)})",
-        }
-    found = select(ids, measures).collect()[0]
+    found = _tally(ids, tables.values())
     partly = {n: r for n, r in tables.items() if found[f"{r}_strangers"] and found[f"{r}_matched"]}
     near = _near_misses(ids, partly, data.attribute_tables) if partly else {}
     for name, rows in tables.items():
@@ -68,10 +56,37 @@ def unmatched(data: Dataset) -> Iterator[Anomaly]:
             )
 
 
+def _tally(ids: DataFrame, tables: Collection[str]) -> Row:
+    """Examples are looked for only where one may be needed: text makes an aggregate slow."""
+    counts: dict[str, str] = {}
+    examples = {"customer": f"min({where('is_customer', ID)})", "ones": count_where("is_one")}
+    for rows in tables:
+        stranger, nobody = f"{rows} > 0 AND NOT is_customer", f"kept AND is_nobody AND {rows} > 0"
+        counts |= {
+            f"{rows}_matched": count_where(f"{rows} > 0 AND is_customer"),
+            f"{rows}_strangers": count_where(stranger),
+            f"{rows}_nobodys": f"max({where(nobody, rows)})",
+        }
+        examples |= {
+            f"{rows}_stranger": f"min({where(stranger, ID)})",
+            f"{rows}_nobody": f"max_by({ID}, {where(nobody, rows)})",
+            f"{rows}_most": f"max({where('NOT is_nobody', rows)})",
+            f"{rows}_mean": f"avg({where(f'NOT is_nobody AND {rows} > 0', rows)})",
+        }
+    found = select(ids, counts).collect()[0]
+    if not any(
+        found[f"{rows}_nobodys"] or (found[f"{rows}_strangers"] and not found[f"{rows}_matched"])
+        for rows in tables
+    ):
+        return found
+    return select(ids, counts | examples).collect()[0]
+
+
 def _is_placeholder(found: Row, rows: str) -> bool:
-    count, name = found[f"{rows}_nobodys"] or 0, found[f"{rows}_nobody"] or ""
+    if not (count := found[f"{rows}_nobodys"]):
+        return False
     # Where customers are numbered from 0, that one must be far busier than any other.
-    if found.ones and name.startswith("0"):
+    if found.ones and found[f"{rows}_nobody"].startswith("0"):
         return bool(count >= 2 * (found[f"{rows}_most"] or 0) + 3)
     return bool(count > (found[f"{rows}_mean"] or 1))
 

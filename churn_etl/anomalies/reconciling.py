@@ -6,6 +6,8 @@ from pyspark.sql import DataFrame
 
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
+from churn_etl.engine.windows import with_neighbours
+from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, count_where, extend, month_number, select, sum_where, where
@@ -33,7 +35,10 @@ def reconcile(
         f"least(greatest({year.start}, IF(is_older, {covered.start} + term - 1, 0)), {year.stop})"
     )
     customers = extend(terms, {"since": since}).hint("shuffle_hash")
-    bills = sampled(ledger.bills.where(f"bill > 0 AND month < {covered.stop}")).join(customers, ID)
+    before, after = {"previous_bill": "bill"}, {"next_billed_month": "month"}
+    months = monthly(sampled(ledger.bills.charges))
+    bills = with_neighbours(months, [ID], "month", before=before, after=after)
+    bills = bills.where(f"month < {covered.stop}").join(customers, ID)
     changes = sampled(ledger.subscriptions.changes).join(customers, ID)
     sides = _contracted(changes, year).join(_billed(bills, year), ID, "full_outer")
     measures = {

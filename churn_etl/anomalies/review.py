@@ -5,7 +5,7 @@ from functools import partial
 
 from churn_etl.anomalies.amounts import scale
 from churn_etl.anomalies.dates import far_dates, main_span, open_ends, stray_as_of
-from churn_etl.anomalies.delivery import Delivery, Kind
+from churn_etl.anomalies.delivery import Delivery, Kind, Log
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.ids import unmatched
 from churn_etl.anomalies.leavers import no_leavers, overlap
@@ -22,12 +22,12 @@ from churn_etl.dataset import Dataset
 
 def find_anomalies(data: Dataset, *, as_of_is_default: bool) -> list[Anomaly]:
     """A sample may pass a delivery. Only all its rows can fail one, and give the figures."""
-    # Only these tables' rules look at a sample.
-    is_sampled = data.ledger.events or data.ledger.subscriptions
-    sample = Sample.sized_for(data.totals) if is_sampled else Sample()
-    if sample.one_in and not _find(data, sample, as_of_is_default):
-        return []
-    return _find(data, Sample(), as_of_is_default)
+    sample = Sample.sized_for(data.totals)
+    found = _find(data, sample, as_of_is_default)
+    # The lab's own data always raises this one, which owes nothing to a sample.
+    if sample.one_in and any(suspect.check != "overlap" for suspect in found):
+        return _find(data, Sample(), as_of_is_default)
+    return found
 
 
 def _find(data: Dataset, sample: Sample, as_of_is_default: bool) -> list[Anomaly]:
@@ -70,6 +70,6 @@ def review(delivery: Delivery) -> list[Anomaly]:
         log = whole.during(span)
         if log.cells:
             found += silences(log, delivery.accounts, last_day)
-            found += repeats(log)
+            found += repeats(Log(log.table, log.kind, log.sampled or log.cells))
             found += scale(log) if log.kind is not Kind.EVENTS else ()
     return found

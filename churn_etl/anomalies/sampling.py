@@ -10,6 +10,7 @@ from churn_etl.schema import ID
 
 # A sample is far larger than the businesses on which the rules' misses are measured.
 FEWEST_CUSTOMERS, FEWEST_ROWS = 20_000, 250_000
+_FEWEST_OF_A_DAY = 50
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,15 @@ class Sample:
         }
         return cls({table: step for table, step in steps.items() if step > 1})
 
-    def of(self, rows: DataFrame, table: str) -> DataFrame:
-        """The rows of the customers who are sampled for that table."""
+    def holds(self, table: str) -> str:
+        """SQL for whether a row's customer is sampled for that table."""
         step = self.one_in.get(table)
-        return rows.where(f"xxhash64({ID}) % {step} = 0") if step else rows
+        return f"xxhash64({ID}) % {step} = 0" if step else "true"
+
+    def of(self, rows: DataFrame, table: str) -> DataFrame:
+        return rows.where(self.holds(table))
+
+    def too_quiet(self, table: str, rows_by_day: Mapping[int, int]) -> set[int]:
+        """The days of which a sample would hold too little."""
+        fewest = self.one_in[table] * _FEWEST_OF_A_DAY
+        return {day for day, rows in rows_by_day.items() if rows < fewest}

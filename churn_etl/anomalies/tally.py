@@ -1,48 +1,65 @@
 """The ledger as counts by day. What is collected is bounded by days and powers of two."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 
 from pyspark.sql import DataFrame, Row
 
 from churn_etl.anomalies.delivery import Accounts, Cell, Kind, Log
 from churn_etl.anomalies.leavers import LATE_DAYS
 from churn_etl.anomalies.sampling import Sample
-from churn_etl.ledger.model import EventLog, Ledger
+from churn_etl.ledger.model import Ledger
 from churn_etl.limits import FIRST_DATE, LAST_DATE
-from churn_etl.months import month_of
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, literal, select, where
+from churn_etl.sql import aggregate, count_where, extend, literal, select, where
 
-# A month is counted again from its single charges when its totals hide this many of them.
-_HIDDEN_CHARGES, _HIDDEN_SHARE = 5, 0.005
+_SIZE = "IF(cents < 0, -1, 1) * CAST(log2(2D * abs(cents) + 1) AS INT)"
 
 
 def tally_logs(ledger: Ledger, charges_table: str, sample: Sample) -> list[Log]:
     logs = []
-    if ledger.bills is not None and ledger.charges is not None:
-        logs.append(Log(charges_table, Kind.CHARGES, _charge_cells(ledger.bills, ledger.charges)))
+    if ledger.bills is not None:
+        rows = _narrow(ledger.bills.charges, "date", "cents", [])
+        logs.append(_log(charges_table, Kind.CHARGES, rows, sample))
     if ledger.subscriptions:
         rest = ["end", *(attribute.column for attribute in ledger.subscriptions.attributes)]
-        cells = _cells(ledger.subscriptions.rows, "start", "monthly_cents", rest)
-        logs.append(Log("subscriptions", Kind.SUBSCRIPTIONS, cells))
+        rows = _narrow(ledger.subscriptions.rows, "start", "monthly_cents", rest)
+        logs.append(_log("subscriptions", Kind.SUBSCRIPTIONS, rows, sample))
     for name, log in ledger.events.items():
-        logs.append(Log(f"events.{name}", Kind.EVENTS, _event_cells(log, f"events.{name}", sample)))
+        rows = _narrow(log.rows, "date", None, [*log.measures.values()])
+        logs.append(_log(f"events.{name}", Kind.EVENTS, rows, sample))
     return logs
 
 
-def _event_cells(log: EventLog, table: str, sample: Sample) -> list[Cell]:
-    cells = _cells(sample.of(log.rows, table), "date", None, [*log.measures.values()])
+def _narrow(rows: DataFrame, day: str, cents: str | None, rest: Sequence[str]) -> DataFrame:
+    """Rows are identical when the customer, the day, the amount and the `rest` are."""
+    others = {f"other_{at}": f"`{column}`" for at, column in enumerate(rest)}
+    kept = select(rows, {"day": day, **({"cents": cents} if cents else {}), **others}, keep=[ID])
+    return kept.where(f"day BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}")
+
+
+def _log(table: str, kind: Kind, rows: DataFrame, sample: Sample) -> Log:
+    """A sample only tells which rows are alike. The dates and amounts are always everyone's."""
     if table not in sample.one_in:
-        return cells
-    # A few stray dates would slip through a sample, so the rows are everyone's.
-    sampled = {cell.day: cell for cell in cells}
-    days = aggregate(log.rows, ["date"], {"rows": "count(1)"}).collect()
-    return [
-        sampled.get(number, Cell(number, 0, 0, 0, 0, 0, 0, 0))._replace(rows=rows)
-        for day, rows in days
-        for number in [day.toordinal()]
-    ]
+        return Log(table, kind, _cells(rows))
+    if kind is Kind.EVENTS:
+        # Their rhythm is in customers a day, and one customer's events come in clumps.
+        seen = {cell.day: cell for cell in _cells(sample.of(rows, table))}
+        unseen = Cell(0, 0, 0, 0, 0, 0, 0, 0)
+        counts = aggregate(rows, ["day"], {"rows": "count(1)"}).collect()
+        days = ((day.toordinal(), count) for day, count in counts)
+        return Log(table, kind, [seen.get(d, unseen)._replace(day=d, rows=n) for d, n in days])
+    everyone, sampled = _everyone_and_sample(rows, sample.holds(table))
+    by_day: Counter[int] = Counter()
+    for cell in everyone:
+        by_day[cell.day] += cell.rows
+    if quiet := sample.too_quiet(table, by_day):
+        listed = [literal(date.fromordinal(day)) for day in sorted(quiet)]
+        # The range lets a reader pass over whole files.
+        on_them = f"day BETWEEN {listed[0]} AND {listed[-1]} AND day IN ({', '.join(listed)})"
+        sampled = [cell for cell in sampled if cell.day not in quiet] + _cells(rows.where(on_them))
+    return Log(table, kind, everyone, sampled=sampled)
 
 
 def tally_accounts(ledger: Ledger, table: str) -> Accounts:
@@ -75,67 +92,53 @@ def tally_accounts(ledger: Ledger, table: str) -> Accounts:
     )
 
 
-def _charge_cells(bills: DataFrame, charges: DataFrame) -> list[Cell]:
-    """From the kept customer months, which tell a month's first and last charge.
+def _by_size(rows: DataFrame) -> tuple[DataFrame, list[str], str]:
+    """With the keys of a cell, and SQL for the amount. Sail is far slower with a constant key."""
+    if "cents" not in rows.columns:
+        return rows, ["day"], "0D"
+    return extend(rows, {"size": _SIZE}), ["day", "size"], "CAST(cents AS DOUBLE)"
 
-    Of two amounts, they do not tell which came first; but both have one sign.
-    """
-    alike = "(first_charge = last_charge AND lowest = highest)"
-    months = bills.where("charges > 0 AND NOT has_bad_event").selectExpr(
-        "*", f"explode(IF({alike}, array(true), array(true, false))) AS is_last"
-    )
-    columns = {
-        "day": "IF(is_last, last_charge, first_charge)",
-        "cents": "IF(is_last, highest, lowest)",
-        "copies": f"IF({alike}, charges, 1)",
-        "hidden": f"IF(is_last AND NOT {alike}, charges - 2, 0)",
-    }
-    found = _count(select(months, columns), by_customer=False, hidden="sum(hidden)")
-    seen: Counter[int] = Counter()
-    hidden: Counter[int] = Counter()
+
+def _cells(rows: DataFrame) -> list[Cell]:
+    sets, keys, cents = _by_size(aggregate(rows, rows.columns, {"copies": "count(1)"}))
+    return [_cell(row) for row in _summed(sets, keys, {"total": f"sum({cents})"})]
+
+
+def _everyone_and_sample(rows: DataFrame, is_sampled: str) -> tuple[list[Cell], list[Cell]]:
+    """In one scan. Everyone's cells are as if each row were another customer's."""
+    sized, keys, cents = _by_size(extend(rows, {"seen": is_sampled}))
+    # The other rows lose what tells them apart, and so are summed before the shuffle.
+    own = {name: where("seen", name) for name in rows.columns if name != "day"}
+    blanked = select(sized, {**own, "amount": cents}, keep=[*keys, "seen"])
+    sets = aggregate(blanked, [*keys, "seen", *own], {"copies": "count(1)", "paid": "sum(amount)"})
+    found = _summed(sets, [*keys, "seen"], {"total": "sum(paid / copies)", "paid": "sum(paid)"})
+    counts: Counter[tuple[date, int]] = Counter()
+    paid: dict[tuple[date, int], float] = defaultdict(float)
     for row in found:
-        seen[month_of(row.day)] += row.rows
-        hidden[month_of(row.day)] += row.hidden
-    busy = {m for m in seen if hidden[m] >= max(_HIDDEN_CHARGES, _HIDDEN_SHARE * seen[m])}
-    cells = [_cell(row) for row in found if month_of(row.day) not in busy]
-    if busy:
-        wanted = f"charges > 0 AND NOT has_bad_event AND month IN ({', '.join(map(str, busy))})"
-        cells += _cells(charges.where(wanted), "first_charge", "spend", [])
-    return cells
+        counts[row.day, row.size] += row.rows
+        paid[row.day, row.size] += row.paid
+    everyone = [
+        Cell(day.toordinal(), paid[day, size] / n, n, n, n, 0, 0, 0)
+        for (day, size), n in counts.items()
+    ]
+    return everyone, [_cell(row) for row in found if row.seen]
 
 
-def _cells(rows: DataFrame, day: str, cents: str | None, rest: Sequence[str]) -> list[Cell]:
-    """Rows are identical when the customer, the day, the amount and the `rest` are."""
-    others = {f"other_{at}": f"`{column}`" for at, column in enumerate(rest)}
-    keys = {"day": day, **({"cents": cents} if cents else {}), **others}
-    # Sail is far slower with a key that is constant, so no amount is a measure instead.
-    measures = {"copies": "count(1)", **({} if cents else {"cents": "max(0)"})}
-    sets = aggregate(select(rows, keys, keep=[ID]), [ID, *keys], measures)
-    return [_cell(row) for row in _count(sets, by_customer=True)]
-
-
-def _count(sets: DataFrame, *, by_customer: bool, **more: str) -> list[Row]:
-    """Without `by_customer`, each set is another customer's."""
-    size = "IF(cents < 0, -1, 1) * CAST(log2(2D * abs(cents) + 1) AS INT)"
-    sized = sets.where(f"day BETWEEN {literal(FIRST_DATE)} AND {literal(LAST_DATE)}").selectExpr(
-        "*", f"{size} AS size"
-    )
+def _summed(sets: DataFrame, keys: Sequence[str], amounts: Mapping[str, str]) -> list[Row]:
+    """`sets` has a row for each set of identical rows, with its `copies`."""
     measures = {
-        "total": "sum(CAST(cents AS DOUBLE))",
+        **amounts,
         "rows": "sum(copies)",
         "sets": "count(1)",
         "repeated": count_where("copies > 1"),
         "doubled": count_where("copies % 2 = 0"),
         "tripled": count_where("copies % 3 = 0"),
     }
-    if by_customer:
-        # Within the customer's partition. A distinct count would shuffle every row.
-        sized = aggregate(sized, [ID, "day", "size"], measures)
-        measures = {name: f"sum({name})" for name in measures}
-    cells = aggregate(sized, ["day", "size"], {**measures, **more, "customers": "count(1)"})
-    return cells.selectExpr("*", "total / sets AS cents").collect()
+    # Within the customer's partition. A distinct count would shuffle every row.
+    customers = aggregate(sets, [ID, *keys], measures)
+    sums = {"customers": "count(1)", **{name: f"sum({name})" for name in measures}}
+    return aggregate(customers, keys, sums).collect()
 
 
 def _cell(row: Row) -> Cell:
-    values = row.asDict()
-    return Cell(values["day"].toordinal(), *(values[name] for name in Cell._fields[1:]))
+    return Cell(row.day.toordinal(), row.total / row.sets, *(row[n] for n in Cell._fields[2:]))

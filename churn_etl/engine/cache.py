@@ -9,6 +9,9 @@ from pyspark.sql import DataFrame
 class Cache:
     """Keeps frames in Spark's cache. Read the frame that is returned, not the one given."""
 
+    # Whether a caller holds the frames, and may change the inputs meanwhile.
+    lends_frames = False
+
     def __init__(self) -> None:
         self._releases: list[Callable[[], object]] = []
 

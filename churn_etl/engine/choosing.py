@@ -64,8 +64,9 @@ def running_spark(
     else:
         with _needing("Spark", None):
             from churn_etl.engine.classic import started
-        with started(app_name, log_level) as spark:
-            yield spark
+        with started(app_name, log_level) as classic:
+            vars(classic.spark)[_ATTRIBUTE] = classic
+            yield classic.spark
 
 
 @contextmanager

@@ -13,7 +13,12 @@ from pyspark.sql import DataFrame, SparkSession
 from churn_etl.engine import rapids
 from churn_etl.engine.cache import Cache
 from churn_etl.engine.hadoop_files import HadoopFiles
-from churn_etl.engine.jvm import heap_bytes, keep_the_heap, optimise_only_row_code
+from churn_etl.engine.jvm import (
+    heap_bytes,
+    keep_the_heap,
+    optimise_nothing_more,
+    optimise_only_row_code,
+)
 from churn_etl.engine.model import Engine
 
 _DEFAULTS_AT_START = {
@@ -72,6 +77,8 @@ class Checkpoints(Cache):
 
 class Classic(Engine):
     name = "spark"
+    # Whether the JVM was started for this session, and does all its work.
+    owns_jvm = False
 
     def files(self) -> HadoopFiles:
         return HadoopFiles(self.spark)
@@ -82,6 +89,10 @@ class Classic(Engine):
 
     def settings(self) -> dict[str, str]:
         return dict(self.spark.sparkContext.getConf().getAll())
+
+    def expect_short_run(self) -> None:
+        if self.owns_jvm:
+            optimise_nothing_more(SparkContext._gateway)
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
         is_suitable = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
@@ -105,7 +116,7 @@ class Classic(Engine):
 
 
 @contextmanager
-def started(app_name: str, log_level: str) -> Iterator[SparkSession]:
+def started(app_name: str, log_level: str) -> Iterator[Classic]:
     # A plugin that cannot start logs why and ends the JVM, so errors show until Spark is up.
     user_settings = _submitted_settings("ERROR" if log_level == "OFF" else log_level)
     defaults = {**_DEFAULTS_AT_START, **rapids.defaults_at_start(user_settings)}
@@ -125,7 +136,9 @@ def started(app_name: str, log_level: str) -> Iterator[SparkSession]:
     spark = builder.getOrCreate()
     try:
         spark.sparkContext.setLogLevel(log_level)
-        yield spark
+        engine = Classic(spark)
+        engine.owns_jvm = _is_one_process(user_settings)
+        yield engine
     finally:
         spark.stop()
 

@@ -39,13 +39,22 @@ _COMPILER_OPTION = re.compile("Tiered|Compile|JVMCI|-Xint|-Xcomp")
 
 def optimise_only_row_code(gateway: Any) -> None:
     """Keeps the optimising compiler off planning, so that the loops over rows get it sooner."""
+    _exclude(gateway, [f"{name}.*" for name in _PLANNING])
+
+
+def optimise_nothing_more(gateway: Any) -> None:
+    """For a run that will end before the optimising compiler has paid for itself."""
+    _exclude(gateway, ["*.*"])
+
+
+def _exclude(gateway: Any, methods: list[str]) -> None:
     if (os.cpu_count() or 1) > _FEW_CORES:
         return
     # Java 8 has no directives. Without them a run is only slower.
     with suppress(Exception), NamedTemporaryFile("w", suffix=".json") as file:
         if _COMPILER_OPTION.search(_options(gateway)):
             return
-        json.dump([{"match": [f"{name}.*" for name in _PLANNING], "c2": {"Exclude": True}}], file)
+        json.dump([{"match": methods, "c2": {"Exclude": True}}], file)
         file.flush()
         diagnostic_command(gateway, "compilerDirectivesAdd", file.name)
 

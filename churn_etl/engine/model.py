@@ -16,6 +16,8 @@ class Engine(ABC):
     # Whether files reach it through `open` and `from_arrow`. Its own reader is then given only
     # Parquet files, by name: in a folder it would pass over some.
     reads_in_process = False
+    # See `windows`.
+    wants_few_windows = False
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
@@ -46,6 +48,9 @@ class Engine(ABC):
         else:
             self.spark.conf.set(name, value)
         return True
+
+    def expect_short_run(self) -> None:  # noqa: B027
+        """Is told that the input is small, and that the process ends with this run."""
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
         return Cache()

@@ -33,13 +33,15 @@ from churn_etl.errors import Unsupported
 VERSION = "0.7.2"
 
 _ROWS_PER_GROUP = 1 << 18
+# Sail's own writer deals the rows out to this many.
+_FILES = 4
 _AS_SPARK_WRITES = {"compression": "snappy", "skip_arrow_metadata": "true"}
 _WRITERS = {"parquet": write_parquet, "csv": write_csv, "json": write_json}
 
 
 class Sail(Connect):
     name = "sail"
-    reads_in_process = True
+    reads_in_process = wants_few_windows = True
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Sail(Connect):
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
         # On another server, `persist` does nothing, harmlessly.
-        return _FileCache(self, self._scratch, lends_frames) if self._scratch else Cache()
+        return _FileCache(self, self._scratch) if self._scratch else Cache()
 
     def for_writer(self, path: str) -> str:
         local = local_path(path)
@@ -112,7 +114,7 @@ class Sail(Connect):
         if partition_by:
             raise Unsupported("Sail does not write partitioned tables")
         sizes: list[int] = []
-        # Sail's writer deals the rows out to four files, and writes none for an empty frame.
+        # Sail's writer writes no file for an empty frame.
         if kind == "parquet" and not _wants_one_file(frame):
             frame.write.options(**_AS_SPARK_WRITES).parquet(self.for_writer(path))
         if not self._files.children(path):
@@ -152,10 +154,11 @@ class _SailFiles(ArrowFiles):
 
 
 def _wants_one_file(frame: DataFrame) -> bool:
-    """Whether it was sorted or coalesced."""
+    """Whether it was sorted, or coalesced to fewer files than Sail would write."""
     step = cast(Any, frame)._plan
     while step is not None:
-        if isinstance(step, plan.Sort | plan.Repartition):
+        is_few = isinstance(step, plan.Repartition) and step._num_partitions < _FILES
+        if is_few or isinstance(step, plan.Sort):
             return True
         step = step._child
     return False
@@ -183,13 +186,13 @@ def _row_groups(frame: DataFrame) -> Iterator[Any]:
 class _FileCache(Cache):
     """Sail has no cache, so frames are kept as temporary Parquet."""
 
-    def __init__(self, engine: Sail, scratch: str, lends_frames: bool) -> None:
+    def __init__(self, engine: Sail, scratch: str) -> None:
         super().__init__()
-        self._engine, self._scratch, self._lends_frames = engine, scratch, lends_frames
+        self._engine, self._scratch = engine, scratch
 
     def persist(self, frame: DataFrame) -> DataFrame:
         folder = tempfile.mkdtemp(dir=self._scratch)
-        if not self._lends_frames:
+        if not self.lends_frames:
             self._releases.append(partial(shutil.rmtree, folder, ignore_errors=True))
         rows = self._engine.for_writer(f"file:{folder}/rows/")
         frame.write.option("compression", "lz4_raw").parquet(rows)

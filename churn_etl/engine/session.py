@@ -100,7 +100,9 @@ class Session:
 
     def new_cache(self, input_bytes: int, *, lends_frames: bool = False) -> Cache:
         """Frames that are lent to a caller must still work after their release."""
-        return self.engine.new_cache(input_bytes, lends_frames)
+        cache = self.engine.new_cache(input_bytes, lends_frames)
+        cache.lends_frames = lends_frames
+        return cache
 
     def size_shuffles(self, input_bytes: int) -> None:
         """Whole rounds of tasks, each small enough for a hash join."""

@@ -1,4 +1,4 @@
-"""Features of charges and bills. Each total counts towards every later cutoff, in one aggregate."""
+"""Features of charges and bills."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -8,58 +8,79 @@ from pyspark.sql import DataFrame
 
 from churn_etl.features.model import Feature
 from churn_etl.ledger.days import at_each
-from churn_etl.ledger.lifetimes import HALF
+from churn_etl.ledger.model import Bills
 from churn_etl.months import add_months, month_of
 from churn_etl.schema import ID, WINDOWS
-from churn_etl.sql import aggregate, extend, money, month_number, pick, sum_where, where
+from churn_etl.sql import aggregate, extend, literal, money, month_number, pick, sum_where, where
 
 _MONTH = month_number("cutoff")
+# Squared cents can outgrow a long, so an amount is squared in two halves of this size.
+_HALF = 10**6
 
 
-def billing_totals(
-    bills: DataFrame, charges: DataFrame, cutoffs: Sequence[date]
-) -> list[DataFrame]:
-    """By customer and `cutoff_index`. The first has a row wherever anything precedes the cutoff."""
-    ages = {"age": f"{pick(map(month_of, cutoffs), 'cutoff_index')} - month"}
-    months = extend(at_each(bills, cutoffs), ages).where("age > 0")
-    if all(cutoff.day == 1 for cutoff in cutoffs):
-        inside = {size: f"age <= {size}" for size in WINDOWS}
-        return [aggregate(months, [ID, "cutoff_index"], _charge_totals(inside) | _bill_totals())]
-    # A month's total cannot be split at another day.
-    earlier = at_each(charges, cutoffs).where("coalesce(last_charge, change_day) < cutoff")
-    starts = {f"from_{size}": _months_before(cutoffs, size) for size in WINDOWS}
-    inside = {size: f"last_charge >= from_{size}" for size in WINDOWS}
-    return [
-        aggregate(extend(earlier, starts), [ID, "cutoff_index"], _charge_totals(inside)),
-        aggregate(months, [ID, "cutoff_index"], _bill_totals()),
-    ]
+def billing_totals(bills: Bills, cutoffs: Sequence[date]) -> list[DataFrame]:
+    """By customer and `cutoff_index`. `cutoffs` are in order."""
+    return [_charge_totals(bills, cutoffs), _bill_totals(bills.changes, cutoffs)]
 
 
 def _months_before(cutoffs: Sequence[date], months: int) -> str:
     return pick((add_months(cutoff, -months) for cutoff in cutoffs), "cutoff_index")
 
 
-def _charge_totals(inside: dict[int, str]) -> dict[str, str]:
+def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
+    """Charges that no window tells apart are summed first, and only those sums are multiplied."""
+    edges = sorted({add_months(cutoff, -size) for cutoff in cutoffs for size in (0, *WINDOWS)})
+    # The years before any window have been summed already.
+    since = date(edges[0].year, 1, 1)
     totals = {"charges": "sum(charges)", "spend": "sum(spend)", "last_charge": "max(last_charge)"}
-    for size, condition in inside.items():
-        totals |= {
-            f"{name}_{size}": sum_where(condition, name)
-            for name in ("charges", "spend", "high_squares", "cross_squares", "low_squares")
-        }
-        totals[f"lowest_{size}"] = f"min({where(condition, 'lowest')})"
-        totals[f"highest_{size}"] = f"max({where(condition, 'highest')})"
-    return totals
-
-
-def _bill_totals() -> dict[str, str]:
-    billed_month = where("bill > 0", "month")
-    return {
-        "last_bill": f"max_by(bill, {billed_month})",
-        "previous_bill": f"max_by(previous_bill, {billed_month})",
-        "change_month": f"max({where('bill > 0 AND bill != previous_bill', 'month')})",
-        # A bit for each recent billed month, the latest lowest; each month has one bill.
-        "billed": sum_where(f"bill > 0 AND age <= {max(WINDOWS)}", "shiftleft(1, age - 1)"),
+    older = aggregate(bills.years.where(f"month < {month_of(since)}"), [ID], totals)
+    recent = bills.charges.where(f"date >= {literal(since)} AND date < {literal(edges[-1])}")
+    high, low = f"(abs(cents) DIV {_HALF})", f"(abs(cents) % {_HALF})"
+    sums = {
+        "charges": "count(1)",
+        "spend": "sum(cents)",
+        "high_squares": f"sum({high} * {high})",
+        "cross_squares": f"sum({high} * {low})",
+        "low_squares": f"sum({low} * {low})",
     }
+    ends = {"lowest": "min(cents)", "highest": "max(cents)", "last_charge": "max(date)"}
+    periods = aggregate(
+        extend(recent, {"period": _period(edges[:-1])}), [ID, "period"], sums | ends
+    )
+    parts = periods.unionByName(older, allowMissingColumns=True).repartition(ID)
+    starts = {f"from_{size}": _months_before(cutoffs, size) for size in WINDOWS}
+    for size in WINDOWS:
+        inside = f"last_charge >= from_{size}"
+        totals |= {f"{name}_{size}": sum_where(inside, name) for name in sums}
+        totals[f"lowest_{size}"] = f"min({where(inside, 'lowest')})"
+        totals[f"highest_{size}"] = f"max({where(inside, 'highest')})"
+    before = at_each(parts, cutoffs).where("last_charge < cutoff")
+    return aggregate(extend(before, starts), [ID, "cutoff_index"], totals)
+
+
+def _period(edges: Sequence[date], passed: int = 0) -> str:
+    """How many of the edges `date` has reached, by bisection."""
+    if not edges:
+        return str(passed)
+    half = len(edges) // 2
+    earlier, later = _period(edges[:half], passed), _period(edges[half + 1 :], passed + half + 1)
+    return f"IF(date < {literal(edges[half])}, {earlier}, {later})"
+
+
+def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:
+    """From the months that have ended. `age` and `since` count back to a bill's two ends."""
+    now, longest = pick(map(month_of, cutoffs), "cutoff_index"), max(WINDOWS)
+    ages = {"age": f"{now} - month", "since": f"greatest({now} - until, 0)"}
+    runs = extend(at_each(changes.where("closing > 0"), cutoffs), ages).where("age > 0")
+    opens, closes = (f"shiftleft(1, least({months}, {longest}))" for months in ages)
+    totals = {
+        "last_bill": "max_by(closing, month)",
+        "previous_bill": "max_by(IF(age - since > 1, closing, previous_bill), month)",
+        "change_month": f"max({where('closing != previous_bill', 'month')})",
+        # A bit for each recent billed month, the latest lowest.
+        "billed": f"sum({opens} - {closes})",
+    }
+    return aggregate(runs, [ID, "cutoff_index"], totals)
 
 
 def billing_features(cutoffs: Sequence[date]) -> list[Feature]:
@@ -164,7 +185,7 @@ def _deviation(size: int) -> str:
         return f"CAST({name}_{size} AS DECIMAL({digits},0))"
 
     squares = (
-        f"{exact('high_squares')} * {HALF * HALF}BD + {exact('cross_squares')} * {2 * HALF}BD"
+        f"{exact('high_squares')} * {_HALF * _HALF}BD + {exact('cross_squares')} * {2 * _HALF}BD"
         f" + {exact('low_squares')}"
     )
     spread = f"({squares}) * {exact('charges', 7)} - {exact('spend')} * {exact('spend')}"

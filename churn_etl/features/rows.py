@@ -13,6 +13,7 @@ from churn_etl.features.events import event_features, event_totals
 from churn_etl.features.model import Feature
 from churn_etl.features.subscriptions import subscription_features, subscription_totals
 from churn_etl.ledger import life
+from churn_etl.ledger.days import at_each
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import add_months, day_after
 from churn_etl.schema import ID
@@ -37,7 +38,7 @@ def declared_features(
 
 def customer_features(ledger: Ledger, cutoff: date, *, current_attributes: bool) -> DataFrame:
     rows = _active_rows(ledger, [cutoff])
-    # By cutoff_index, which keeps the filter above the join: Sail cannot push a lambda through one.
+    # By cutoff_index, which keeps the filter where it is: Sail cannot push a lambda down.
     unobserved = pick([day_after(ledger.as_of)], "cutoff_index")
     staying = rows.where(f"NOT {life.left_before(unobserved)}")
     features = declared_features(ledger, [cutoff], current_attributes=current_attributes)
@@ -77,15 +78,12 @@ def _with_columns(
 def _active_rows(ledger: Ledger, cutoffs: Sequence[date]) -> DataFrame:
     """For each cutoff and customer active at it: their totals so far, and their life."""
     parts = subscription_totals(ledger.subscriptions, cutoffs) if ledger.subscriptions else []
-    if ledger.bills is not None and ledger.charges is not None:
-        parts += billing_totals(ledger.bills, ledger.charges, cutoffs)
+    if ledger.bills is not None:
+        parts += billing_totals(ledger.bills, cutoffs)
     parts += [
         event_totals(log, f"log{at}", cutoffs) for at, log in enumerate(ledger.events.values())
     ]
-    # Whatever makes a customer active gives them a row in the first part.
-    totals = reduce(lambda rows, part: rows.join(part, [ID, "cutoff_index"], "left"), parts)
     known = [*life.COLUMNS, ledger.birth_column, *(a.column for a in ledger.attributes)]
-    customers = ledger.customers.select(ID, *filter(None, known))
-    rows = totals.join(customers.hint("shuffle_hash"), ID, "inner")
-    dated = extend(rows, {"cutoff": pick(cutoffs, "cutoff_index")})
-    return with_spell(dated.where(life.active_at("cutoff")))
+    customers = at_each(ledger.customers.select(ID, *filter(None, known)), cutoffs)
+    active = with_spell(customers.where(life.active_at("cutoff")))
+    return reduce(lambda rows, part: rows.join(part, [ID, "cutoff_index"], "left"), parts, active)

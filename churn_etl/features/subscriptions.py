@@ -17,17 +17,12 @@ from churn_etl.sql import aggregate, money, pick, select, sum_where
 
 
 def subscription_totals(subscriptions: Subscriptions, cutoffs: Sequence[date]) -> list[DataFrame]:
-    """By customer and `cutoff_index`. The first has a row wherever a subscription has begun."""
+    """By customer and `cutoff_index`."""
     attributes = subscriptions.attributes
-    leading = leading_rows(at_each(subscriptions.rows, cutoffs), attributes)
-    kept = [
-        ID,
-        "cutoff_index",
-        "cutoff",
-        "term_months",
-        "covering",
-        *(a.column for a in attributes),
-    ]
+    rows = at_each(subscriptions.rows, cutoffs)
+    leading = leading_rows(rows, attributes)
+    kept = [ID, "cutoff_index", "cutoff", "term_months", *(a.column for a in attributes)]
+    on_the_eve = rows.where("start < cutoff AND coalesce(`end` >= cutoff, true)")
     quarter_before = pick((add_months(cutoff, -3) for cutoff in cutoffs), "cutoff_index")
     step = "mrr_after - mrr_before"
     sums = {"mrr_cents": f"sum({step})", "moved_cents": sum_where(f"day >= {quarter_before}", step)}
@@ -38,6 +33,7 @@ def subscription_totals(subscriptions: Subscriptions, cutoffs: Sequence[date]) -
             [ID, "cutoff_index"],
             sums,
         ),
+        aggregate(on_the_eve, [ID, "cutoff_index"], {"covering": "count(1)"}),
     ]
 
 
@@ -55,7 +51,7 @@ def subscription_features(subscriptions: Subscriptions) -> list[Feature]:
         Feature(
             "subscriptions",
             "integer",
-            "covering",
+            "coalesce(covering, 0)",
             "subscriptions",
             "holds {} subscription(s)",
             if_zero="the last subscription has ended",

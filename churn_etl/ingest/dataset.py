@@ -133,7 +133,6 @@ class OwnDataset(Dataset):
             kept.selectExpr("*", "start AS first_seen"),
             undated,
             bills=parts.bills,
-            charges=parts.charges,
             subscriptions=parts.subscriptions and replace(parts.subscriptions, attributes=dated),
             events=parts.events,
             shown=self._shown,

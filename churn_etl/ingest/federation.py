@@ -17,10 +17,16 @@ from churn_etl.limits import MAX_AMOUNT, MAX_CHARGES_PER_CUSTOMER
 from churn_etl.schema import ID
 from churn_etl.sources.conform import instant
 from churn_etl.sources.currencies import CURRENCY_CODE
-from churn_etl.sql import aggregate, extend, literal, select, sum_where, where
+from churn_etl.sql import aggregate, literal, select, sum_where, where
 
 _CURRENCIES_SHOWN = 10
 _NO_DAYS = "CAST(array() AS ARRAY<DATE>)"
+# What a table says of the things that it does not hold.
+_BLANKS = {
+    **dict.fromkeys(("bad_rows", "bad_amounts", "late_events", "unrated_rows"), "0L"),
+    **dict.fromkeys(("turnover", "longest_term"), "0D"),
+    "last_payment": "CAST(NULL AS DATE)",
+}
 
 
 def row_count(position: int) -> str:
@@ -45,28 +51,24 @@ def narrowed(checked: CheckedTable) -> DataFrame:
 
 def _tally(key: str, position: int, rows: DataFrame, as_of: date) -> DataFrame:
     """What one table says of each id. Numbers, since they add up alike on every engine."""
-    has_money = key in (SUBSCRIPTIONS, CHARGES)
-    is_late = (
-        f"date > {literal(as_of)} AND NOT is_repeat AND NOT is_bad"
-        if "date" in rows.columns
-        else "false"
-    )
-    is_sound = f"NOT is_repeat AND abs(cents) < {MAX_AMOUNT * 100}"
-    is_paid = f"cents > 0 AND start <= {literal(as_of)}"
-    measures = {
-        "table_rows": "count(1)",
-        "bad_rows": sum_where("is_bad", "1"),
-        "bad_amounts": sum_where("is_bad" if has_money else "false", "1"),
-        "late_events": sum_where(is_late, "1"),
-        "unrated_rows": sum_where("lacks_rate" if has_money else "false", "1"),
-        "turnover": sum_where(is_sound, "abs(CAST(cents AS DOUBLE))") if has_money else "max(0D)",
-        "longest_term": f"max({where(is_paid, 'term_months') if key == SUBSCRIPTIONS else '0D'})",
-    }
-    # A later payment may be a return, which says nothing against a departure before it.
-    is_payment = f"cents > 0 AND date <= {literal(as_of)}"
-    payment = where(is_payment, "date") if key == CHARGES else "CAST(NULL AS DATE)"
-    tally = aggregate(rows, [ID], {**measures, "last_payment": f"max({payment})"})
-    return extend(tally, {"source": str(position)})
+    today = literal(as_of)
+    measures = {"table_rows": "count(1)", "bad_rows": sum_where("is_bad", "1")}
+    if "date" in rows.columns:
+        measures["late_events"] = sum_where(f"date > {today} AND NOT is_repeat AND NOT is_bad", "1")
+    if key in (SUBSCRIPTIONS, CHARGES):
+        is_sound = f"NOT is_repeat AND abs(cents) < {MAX_AMOUNT * 100}"
+        measures["bad_amounts"] = measures["bad_rows"]
+        measures["unrated_rows"] = sum_where("lacks_rate", "1")
+        measures["turnover"] = sum_where(is_sound, "abs(CAST(cents AS DOUBLE))")
+    if key == SUBSCRIPTIONS:
+        is_paid = f"cents > 0 AND start <= {today}"
+        measures["longest_term"] = f"max({where(is_paid, 'term_months')})"
+    if key == CHARGES:
+        # A later payment may be a return, which says nothing against a departure before it.
+        measures["last_payment"] = f"max({where(f'cents > 0 AND date <= {today}', 'date')})"
+    columns = {name: name if name in measures else blank for name, blank in _BLANKS.items()}
+    tally = aggregate(rows, [ID], measures)
+    return select(tally, {**columns, "source": str(position)}, keep=[ID, "table_rows"])
 
 
 def federate(
@@ -90,10 +92,11 @@ def federate(
         "lacks_rate": "sum(unrated_rows) > 0",
         "last_payment": "max(last_payment)",
     }
-    ids = aggregate(reduce(DataFrame.union, tallies), [ID], measures).join(lives, ID, "left")
+    ids = aggregate(reduce(DataFrame.union, tallies), [ID], measures)
+    ids = ids.join(lives.hint("shuffle_hash"), ID, "left")
     if undated:
         described = narrow[CUSTOMERS].where("NOT is_repeat AND NOT is_bad")
-        ids = ids.join(described.select(ID, *undated), ID, "left")
+        ids = ids.join(described.select(ID, *undated).hint("shuffle_hash"), ID, "left")
     # Without one of their amounts, a customer's history would be false. Other rows are only lost.
     rejected = f"(bad_amounts > 0 OR charges > {MAX_CHARGES_PER_CUSTOMER})"
     days = ("creations", "terminations")

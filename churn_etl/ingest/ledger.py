@@ -8,13 +8,12 @@ from pyspark.sql import DataFrame
 from churn_etl.config.model import Business
 from churn_etl.engine.cache import Cache
 from churn_etl.ingest.tables import CHARGES, SUBSCRIPTIONS, OwnTable
-from churn_etl.ledger import coverage, life
-from churn_etl.ledger.bills import timeline
+from churn_etl.ledger import bills, coverage, life
 from churn_etl.ledger.lifetimes import event_totals
-from churn_etl.ledger.model import Attribute, EventLog, Subscriptions
+from churn_etl.ledger.model import Attribute, Bills, EventLog, Subscriptions
 from churn_etl.months import day_after
 from churn_etl.schema import CHARGE, EVENT_KINDS, ID, UNKNOWN
-from churn_etl.sql import extend, literal, select
+from churn_etl.sql import aggregate, extend, literal, select, where
 
 
 def attributes_of(own: OwnTable, rows: DataFrame) -> list[Attribute]:
@@ -42,8 +41,7 @@ class LedgerParts:
     ) -> None:
         self._as_of = as_of
         self.subscriptions: Subscriptions | None = None
-        self.bills: DataFrame | None = None
-        self.charges: DataFrame | None = None
+        self.bills: Bills | None = None
         if spans is not None:
             own = tables[SUBSCRIPTIONS]
             paid = spans.where("monthly_cents > 0")
@@ -73,9 +71,10 @@ class LedgerParts:
                 "value": "cents",
                 "has_bad_event": "is_bad",
             }
-            events = select(rows[CHARGES], as_events, keep=[ID, "date"])
-            self.bills = timeline(events, as_of, cache.persist)
-            self.charges = event_totals(events, as_of)
+            totals = event_totals(select(rows[CHARGES], as_events, keep=[ID, "date"]), as_of)
+            years = cache.persist(bills.by_year(totals))
+            changes = cache.persist(bills.bill_changes(years))
+            self.bills = Bills(rows[CHARGES].select(ID, "date", "cents"), years, changes)
         self.events = {
             name: EventLog(
                 rows[key].select(ID, "date", *tables[key].measures.values()),
@@ -98,8 +97,13 @@ class LedgerParts:
             return lives
         held = self.subscriptions
         # A row may outlast its customer, whom a credit has made free.
-        cutoff = f"IF(Churn, date_sub(last_termination, {held.grace_days}), {literal(unobserved)})"
-        rows = held.rows.join(select(lives, {"cutoff": cutoff}, keep=[ID]), ID)
+        # From the changes, since joining `lives` would collect their arrays a second time.
+        seen = f"day < {literal(unobserved)}"
+        left = f"max({where(f'{seen} AND mrr_after = 0', 'day')})"
+        has_left = f"{left} = max({where(seen, 'day')})"
+        cutoff = f"IF({has_left}, date_sub({left}, {held.grace_days}), {literal(unobserved)})"
+        cutoffs = aggregate(self._changes, [ID], {"cutoff": cutoff})
+        rows = held.rows.join(cutoffs.hint("shuffle_hash"), ID)
         columns = {
             "held_start": "start",
             "held_end": "`end`",
@@ -108,4 +112,4 @@ class LedgerParts:
         }
         kept = [ID, *(attribute.column for attribute in held.attributes)]
         leading = select(coverage.leading_rows(rows, held.attributes, keys=()), columns, keep=kept)
-        return lives.join(leading, ID, "left")
+        return lives.join(leading.hint("shuffle_hash"), ID, "left")

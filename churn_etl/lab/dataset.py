@@ -26,14 +26,13 @@ from churn_etl.lab.schema import (
 )
 from churn_etl.lab.tables import find_inputs, read_inputs, with_codes
 from churn_etl.lab.wide import wide_table
-from churn_etl.ledger import lifetimes
-from churn_etl.ledger.bills import timeline
-from churn_etl.ledger.model import Attribute, Ledger
+from churn_etl.ledger import bills, lifetimes
+from churn_etl.ledger.model import Attribute, Bills, Ledger
 from churn_etl.limits import FIRST_DATE, LAST_DATE
-from churn_etl.schema import ID, UNKNOWN
+from churn_etl.schema import CHARGE, ID, UNKNOWN
 from churn_etl.sources.damage import naming_damaged_file
 from churn_etl.sources.reading import Source
-from churn_etl.sql import aggregate, extend, literal, money, select
+from churn_etl.sql import aggregate, extend, literal, money, pick, select
 
 _MAY_BE_UNKNOWN = ("gender", "Partner", "Dependents")
 _REQUIRED = ("dateOfBirth", "MonthlyCharges", "Contract", "PaymentMethod")
@@ -79,10 +78,16 @@ class TelcoDataset(Dataset):
         # With no day observed, the checks reject every customer.
         self.as_of = (as_of or max(self.observed_days, default=LAST_DATE)) if ledger else None
         self._tables = {name: with_codes(source) for name, source in sources.items()}
-        events = _events(self._tables[BILLING.name])
-        self._single = lifetimes.event_totals(events, self.as_of)
-        self._totals = timeline(events, self.as_of, cache.persist) if self.as_of else self._single
-        lives = lifetimes.lifetimes(self._totals, with_changes=ledger)
+        self._events = _events(self._tables[BILLING.name])
+        # The ledger reads the charges again, and only text is slower to read than a cache.
+        if ledger and (sources[BILLING.name].is_text or cache.lends_frames):
+            self._events = cache.persist(self._events)
+        totals = lifetimes.event_totals(self._events, self.as_of)
+        if ledger:
+            self._years = cache.persist(bills.by_year(totals))
+            lives = lifetimes.with_changes(lifetimes.lifetimes(self._years), self._years)
+        else:
+            lives = lifetimes.lifetimes(lifetimes.by_change_day(totals))
         self.everyone = cache.checkpoint(federate(lives, attributes(self._tables)))
 
     def _count(self) -> Totals:
@@ -109,13 +114,22 @@ class TelcoDataset(Dataset):
                 self.as_of,
                 extend(self.customers, {"first_seen": "first_event"}),
                 _attributes(self.categories),
-                bills=self._totals,
-                charges=self._single,
+                bills=self._bills(),
                 birth_column="dateOfBirth",
                 price_column="MonthlyCharges",
                 survival_by="Contract",
                 first_start=self.totals.first_start,
             )
+
+    def _bills(self) -> Bills:
+        # Checking each row again would double the cost of reading it.
+        sound = self._events.where("NOT has_bad_event") if self.findings else self._events
+        charges = sound.where(lifetimes.is_event(CHARGE))
+        return Bills(
+            select(charges, {"cents": "value"}, keep=[ID, "date"]),
+            self._years,
+            self.cache.persist(bills.bill_changes(self._years)),
+        )
 
     def _required(self) -> tuple[str, Mapping[str, str]]:
         return "events IS NOT NULL", {name: name for name in (*_MAY_BE_UNKNOWN, *_REQUIRED)}
@@ -149,20 +163,20 @@ def _observed_days(meta: Source) -> dict[date, int]:
 
 
 def _attributes(categories: Categories) -> list[Attribute]:
-    senior, price = "SeniorCitizen", "MonthlyCharges"
+    senior, price, truths = "SeniorCitizen", "MonthlyCharges", ("false", "true")
     known = [
         *(
-            Attribute(name, name, "string", categories.label(name), categories.label(name))
+            Attribute(name, name, "string", label, label, categories.labels(name))
             for name in WIDE_CATEGORIES
+            for label in [categories.label(name)]
         ),
-        Attribute(senior, senior, "boolean", senior, f"IF({senior}, 'true', 'false')"),
+        Attribute(senior, senior, "boolean", senior, pick(truths, senior), truths),
         Attribute(price, price, "decimal", money(price)),
     ]
     return sorted(known, key=lambda attribute: WIDE_COLUMNS.index(attribute.name))
 
 
 def _events(billing: CheckedTable) -> DataFrame:
-    """Only what the totals need, since these rows may be shuffled."""
     columns = {
         "kind_code": "CAST(kind_code AS TINYINT)",
         "value": "value",

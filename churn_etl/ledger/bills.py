@@ -1,106 +1,60 @@
-"""Customer months, each beside its neighbouring bills.
+"""A month's bill is the sum of its positive charges. Only the months in which it moves are kept.
 
-Most months hold one charge, whose totals all follow from its day and its amount. So only those
-two are sorted and kept, and a month of several charges has its other totals in one struct.
+Charges are summed into a row for each customer and year, with a column for each month. That
+shrinks them before any shuffle, and sets each bill beside the one before without a sort.
 """
 
-from collections.abc import Callable
-from datetime import date
-
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from churn_etl.ledger.lifetimes import HALF, is_event
-from churn_etl.schema import CHARGE, CREATION, EVENT_KINDS, ID, TERMINATION
-from churn_etl.sql import aggregate, extend, literal, month_number, select, where
+from churn_etl.engine.windows import with_neighbours
+from churn_etl.ledger.lifetimes import MERGES
+from churn_etl.schema import ID
+from churn_etl.sql import aggregate, array, cases, extend, month_number, select
 
-# Sorting compares eight bytes first, which a hash tells apart where similar ids do not.
-_BILLS = f"PARTITION BY xxhash64({ID}), {ID}, is_bill ORDER BY month"
-# Nearly the window's order, as one number, which Spark sorts without comparing rows. No result
-# depends on it: it lets the aggregate and the window read memory in sequence.
-_ROUGH_ORDER = f"(xxhash64({ID}) & {-1 << 32}L) | IF(is_bill, {1 << 15}, 0) | month"
-_NEIGHBOURS = {
-    "previous_bill": f"lag(cents) OVER ({_BILLS})",
-    "previous_billed_month": f"lag(month) OVER ({_BILLS})",
-    "next_billed_month": f"lead(month) OVER ({_BILLS})",
-}
+_MONTHS = [f"bill_{at}" for at in range(12)]
 
 
-def timeline(
-    events: DataFrame, as_of: date, keep: Callable[[DataFrame], DataFrame] = lambda rows: rows
-) -> DataFrame:
-    """Totals like `lifetimes.event_totals`. Those with a bill have the bills before and after it.
-
-    A month has one total for its positive charges, one for its others, and one for each day of
-    creations or of terminations. `keep` is given the narrow rows from which they are read.
-    """
-    parts = _parts(as_of)
-    # The one shuffle of the history: all that follows is within a customer.
-    months = _months(events.repartition(ID), parts)
-    return _totals(keep(select(months, _NEIGHBOURS, keep=["*"])), parts)
-
-
-def _parts(as_of: date) -> dict[str, tuple[str, str]]:
-    """How each merges, and its SQL for one event, which has a `day` and `cents`."""
-    high, low = f"(abs(cents) DIV {HALF})", f"(abs(cents) % {HALF})"
-    return {
-        "events": ("sum", "1"),
-        "late_events": ("sum", f"IF(day > {literal(as_of)}, 1, 0)"),
-        "first_day": ("min", "day"),
-        "lowest": ("min", "cents"),
-        "highest": ("max", "cents"),
-        "high_squares": ("sum", f"{high} * {high}"),
-        "cross_squares": ("sum", f"{high} * {low}"),
-        "low_squares": ("sum", f"{low} * {low}"),
+def by_year(totals: DataFrame) -> DataFrame:
+    """Merges `lifetimes.event_totals`. Bills count as of January, and all else in its own month."""
+    months = extend(totals, {"month_of_year": "month % 12"})
+    rows = extend(months, {"period": "IF(bill > 0, month - month_of_year, month)"})
+    measures = {
+        **MERGES,
+        "last_charge": "max(last_charge)",
+        **{name: f"sum(IF(month_of_year = {at}, bill, 0))" for at, name in enumerate(_MONTHS)},
     }
+    years = aggregate(rows, [ID, "period", "change_day"], measures)
+    # All that follows is within a customer.
+    return years.withColumnRenamed("period", "month").repartition(ID)
 
 
-def _months(events: DataFrame, parts: dict[str, tuple[str, str]]) -> DataFrame:
-    charge = is_event(CHARGE)
-    columns = {
-        "month": month_number("date"),
-        "is_bill": f"coalesce({charge} AND value > 0, false)",
-        "change_day": where(f"NOT {charge}", "date"),
-        "day": "date",
-        "cents": where(charge, "value"),
+def bill_changes(years: DataFrame) -> DataFrame:
+    """Each `month` whose bill, `closing`, is not that of the month before, `opening`."""
+    # A year is taken to rise from nothing and to end in nothing. Its neighbours' steps undo that.
+    before, after = ["0L", *_MONTHS], [*_MONTHS, "0L"]
+    differ = (
+        f"IF({a} != {b}, {1 << at}, 0)" for at, (a, b) in enumerate(zip(before, after, strict=True))
+    )
+    billed = select(
+        years.where("bill > 0"), {"moves": " + ".join(differ)}, keep=[ID, "month", *_MONTHS]
+    )
+    edges = billed.selectExpr("*", f"explode({array(range(len(after)))}) AS edge")
+    sides = {
+        "month": "month + edge",
+        "opening": cases("edge", before),
+        "closing": cases("edge", after),
     }
-    rows = select(events, columns, keep=[ID, "kind_code", "has_bad_event"])
-    rows = rows.sortWithinPartitions(F.expr(_ROUGH_ORDER))
-    # As one key, since Sail is far slower with a key that is constant, as kind_code may be.
-    rows = extend(rows, {"kind": "IF(is_bill, -1, kind_code)"})
-    measures = {name: f"{merge}({sql})" for name, (merge, sql) in parts.items()}
-    always = {
-        # Spark drops a sort unless a measure could depend on it, as a sum of doubles might.
-        "is_bad": "sum(IF(has_bad_event, 1D, 0D)) > 0",
-        "last_day": "max(day)",
-        "spend": "sum(cents)",
-    }
-    months = aggregate(rows, [ID, "month", "kind", "change_day"], measures | always)
-    narrow = {
-        "kind_code": f"CAST(IF(kind < 0, {EVENT_KINDS.index(CHARGE)}, kind) AS TINYINT)",
-        "is_bill": "kind < 0",
-        "day": "last_day",
-        "cents": "spend",
-        "several": where("events > 1", f"struct({', '.join(parts)})"),
-    }
-    return select(months, narrow, keep=[ID, "month", "is_bad"])
+    steps = select(edges.where("shiftright(moves, edge) & 1 = 1"), sides, keep=[ID])
+    sums = {name: f"sum({name})" for name in ("opening", "closing")}
+    changes = aggregate(steps, [ID, "month"], sums).where("opening != closing")
+    rows = with_neighbours(
+        changes, [ID], "month", before={"stopped_at": "opening"}, after={"until": "month"}
+    )
+    previous = {"previous_bill": "IF(opening > 0, opening, stopped_at)"}
+    return select(rows, previous, keep=[ID, "month", "until", "opening", "closing"])
 
 
-def _totals(months: DataFrame, parts: dict[str, tuple[str, str]]) -> DataFrame:
-    charge = is_event(CHARGE)
-    part = {name: f"IF(several IS NULL, {sql}, several.{name})" for name, (_, sql) in parts.items()}
-    first_day = part.pop("first_day")
-    columns = {
-        **part,
-        "has_bad_event": "is_bad",
-        "change_day": where(f"NOT {charge}", "day"),
-        "created": is_event(CREATION),
-        "terminated": is_event(TERMINATION),
-        "charges": f"IF({charge}, {part['events']}, 0)",
-        "spend": f"IF({charge}, cents, 0)",
-        "bill": "IF(is_bill, cents, 0)",
-        "first_charge": where(charge, first_day),
-        "last_charge": where(charge, "day"),
-        "last_payment": where("is_bill", "day"),
-    }
-    return select(months, columns, keep=[ID, "month", *_NEIGHBOURS])
+def monthly(charges: DataFrame) -> DataFrame:
+    """Every billed `month`, with its `bill` and `first_charge`."""
+    paid = extend(charges.where("cents > 0"), {"month": month_number("date")})
+    return aggregate(paid, [ID, "month"], {"bill": "sum(cents)", "first_charge": "min(date)"})

@@ -9,6 +9,8 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
+from churn_etl.engine.windows import first_rows, with_neighbours
+from churn_etl.ledger.life import with_bounds
 from churn_etl.ledger.model import Attribute
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, extend, literal, select, where
@@ -19,14 +21,13 @@ _SO_FAR = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
 
 def mrr_changes(rows: DataFrame, grace_days: int) -> DataFrame:
     """Each `day` on which a customer's MRR changes, with `mrr_before` and `mrr_after`."""
-    levels = extend(
-        _levels(rows).where("level != level_before"),
-        {
-            "kept_level": f"lag(level_before) OVER ({_BY_DAY})",
-            "previous_day": f"lag(day) OVER ({_BY_DAY})",
-            "next_day": f"lead(day) OVER ({_BY_DAY})",
-        },
-    )
+    levels = _levels(rows).where("level != level_before")
+    if not grace_days:
+        return select(
+            levels, {"mrr_before": "level_before", "mrr_after": "level"}, keep=[ID, "day"]
+        )
+    before = {"kept_level": "level_before", "previous_day": "day"}
+    levels = with_neighbours(levels, [ID], "day", before=before, after={"next_day": "day"})
     # A fall to nothing waits out the grace, and a return within it goes on from the kept value.
     lapses = f"next_day IS NULL OR datediff(next_day, day) > {grace_days}"
     ends_grace = f"level_before = 0 AND datediff(day, previous_day) <= {grace_days}"
@@ -72,7 +73,7 @@ def spells(changes: DataFrame, as_of: date) -> DataFrame:
         "terminations": f"collect_list({where('mrr_after = 0', 'day')})",
         "last_cents": f"max_by({paid}, {where(observed, 'day')})",
     }
-    return aggregate(changes, [ID], measures)
+    return with_bounds(aggregate(changes, [ID], measures))
 
 
 def precedence(attributes: Sequence[Attribute]) -> str:
@@ -84,13 +85,6 @@ def precedence(attributes: Sequence[Attribute]) -> str:
 def leading_rows(
     rows: DataFrame, attributes: Sequence[Attribute], keys: Sequence[str] = ("cutoff_index",)
 ) -> DataFrame:
-    """Each paid row has a `cutoff`. By customer and `keys`, that which led last before it.
-
-    `covering` counts the rows on the cutoff's eve.
-    """
-    reached = extend(rows.where("start < cutoff"), {"reach": "least(`end`, cutoff)"})
-    latest_first = f"PARTITION BY {', '.join([ID, *keys])} ORDER BY reach DESC"
-    place = f"row_number() OVER ({latest_first}, {precedence(attributes)}, `end` DESC NULLS FIRST)"
-    # The default frame takes in all rows of equal reach, and needs no second sort.
-    covering = f"sum(IF(reach = cutoff, 1, 0)) OVER ({latest_first})"
-    return extend(extend(reached, {"place": place}), {"covering": covering}).where("place = 1")
+    """Each paid row has a `cutoff`. By customer and `keys`, that which led last before it."""
+    order = f"least(`end`, cutoff) DESC, {precedence(attributes)}, `end` DESC NULLS FIRST"
+    return first_rows(rows.where("start < cutoff"), [ID, *keys], order)

@@ -1,21 +1,18 @@
 """Billing events become totals, and totals become one row for each customer.
 
 A total covers either some charges or, if it has a `change_day`, that day's creations and
-terminations. Totals merge into coarser ones, so months and lifetimes share their definitions.
+terminations. Totals merge into coarser ones, so years and lifetimes share their definitions.
 """
 
-from collections.abc import Sequence
 from datetime import date
 
 from pyspark.sql import DataFrame
 
+from churn_etl.ledger.life import has_left, with_bounds
 from churn_etl.schema import CHARGE, CREATION, EVENT_KINDS, ID, TERMINATION
 from churn_etl.sql import aggregate, literal, month_number, select, where
 
-# Squared cents can outgrow a long, so an amount is squared in two halves of this size.
-HALF = 10**6
-
-LIFETIME_MERGES = {
+_MERGED_BY = {
     "events": "sum",
     "late_events": "sum",
     # To Spark this is `max`, which takes Sail ten times as long on booleans.
@@ -28,6 +25,11 @@ LIFETIME_MERGES = {
     "first_charge": "min",
     "last_payment": "max",
 }
+MERGES = {name: f"{merge}({name})" for name, merge in _MERGED_BY.items()}
+# A day with both is a change of plan, and counts as neither.
+_CREATION = where("created AND NOT terminated", "change_day")
+_TERMINATION = where("terminated AND NOT created", "change_day")
+_FIRST_WITH_BOTH = f"min({where('created AND terminated', 'change_day')})"
 
 
 def is_event(kind: str) -> str:
@@ -37,7 +39,6 @@ def is_event(kind: str) -> str:
 def event_totals(rows: DataFrame, as_of: date | None) -> DataFrame:
     """Each event as a total of one. Amounts are cents."""
     charge = is_event(CHARGE)
-    high, low = f"(abs(value) DIV {HALF})", f"(abs(value) % {HALF})"
     columns = {
         "month": month_number("date"),
         "change_day": where(f"NOT {charge}", "date"),
@@ -51,47 +52,25 @@ def event_totals(rows: DataFrame, as_of: date | None) -> DataFrame:
         "first_charge": where(charge, "date"),
         "last_charge": where(charge, "date"),
         "last_payment": where(f"{charge} AND value > 0", "date"),
-        "lowest": where(charge, "value"),
-        "highest": where(charge, "value"),
-        "high_squares": where(charge, f"{high} * {high}"),
-        "cross_squares": where(charge, f"{high} * {low}"),
-        "low_squares": where(charge, f"{low} * {low}"),
     }
     return select(rows, columns, keep=[ID, "has_bad_event"])
 
 
-def merged(totals: DataFrame, keys: Sequence[str], merges: dict[str, str]) -> DataFrame:
-    return aggregate(totals, keys, {name: f"{merge}({name})" for name, merge in merges.items()})
+def by_change_day(totals: DataFrame) -> DataFrame:
+    return aggregate(totals, [ID, "change_day"], MERGES)
 
 
-def has_left(last_creation: str, last_termination: str) -> str:
-    return f"coalesce({last_termination} >= {last_creation}, {last_termination} IS NOT NULL)"
-
-
-def lifetimes(totals: DataFrame, *, with_changes: bool) -> DataFrame:
-    """One row for each customer; `with_changes` adds all their `creations` and `terminations`."""
-    by_day = merged(totals, [ID, "change_day"], LIFETIME_MERGES)
-    # A day with both is a change of plan, and counts as neither.
-    creation = where("created AND NOT terminated", "change_day")
-    termination = where("terminated AND NOT created", "change_day")
-    summed = {
-        name: f"{merge}({name})"
-        for name, merge in LIFETIME_MERGES.items()
-        if name not in ("created", "terminated")
-    }
+def lifetimes(totals: DataFrame) -> DataFrame:
+    """One row for each customer. A customer may have only one total for a `change_day`."""
+    summed = {name: sql for name, sql in MERGES.items() if name not in ("created", "terminated")}
     measures = {
         **summed,
         "first_event": "min(coalesce(change_day, first_charge))",
-        "first_with_both": f"min({where('created AND terminated', 'change_day')})",
-        "first_creation": f"min({creation})",
-        "last_creation": f"max({creation})",
-        "latest_termination": f"max({termination})",
+        "first_with_both": _FIRST_WITH_BOTH,
+        "first_creation": f"min({_CREATION})",
+        "last_creation": f"max({_CREATION})",
+        "latest_termination": f"max({_TERMINATION})",
     }
-    if with_changes:
-        measures |= {
-            "creations": f"collect_list({creation})",
-            "ends": f"collect_list({termination})",
-        }
     # Unless nothing came earlier: then the customer joined and left.
     left_at_once = where("first_with_both = first_event", "first_event")
     last_termination = f"coalesce(latest_termination, {left_at_once})"
@@ -100,9 +79,23 @@ def lifetimes(totals: DataFrame, *, with_changes: bool) -> DataFrame:
         "last_termination": last_termination,
         "Churn": has_left("last_creation", last_termination),
     }
-    if with_changes:
-        columns["creations"] = "creations"
-        columns["terminations"] = (
-            "IF(first_with_both = first_event, array_union(ends, array(first_event)), ends)"
-        )
-    return select(aggregate(by_day, [ID], measures), columns, keep=[ID, *summed, "first_event"])
+    return select(aggregate(totals, [ID], measures), columns, keep=[ID, *summed, "first_event"])
+
+
+def with_changes(lives: DataFrame, totals: DataFrame) -> DataFrame:
+    """Adds all of each customer's `creations` and `terminations`."""
+    # Apart from the sums, since Spark compiles no aggregate that collects.
+    lists = {
+        "created_on": f"collect_list({_CREATION})",
+        "ended_on": f"collect_list({_TERMINATION})",
+        "first_with_both": _FIRST_WITH_BOTH,
+    }
+    changes = aggregate(totals.where("change_day IS NOT NULL"), [ID], lists)
+    created, ended = (f"coalesce({name}, array())" for name in ("created_on", "ended_on"))
+    at_once = f"array_union({ended}, array(first_event))"
+    columns = {
+        "creations": created,
+        "terminations": f"IF(first_with_both = first_event, {at_once}, {ended})",
+    }
+    rows = lives.join(changes.hint("shuffle_hash"), ID, "left")
+    return with_bounds(select(rows, columns, keep=lives.columns))

@@ -27,6 +27,8 @@ class Attribute:
     shown: str
     # SQL for its label in segments, never null. A number has none.
     label: str | None = None
+    # All its labels, if the column holds a position among them.
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,20 @@ class Subscriptions:
 
 
 @dataclass(frozen=True)
+class Bills:
+    # Every single one. Reading them may mean reading the input again.
+    charges: DataFrame
+    years: DataFrame
+    changes: DataFrame
+
+
+@dataclass(frozen=True)
 class Ledger:
     as_of: date
     customers: DataFrame
     # Undated: today's values.
     attributes: Sequence[Attribute]
-    # `bills.timeline`, and the single charges behind it as `lifetimes.event_totals`.
-    bills: DataFrame | None = None
-    charges: DataFrame | None = None
+    bills: Bills | None = None
     subscriptions: Subscriptions | None = None
     events: Mapping[str, EventLog] = field(default_factory=dict)
     # "name" and "owner", if they are known, and the column of `customers` that holds each.

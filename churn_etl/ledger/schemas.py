@@ -14,6 +14,9 @@ CUSTOMERS = {
     "start": "date",
     "creations": "array<date>",
     "terminations": "array<date>",
+    # See `life.with_bounds`.
+    "first_termination": "date",
+    "final_termination": "date",
     "Churn": "boolean",
     "last_termination": "date",
     "last_payment": "date",
@@ -40,21 +43,24 @@ SPANS = {
 }
 # The two amounts differ.
 MRR_CHANGES = {ID: "string", "day": "date", "mrr_before": "bigint", "mrr_after": "bigint"}
-# The totals of one charge, or of several in one month. `bill` is the sum of the positive ones.
-CHARGES = {
+CHARGES = {ID: "string", "date": "date", "cents": "bigint"}
+# A bill, or none, holds from `month` to just before `until`. `previous_bill` looks across gaps.
+BILL_CHANGES = {
     ID: "string",
     "month": "int",
+    "until": "int",
+    "opening": "bigint",
+    "closing": "bigint",
+    "previous_bill": "bigint",
+}
+# Totals within one calendar year. `bill` sums the positive charges; any others fall in `month`.
+YEARS = {
+    ID: "string",
+    "month": "int",
+    "charges": "bigint",
     "spend": "bigint",
     "bill": "bigint",
-    "lowest": "bigint",
-    "highest": "bigint",
-    "first_charge": "date",
     "last_charge": "date",
-}
-BILLS = CHARGES | {
-    "previous_bill": "bigint",
-    "previous_billed_month": "int",
-    "next_billed_month": "int",
 }
 # And a double for each measure.
 EVENTS = {ID: "string", "date": "date"}

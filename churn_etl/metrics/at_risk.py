@@ -8,12 +8,14 @@ from pyspark.sql import DataFrame
 
 from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.metrics.people import eventful_months
+from churn_etl.metrics.segmenting import summed_by_label
 from churn_etl.sql import aggregate, extend, month_number, select, where
 
 # Customers are new for this many months after that of their start.
 NEW_MONTHS = 3
 # Reasons may be free text, and so as many as the leavers.
 _MOST_REASONS = 200
+_REASON = Attribute("reason", "reason", "string", shown="reason", label="reason")
 
 # cohort, term, phase
 _Kind = tuple[int | None, int, int | None]
@@ -97,32 +99,32 @@ def risk_steps(
     ledger: Ledger, attributes: Sequence[Attribute], stretches: DataFrame | None
 ) -> DataFrame:
     """The columns are a `Step`'s."""
-    columns, labels = [a.column for a in attributes], ["''", *(str(a.label) for a in attributes)]
+    columns = [attribute.column for attribute in attributes]
     if stretches is None:
         rows = eventful_months(ledger.customers).where("arrives OR departs")
         rows = extend(rows, {"side": "IF(arrives, 1, -1)", "cohort": month_number("start")})
     else:
         rows = _sides(stretches, columns)
-        columns, labels = [*columns, "reason"], [*labels, "reason"]
-    if "term" not in rows.columns:
+        columns, attributes = [*columns, _REASON.column], [*attributes, _REASON]
+    # Where every term is a month, it is no key: Sail is far slower with a constant one.
+    term, terms = ("term", ["term"]) if "term" in rows.columns else ("1", [])
+    if not terms:
         lag = ledger.subscriptions.grace_days if ledger.subscriptions else ledger.silence_days
         anniversary = month_number(f"date_add(start, {lag})")
-        rows = extend(rows, {"term": "1", "phase": f"{anniversary} % 12"})
+        rows = extend(rows, {"phase": f"{anniversary} % 12"})
     # Customers are counted by their combination first, so that few rows are multiplied.
     cells = aggregate(
         rows.where(f"month < {ledger.months.stop}"),
-        ["month", "cohort", "term", "phase", *columns],
+        ["month", "cohort", *terms, "phase", *columns],
         {"change": "sum(side)", "leavers": "sum(IF(departs, 1, 0))"},
     ).where("change != 0 OR leavers > 0")
-    entries = cells.selectExpr("*", f"posexplode(array({', '.join(labels)})) AS (position, label)")
     coarse = {
+        **{name: name for name in ("month", *terms)},
         "cohort": where(f"position = 0 OR month - cohort <= {NEW_MONTHS}", "cohort"),
-        "term": "term",
-        "phase": where("position = 0 OR term > 1", "phase"),
+        "phase": where(f"position = 0 OR {term} > 1", "phase"),
     }
-    keys, sums = ["position", "label", "month"], {n: f"sum({n})" for n in ("change", "leavers")}
-    entries = select(entries.where("label IS NOT NULL"), coarse, keep=[*keys, *sums])
-    return aggregate(entries, [*keys, *coarse], sums)
+    steps = summed_by_label(cells, attributes, coarse, ["change", "leavers"])
+    return select(steps, {name: name for name in Step._fields} | {"term": term})
 
 
 def _sides(stretches: DataFrame, columns: Sequence[str]) -> DataFrame:

@@ -11,6 +11,7 @@ from churn_etl.metrics import bridges, mrr, people, reasons, revenue, tables
 from churn_etl.metrics.at_risk import Step, risk_steps
 from churn_etl.metrics.churn_changes import churn_changes
 from churn_etl.metrics.records import Mover, Reason, Retention
+from churn_etl.metrics.segmenting import by_label
 from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day
 from churn_etl.schema import ID
@@ -46,9 +47,7 @@ def measure_retention(
         why = reasons.churn_reasons(stretches, ledger.subscriptions)
         queries |= {
             "MRR": mrr.flows(stretches, labelled),
-            "retained": people.by_label(
-                mrr.a_year_on(stretches, labelled), labelled, ["month"], sums
-            ),
+            "retained": by_label(mrr.a_year_on(stretches, labelled), labelled, ["month"], sums),
             "cohorts' MRR": mrr.cohort_steps(stretches),
             "trials": reasons.trials(ledger),
             "reasons": _commonest(why.where(f"month >= {literal(first_day(year.start))}")),

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame
 
 from churn_etl.columns import under_names
+from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.coverage import leading_rows
 from churn_etl.ledger.days import month_start
 from churn_etl.ledger.model import Attribute, Ledger, Subscriptions
 from churn_etl.metrics.reasons import departures
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, extend, item, money, month_number, repeat, select, where
-
-_BY_MONTH = f"PARTITION BY {ID} ORDER BY month"
 
 
 def _opening(column: str) -> str:
@@ -42,16 +41,18 @@ def stretches(ledger: Ledger) -> DataFrame:
     assert subscriptions
     terms = _terms(ledger)
     dated = [*(attribute.column for attribute in subscriptions.attributes), *terms]
-    so_far = f"OVER ({_BY_MONTH} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+    so_far = (
+        f"OVER (PARTITION BY {ID} ORDER BY month ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+    )
     steps = _steps(subscriptions, with_rows=bool(dated)).where(f"month < {stop}")
     rows = extend(steps, {"closing": f"sum(step) {so_far}"})
     rows = extend(rows, {"opening": "closing - step"}).where("closing > 0 OR opening > 0")
     if dated:
         rows = _with_attributes(rows, subscriptions, terms)
-        rows = extend(rows, {_opening(c): f"lag({c}) OVER ({_BY_MONTH})" for c in dated})
+        rows = with_neighbours(rows, [ID], "month", before={_opening(c): c for c in dated})
     differs = ["step != 0", *(f"NOT ({c} <=> {_opening(c)})" for c in dated)]
-    until = {"until": f"coalesce(lead(month) OVER ({_BY_MONTH}), {stop})"}
-    rows = extend(rows.where(" OR ".join(differs)), until)
+    rows = with_neighbours(rows.where(" OR ".join(differs)), [ID], "month", after={"next": "month"})
+    rows = extend(rows, {"until": f"coalesce(next, {stop})"})
     described = [*dict.fromkeys([*ledger.shown.values(), *(a.column for a in ledger.attributes)])]
     started = {"start": "start", "cohort": month_number("start")}
     customers = select(ledger.customers, started, keep=[ID, *described])

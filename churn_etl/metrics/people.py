@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 from churn_etl.ledger import life
 from churn_etl.ledger.coverage import leading_rows
 from churn_etl.ledger.model import Attribute, Ledger
+from churn_etl.metrics.segmenting import by_label
 from churn_etl.months import day_after
 from churn_etl.schema import ID
 from churn_etl.sql import (
@@ -49,19 +50,6 @@ def customer_movements(customers: DataFrame) -> DataFrame:
     return aggregate(extend(rows, {"cohort": month_number("start")}), ["cohort", "month"], measures)
 
 
-def by_label(
-    rows: DataFrame, attributes: Sequence[Attribute], keys: Sequence[str], measures: dict[str, str]
-) -> DataFrame:
-    """By `keys`, `position` and `label`. Position 0 is everyone, and the attributes follow."""
-    # Customers are counted by their combination first, so that few rows are multiplied.
-    cells = aggregate(rows, [*keys, *(attribute.column for attribute in attributes)], measures)
-    labels = ", ".join(["''", *(str(attribute.label) for attribute in attributes)])
-    entries = cells.selectExpr(
-        *keys, *measures, f"posexplode(array({labels})) AS (position, label)"
-    )
-    return aggregate(entries, [*keys, "position", "label"], {n: f"sum({n})" for n in measures})
-
-
 def first_spells(ledger: Ledger, attributes: Sequence[Attribute]) -> DataFrame:
     """By label and length in `days`: how many ended (`events`) and how many go on."""
     unobserved = literal(day_after(ledger.as_of))
@@ -70,8 +58,9 @@ def first_spells(ledger: Ledger, attributes: Sequence[Attribute]) -> DataFrame:
         dated = ledger.dated_attributes
         columns = [attribute.column for attribute in dated]
         second_days = select(started, {"cutoff": "date_add(start, 1)"}, keep=[ID])
-        first = leading_rows(ledger.subscriptions.rows.join(second_days, ID), dated, keys=())
-        started = started.drop(*columns).join(first.select(ID, *columns), ID)
+        rows = ledger.subscriptions.rows.join(second_days.hint("shuffle_hash"), ID)
+        first = leading_rows(rows, dated, keys=()).select(ID, *columns)
+        started = started.drop(*columns).join(first.hint("shuffle_hash"), ID)
     # A first charge after a termination begins a spell that is over at once.
     is_over_at_once = life.left_before("date_add(start, 1)")
     end = f"IF({is_over_at_once}, start, {life.first_from('terminations', 'start')})"

@@ -2,6 +2,7 @@
 
 from pyspark.sql import DataFrame
 
+from churn_etl.engine.windows import first_rows
 from churn_etl.ledger.coverage import precedence
 from churn_etl.ledger.days import month_start
 from churn_etl.ledger.model import Ledger, Subscriptions
@@ -32,9 +33,8 @@ def departures(subscriptions: Subscriptions) -> DataFrame:
         f"({was_paid}) OR ({is_free})"
     )
     order = f"unpaid DESC, IF(monthly_cents = 0, 0, 1), {precedence(subscriptions.attributes)}"
-    place = f"row_number() OVER (PARTITION BY {ID}, month ORDER BY {order}, reason NULLS LAST)"
     reason = f"IF(monthly_cents = 0, '{PAUSED}', coalesce(reason, '{UNKNOWN}'))"
-    first = extend(rows, {"place": place}).where("place = 1")
+    first = first_rows(rows, [ID, "month"], f"{order}, reason NULLS LAST")
     return select(first, {"reason": reason}, keep=[ID, "month"])
 
 
@@ -61,7 +61,7 @@ def trials(ledger: Ledger) -> DataFrame:
     free_until = f"max({where('monthly_cents <= 0', f'coalesce(`end`, {never})')})"
     begun = ledger.subscriptions.spans.where(f"start <= {as_of}")
     firsts = aggregate(begun, [ID], {"began": "min(start)", "free_until": free_until})
-    rows = firsts.join(ledger.customers.select(ID, "start"), ID).where(
+    rows = firsts.join(ledger.customers.select(ID, "start").hint("shuffle_hash"), ID).where(
         "coalesce(start > began, true)"
     )
     has_started = f"coalesce(start <= {as_of}, false)"

@@ -43,8 +43,7 @@ def monthly_retention(
         counts.update(started=row.started, churned=row.departed)
     cents: dict[int, Counter[str]] = defaultdict(Counter)
     for row in revenue_sums:
-        cents[row.month].update({row.movement: row.moved, "refunds": row.refunds})
-        cents[row.month + 1][row.next_movement] += row.billed
+        cents[row.month][row.movement] = row.moved
 
     # Some pay before their subscription starts.
     earlier = [revenue for month, revenue in cents.items() if month < months.start]

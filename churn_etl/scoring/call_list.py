@@ -59,7 +59,7 @@ def _monthly_totals(ledger: Ledger, ids: Sequence[str]) -> dict[str, Counter[tup
         revenue = ledger.subscriptions.changes, month, "mrr_after - mrr_before"
     else:
         assert ledger.bills is not None
-        revenue = ledger.bills, "month", "bill"
+        revenue = ledger.bills.charges, month_number("date"), "greatest(cents, 0)"
     logs = ((log.rows, month_number("date"), "1L") for log in ledger.events.values())
     parts = (
         select(rows, {"series": str(number), "month": month, "amount": amount}, keep=[ID])

@@ -6,6 +6,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
+from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import month_of
 from churn_etl.schema import ID
@@ -25,7 +26,7 @@ def with_revenue(features: DataFrame, ledger: Ledger, cache: Cache, cutoff: date
         prices = select(ledger.customers, {CENTS: ledger.price_column}, keep=[ID])
         return features.join(prices.hint("shuffle_hash"), ID)
     assert ledger.bills is not None
-    bills = ledger.bills.join(ledger.customers.select(ID), ID, "left_semi")
+    bills = monthly(ledger.bills.charges).join(ledger.customers.select(ID), ID, "left_semi")
     return features.join(monthly_bills(bills, cache, cutoff), ID, "left")
 
 

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.features.rows import training_set
 from churn_etl.ledger import life
-from churn_etl.ledger.model import Ledger
+from churn_etl.ledger.model import Bills, Ledger
 from churn_etl.months import month_of
 from churn_etl.schema import ID
 from churn_etl.scoring.records import ScoringOptions
@@ -100,12 +100,11 @@ def _only(ledger: Ledger, customers: DataFrame) -> Ledger:
     def theirs(rows: DataFrame) -> DataFrame:
         return rows.join(customers.select(ID).toDF(ID).hint("broadcast"), ID, "left_semi")
 
-    held = ledger.subscriptions
+    held, bills = ledger.subscriptions, ledger.bills
     return replace(
         ledger,
         customers=theirs(ledger.customers),
-        bills=None if ledger.bills is None else theirs(ledger.bills),
-        charges=None if ledger.charges is None else theirs(ledger.charges),
+        bills=bills and Bills(theirs(bills.charges), theirs(bills.years), theirs(bills.changes)),
         subscriptions=held and replace(held, rows=theirs(held.rows), changes=theirs(held.changes)),
         events={name: replace(log, rows=theirs(log.rows)) for name, log in ledger.events.items()},
     )

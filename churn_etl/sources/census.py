@@ -51,6 +51,13 @@ def _with_traits(cell: str) -> str:
     return f"concat({', '.join(traits)}, '|', {text})"
 
 
+def _counted(entries: DataFrame, *, as_shape: str) -> DataFrame:
+    """Sums `cells` by `place` and `cell`, which first becomes its shape where `as_shape` holds."""
+    entry = {"cell": f"IF({as_shape}, {_with_traits('cell')}, cell)"}
+    rows = select(entries, entry, keep=["place", "cells"])
+    return aggregate(rows, ["place", "cell"], {"cells": "sum(cells)"})
+
+
 def take_census(rows: DataFrame, shaped: Mapping[str, str], counted: Mapping[str, str]) -> Census:
     """Both give SQL for text, by name. Runs a job, if there is any."""
     census = Census({name: [] for name in shaped}, {name: Counter() for name in counted})
@@ -58,11 +65,15 @@ def take_census(rows: DataFrame, shaped: Mapping[str, str], counted: Mapping[str
     if not cells:
         return census
     stacked = rows.selectExpr(f"posexplode(array({', '.join(cells)})) AS (place, cell)")
-    entry = {"entry": f"IF(place < {len(shaped)}, {_with_traits('cell')}, cell)"}
-    entries = select(stacked.where("cell IS NOT NULL"), entry, keep=["place"])
-    counts = aggregate(entries, ["place", "entry"], {"cells": "count(1)"})
+    # Labels have few values, so they are counted before the patterns are tried on them.
+    labels = [place for place, name in enumerate(shaped) if name in counted]
+    is_label = f"place IN ({', '.join(map(str, labels))})" if labels else "false"
+    singles = stacked.where("cell IS NOT NULL").selectExpr("*", "1 AS cells")
+    counts = _counted(singles, as_shape=f"place < {len(shaped)} AND NOT {is_label}")
+    if labels:
+        counts = _counted(counts, as_shape=is_label)
     ranked = extend(
-        counts, {"rank": "row_number() OVER (PARTITION BY place ORDER BY cells DESC, entry)"}
+        counts, {"rank": "row_number() OVER (PARTITION BY place ORDER BY cells DESC, cell)"}
     )
     for place, text, count, _ in sorted(ranked.where(f"rank <= {MAX_LABELS}").collect()):
         if place < len(shaped):

@@ -55,6 +55,8 @@ class Source:
     currencies: Set[Marked] = frozenset()
     # The columns with an `instant` that have times of day.
     timed: Set[str] = frozenset()
+    # Whether reading it again means parsing it again.
+    is_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -199,4 +201,5 @@ def conformed(request: Request, opened: Opened, instants: Sequence[str] = ()) ->
         warnings,
         currencies_of(request, surveys, opened.currencies),
         timed,
+        not all(part.is_typed for part in opened.parts),
     )

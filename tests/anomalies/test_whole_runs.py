@@ -151,6 +151,39 @@ def dated(rows):
     return [(f"C{c}", date.fromordinal(number), cents / 100) for c, number, cents in rows]
 
 
+@pytest.fixture
+def tallied(monkeypatch):
+    """The samples that a run tallies, which small tables now have too."""
+    monkeypatch.setattr(sampling, "FEWEST_CUSTOMERS", 100)
+    monkeypatch.setattr(sampling, "FEWEST_ROWS", 1000)
+    samples, tally = [], review.tally_logs
+    monkeypatch.setattr(review, "tally_logs", lambda *a: samples.append(a[-1]) or tally(*a))
+    return samples
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda charges: charges, None),
+        (lambda charges: charges.without("2025-06-01", "2025-06-30"), "gap: charges"),
+        (lambda charges: charges.repeated("2025-06-01", "2025-06-30"), "repeat: charges"),
+    ],
+)
+def test_a_sample_of_charges_shows_their_faults(spark, tmp_path, monkeypatch, tallied, spoil, said):
+    monkeypatch.setattr(sampling, "_FEWEST_OF_A_DAY", 0)
+    charges = spoil(Business(customers=450, first="2025-01-01").simulate())
+    write_rows(tmp_path, "charges", "who day paid", dated(charges.rows))
+    (tmp_path / "churn.toml").write_text(
+        "silence_days = 70\n"
+        '[charges]\npath = "charges.parquet"\ncustomer = "who"\ndate = "day"\namount = "paid"\n'
+    )
+    places = f"--config={tmp_path / 'churn.toml'}", f"--output-prefix={tmp_path / 'results'}"
+    status, text = check(*places, "--as-of=2025-12-31")
+    are_sampled = ["charges" in sample.one_in for sample in tallied]
+    assert (status, are_sampled) == ((1, [True, False]) if said else (0, [True])), text
+    assert not said or said in text, text
+
+
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
@@ -161,12 +194,8 @@ def dated(rows):
     ],
 )
 def test_a_sample_passes_a_sound_log_and_all_rows_give_a_finding(
-    spark, tmp_path, monkeypatch, spoil, said
+    spark, tmp_path, tallied, spoil, said
 ):
-    monkeypatch.setattr(sampling, "FEWEST_CUSTOMERS", 100)
-    monkeypatch.setattr(sampling, "FEWEST_ROWS", 1000)
-    tallied, tally = [], review.tally_logs
-    monkeypatch.setattr(review, "tally_logs", lambda *a: tallied.append(a[-1]) or tally(*a))
     business = Business(customers=450, first="2025-01-01").simulate()
     rows = spoil(business.activity(lambda _: 0.2))
     write_rows(tmp_path, "charges", "who day paid", dated(business.rows))

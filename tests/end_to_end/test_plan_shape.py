@@ -1,9 +1,11 @@
 """What makes the job fast, guarded by the shape of its plans and not by a clock."""
 
 import re
+from contextlib import closing
 from datetime import date
 
 import pytest
+from pyarrow import csv
 
 from churn_etl.config.options import Options
 from churn_etl.engine.progress import Progress
@@ -49,7 +51,9 @@ def training_shape(data, months):
 
 
 def shape(frame):
-    plan = frame._jdf.queryExecution().executedPlan().toString()
+    lines = frame._jdf.queryExecution().executedPlan().toString().splitlines()
+    # A cache's plan is shown under each of its readers, and runs once.
+    plan = "\n".join({line.lstrip(" :+-") for line in lines})
     operators = ("FileScan", "Exchange", "Join", "Sort ", "SortAggregate", "Python", "Expand")
     return {name: count for name in operators if (count := len(re.findall(name, plan)))}
 
@@ -60,8 +64,7 @@ def test_the_main_pass_scans_each_input_once_and_sorts_nothing(main_pass):
 
 def test_more_cutoffs_add_no_operator(main_pass):
     data = main_pass("features")
-    # The rough sort, which Spark must not drop, and the window's.
-    assert shape(data.everyone) == {"FileScan": 5, "Exchange": 2, "Join": 1, "Sort ": 2}
+    assert shape(data.everyone) == {"FileScan": 5, "Exchange": 3, "Join": 2}
     assert training_shape(data, 2) == training_shape(data, 24)
     assert "Python" not in training_shape(data, 24)
 
@@ -69,8 +72,34 @@ def test_more_cutoffs_add_no_operator(main_pass):
 def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(main_pass):
     data = main_pass("features", lends_frames=False)
     assert shape(data.customers) == {}
-    # The cached timeline's scan, shuffle and sorts; then the customers' shuffle for the join.
-    assert training_shape(data, 1) == {"FileScan": 1, "Exchange": 2, "Join": 1, "Sort ": 2}
+    # The recent charges, and the plan that is shown under the cached years.
+    assert training_shape(data, 1) == {"FileScan": 2, "Exchange": 6, "Join": 2, "Sort ": 1}
+
+
+def test_billing_events_are_summed_before_any_shuffle(main_pass):
+    plan = main_pass("features").ledger.bills.changes._jdf.queryExecution().executedPlan()
+    before_first_shuffle = plan.toString().rpartition("Exchange")[2]
+    assert "partial_sum" in before_first_shuffle
+    assert "Sort " not in before_first_shuffle
+
+
+@pytest.mark.parametrize(
+    ("kind", "lends_frames", "is_kept"),
+    [("parquet", False, False), ("parquet", True, True), ("csv", False, True)],
+)
+def test_charges_are_kept_only_if_they_are_text_or_a_caller_holds_them(
+    spark, tmp_path, kind, lends_frames, is_kept
+):
+    session, tables = Session(spark), Tables().add("A")
+    tables.write(tmp_path)
+    for name in tables.rows:
+        csv.write_csv(tables.arrow(name), tmp_path / f"{name}.csv")
+    configured = configure(session, Options(input_prefix=str(tmp_path), input_kind=kind))
+    work = prepare(session, Progress(session, quiet=True), *configured, lends_frames=lends_frames)
+    with closing(work):
+        plan = work.data.ledger.bills.charges._jdf.queryExecution().executedPlan().toString()
+    session.restore()
+    assert ("InMemoryTableScan" in plan) == is_kept
 
 
 def test_a_whole_run_keeps_nothing(spark, folder, tmp_path):

@@ -3,6 +3,8 @@
 _ON_ALL = (
     "engine/test_any_engine.py",
     "engine/test_same_answers.py",
+    "engine/test_windows.py",
+    "anomalies/test_tally.py",
     "history/test_features_reference.py",
     "history/test_retention_reference.py",
     "ledger/",

@@ -90,6 +90,14 @@ def test_an_empty_table_has_its_columns(spark, session, tmp_path):
     assert pq.read_table(tmp_path / "t").shape == (0, 1)
 
 
+@pytest.mark.parametrize("most", [3, 4, 8])
+def test_no_more_files_are_written_than_were_asked_for(spark, session, tmp_path, most):
+    rows = numbers_from_one(spark, 100_000, 10)
+    session.write(rows, f"file:{tmp_path}/t", "parquet", most_files=most)
+    assert 1 <= len([*(tmp_path / "t").glob("*.parquet")]) <= most
+    assert sorted(pq.read_table(tmp_path / "t")["id"].to_pylist()) == [*range(1, 100_001)]
+
+
 def test_one_file_keeps_the_order(spark, session, tmp_path):
     rows = numbers_from_one(spark, 40_000, 2).orderBy("id", ascending=False).selectExpr("id")
     session.write(rows, f"file:{tmp_path}/t", "parquet", most_files=1)

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.support.processes import ROOT, spark_environment
+from tests.support.tables import Tables
 
 pytestmark = pytest.mark.slow
 
@@ -24,10 +25,35 @@ for cores in sys.argv[1:]:
 STARTED = """
 from churn_etl.engine import classic, jvm
 
-with classic.started("test", "OFF") as spark:
-    context = spark.sparkContext
+with classic.started("test", "OFF") as engine:
+    context = engine.spark.sparkContext
     print(context._jsc.sc().env().memoryManager().pageSizeBytes())
     print(jvm.diagnostic_command(context._gateway, "vmFlags"))
+"""
+
+SMALL_RUNS = """
+import os, sys
+from contextlib import suppress
+from churn_etl import preparation
+from churn_etl.config.options import Options
+from churn_etl.engine import jvm
+from churn_etl.engine.progress import Progress
+from churn_etl.engine.session import open_session
+
+os.cpu_count = lambda: 2
+with open_session("test", "OFF") as session:
+    options, inputs = preparation.configure(session, Options(input_prefix=sys.argv[1]))
+    sources = inputs.read()
+    # The run ends where its rows would be read.
+    inputs.read, inputs.dataset = lambda: sources, None
+    for limit, lends_frames in ((1, False), (1 << 20, True), (1 << 20, False)):
+        preparation._SMALL_BYTES = limit
+        with suppress(TypeError):
+            preparation.prepare(
+                session, Progress(session, quiet=True), options, inputs, lends_frames=lends_frames
+            )
+        gateway = session.spark.sparkContext._gateway
+        print(jvm.diagnostic_command(gateway, "compilerDirectivesPrint").count("Exclude:true"))
 """
 
 
@@ -48,6 +74,11 @@ def test_only_a_small_machine_keeps_the_optimising_compiler_off_planning():
 
 def test_the_users_compiler_options_win():
     assert is_planning_left_out([2], "-XX:+TieredCompilation") == ["False"]
+
+
+def test_only_a_commands_small_run_gives_up_the_optimising_compiler(tmp_path):
+    folder = Tables().add("A").write(tmp_path)
+    assert printed(SMALL_RUNS, "-Dspark.master=local[1]", str(folder)) == ["1", "1", "2"]
 
 
 def test_a_local_run_has_small_pages_and_keeps_its_heap():

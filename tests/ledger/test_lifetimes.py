@@ -1,8 +1,7 @@
 from chispa import assert_df_equality
 
-from churn_etl.ledger.bills import timeline
-from churn_etl.ledger.lifetimes import event_totals, lifetimes
-from churn_etl.sql import EPOCH
+from churn_etl.ledger.bills import bill_changes, by_year
+from churn_etl.ledger.lifetimes import by_change_day, event_totals, lifetimes, with_changes
 
 CHARGE, CREATION, TERMINATION = range(3)
 
@@ -43,17 +42,37 @@ def test_lifetimes(spark):
         ("joined and left", 0, 0, True, 5),
         ("left, then both", 0, 0, True, None),
     ]
-    for source in (totals, timeline(events(spark, rows), EPOCH)):
-        found = lifetimes(source, with_changes=False).selectExpr(
+    for source in (by_change_day(totals), by_year(totals)):
+        found = lifetimes(source).selectExpr(
             "customerID", "charges", "spend", "Churn", "datediff(start, DATE'1970-01-01') AS start"
         )
         assert_rows(found, expected)
-
-
-def test_a_bill_knows_its_neighbours_across_unbilled_months(spark):
-    charges = [(100, 0), (50, 30), (-70, 31), (400, 95)]
-    months = timeline(events(spark, [("A", CHARGE, *charge) for charge in charges]), EPOCH)
-    found = months.where("bill > 0").selectExpr(
-        "bill", "previous_bill", "next_billed_month - month AS gap", "late_events"
+    changes = with_changes(lifetimes(source), source).selectExpr(
+        "customerID", "size(creations) AS creations", "size(terminations) AS terminations"
     )
-    assert_rows(found, [(150, None, 3, 1), (400, 150, None, 1)])
+    sizes = [(0, 0), (1, 1), (2, 1), (0, 0), (0, 1), (0, 1)]
+    assert_rows(changes, [(name, *size) for name, size in zip(histories, sizes, strict=True)])
+
+
+def test_bills_are_kept_only_where_they_change_and_a_new_year_is_no_change(spark):
+    # January 1970 has two charges, and February a refund. November to February are level.
+    charges = [(100, 0), (50, 30), (-70, 31), (400, 95), *((400, 310 + 30 * n) for n in range(4))]
+    rows = [("A", CHARGE, *charge) for charge in charges]
+    # December, and another amount in January.
+    rows += [("B", CHARGE, 7, 364), ("B", CHARGE, 9, 365)]
+    changes = bill_changes(by_year(event_totals(events(spark, rows), None)))
+    found = changes.selectExpr(
+        "customerID", "month - 1970 * 12 AS at", "until - month AS lasts", *changes.columns[3:]
+    )
+    expected = [
+        ("A", 0, 1, 0, 150, None),
+        ("A", 1, 2, 150, 0, 150),
+        ("A", 3, 1, 0, 400, 150),
+        ("A", 4, 6, 400, 0, 400),
+        ("A", 10, 4, 0, 400, 400),
+        ("A", 14, None, 400, 0, 400),
+        ("B", 11, 1, 0, 7, None),
+        ("B", 12, 1, 7, 9, 7),
+        ("B", 13, None, 9, 0, 9),
+    ]
+    assert_rows(found, expected)

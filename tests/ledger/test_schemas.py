@@ -31,8 +31,9 @@ def test_the_ledger_has_its_declared_columns(spark, tmp_path, kind):
         ledger, held = work.data.ledger, work.data.ledger.subscriptions
         frames = [
             (ledger.customers, schemas.SUBSCRIBERS if held else schemas.CUSTOMERS),
-            (ledger.charges, schemas.CHARGES),
-            (ledger.bills, schemas.BILLS),
+            (ledger.bills.charges, schemas.CHARGES),
+            (ledger.bills.years, schemas.YEARS),
+            (ledger.bills.changes, schemas.BILL_CHANGES),
             *((log.rows, schemas.EVENTS) for log in ledger.events.values()),
         ]
         if held:

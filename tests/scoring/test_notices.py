@@ -7,6 +7,7 @@ import pytest
 
 from churn_etl.engine.cache import Cache
 from churn_etl.ledger import coverage
+from churn_etl.ledger.life import with_bounds
 from churn_etl.ledger.model import Ledger, Subscriptions
 from churn_etl.ledger.notices import known_ends
 from churn_etl.ledger.renewals import with_renews_on
@@ -93,7 +94,7 @@ def test_a_termination_to_come_is_a_notice_unless_it_is_only_silence(spark, leav
         [(name, day(-300), *life) for name, life in lives.items()],
         "customerID string, start date, creations array<date>, terminations array<date>",
     )
-    ledger = Ledger(AS_OF, customers, [], leaves_by_silence=leaves_by_silence)
+    ledger = Ledger(AS_OF, with_bounds(customers), [], leaves_by_silence=leaves_by_silence)
     leaves = {} if leaves_by_silence else {"leaves": (day(6), True)}
     assert notices(ledger) == dict.fromkeys(lives, (None, False)) | leaves
 

@@ -1,0 +1,62 @@
+"""Rows beside their neighbours, and the first of each group, in the form that suits the engine.
+
+Sail pays for each partition of a window, and a customer has few rows. So there a partition is a
+bucket of whole groups, and a group ends where its keys change.
+"""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+from pyspark.sql import DataFrame
+
+from churn_etl.engine.choosing import engine_of
+from churn_etl.sql import extend, where
+
+_BUCKETS = 256
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+def _by_group(keys: Sequence[str], order: str) -> str:
+    # Spark's sort compares eight bytes first, which a hash tells apart where similar ids do not.
+    return f"OVER (PARTITION BY xxhash64({keys[0]}), {', '.join(keys)} ORDER BY {order})"
+
+
+def with_neighbours(
+    rows: DataFrame,
+    keys: Sequence[str],
+    order: str,
+    *,
+    before: Mapping[str, str] = _NONE,
+    after: Mapping[str, str] = _NONE,
+) -> DataFrame:
+    """Adds columns by name, each with a value of the row before or after. No key may be null."""
+    sides = {side: names for side, names in (("lag", before), ("lead", after)) if names}
+    values = {n: (side, sql) for side, names in sides.items() for n, sql in names.items()}
+    if not engine_of(rows.sparkSession).wants_few_windows:
+        over = _by_group(keys, order)
+        return extend(rows, {n: f"{side}({sql}) {over}" for n, (side, sql) in values.items()})
+    rows, over = _in_buckets(rows, keys, order)
+    rows = extend(rows, {f"_has_{side}": _is_same_group(side, keys, over) for side in sides})
+    columns = {
+        n: where(f"_has_{side}", f"{side}({sql}) {over}") for n, (side, sql) in values.items()
+    }
+    return extend(rows, columns).drop("_bucket", *(f"_has_{side}" for side in sides))
+
+
+def first_rows(rows: DataFrame, keys: Sequence[str], order: str) -> DataFrame:
+    """The first of each group. No key may be null."""
+    if engine_of(rows.sparkSession).wants_few_windows:
+        rows, over = _in_buckets(rows, keys, order)
+        follows = extend(rows, {"_follows": _is_same_group("lag", keys, over)})
+        return follows.where("NOT _follows").drop("_bucket", "_follows")
+    place = f"row_number() {_by_group(keys, order)}"
+    return extend(rows, {"_place": place}).where("_place = 1").drop("_place")
+
+
+def _in_buckets(rows: DataFrame, keys: Sequence[str], order: str) -> tuple[DataFrame, str]:
+    over = f"OVER (PARTITION BY _bucket ORDER BY {', '.join(keys)}, {order})"
+    return extend(rows, {"_bucket": f"xxhash64({keys[0]}) & {_BUCKETS - 1}"}), over
+
+
+def _is_same_group(side: str, keys: Sequence[str], over: str) -> str:
+    return " AND ".join(f"({side}({key}) {over} <=> {key})" for key in keys)

@@ -1,0 +1,38 @@
+"""Sums for everyone and for each label of each attribute, in one aggregate."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+from pyspark.sql import DataFrame
+
+from churn_etl.ledger.model import Attribute
+from churn_etl.sql import aggregate, pick, select
+
+
+def by_label(
+    rows: DataFrame,
+    attributes: Sequence[Attribute],
+    keys: Sequence[str],
+    measures: Mapping[str, str],
+) -> DataFrame:
+    """By `keys`, `position` and `label`. Position 0 is everyone, and the attributes follow."""
+    # Customers are counted by their combination first, so that few rows are multiplied.
+    cells = aggregate(rows, [*keys, *(attribute.column for attribute in attributes)], measures)
+    return summed_by_label(cells, attributes, {key: key for key in keys}, [*measures])
+
+
+def summed_by_label(
+    cells: DataFrame, attributes: Sequence[Attribute], keys: Mapping[str, str], sums: Sequence[str]
+) -> DataFrame:
+    """The same, of rows that are sums already. The SQL of `keys` may use `position`."""
+    values, label = ["''", *(str(attribute.label) for attribute in attributes)], "label"
+    if attributes and all(attribute.labels for attribute in attributes):
+        # Numbers are quicker to group than text, so only the sums are labelled.
+        starts = accumulate((len(attribute.labels) for attribute in attributes), initial=1)
+        codes = zip(attributes, starts, strict=False)
+        values = ["0", *(f"CAST({a.column} AS INT) + {start}" for a, start in codes)]
+        label = pick(["", *(text for a in attributes for text in a.labels)], "label")
+    entries = cells.selectExpr("*", f"posexplode(array({', '.join(values)})) AS (position, label)")
+    entries = select(entries.where("label IS NOT NULL"), keys, keep=["position", "label", *sums])
+    totals = aggregate(entries, ["position", "label", *keys], {n: f"sum({n})" for n in sums})
+    return totals.selectExpr("position", f"{label} AS label", *keys, *sums)

@@ -1,0 +1,54 @@
+"""Both forms of each window, against the same worked out in Python."""
+
+import random
+from itertools import groupby
+from typing import NamedTuple
+
+import pytest
+
+from churn_etl.engine.choosing import engine_of
+from churn_etl.engine.frames import frame_of
+from churn_etl.engine.windows import first_rows, with_neighbours
+
+KEYS = ["customer", "part"]
+
+
+class Entry(NamedTuple):
+    customer: str
+    part: int
+    step: int
+    value: int | None
+
+
+# More customers than buckets, so that groups meet within one.
+DICE = random.Random(1)
+ENTRIES = [
+    Entry(f"C{customer:03}", part, step, DICE.choice([None, 1, 2, 3]))
+    for customer in range(600)
+    for part in range(DICE.randint(1, 2))
+    for step in range(DICE.randint(1, 3))
+]
+GROUPS = [[*group] for _, group in groupby(ENTRIES, key=lambda entry: entry[:2])]
+
+
+@pytest.fixture(params=[False, True], ids=["by group", "by bucket"])
+def rows(spark, request, monkeypatch):
+    frame = frame_of(spark, Entry, random.Random(2).sample(ENTRIES, len(ENTRIES)))
+    monkeypatch.setattr(engine_of(frame.sparkSession), "wants_few_windows", request.param)
+    return frame
+
+
+def test_neighbours_end_with_their_group(rows):
+    found = with_neighbours(rows, KEYS, "step", before={"a": "value"}, after={"b": "value"})
+    expected = {
+        (*entry, values[at], values[at + 2])
+        for group in GROUPS
+        for values in [[None, *(entry.value for entry in group), None]]
+        for at, entry in enumerate(group)
+    }
+    assert set(map(tuple, found.collect())) == expected
+
+
+def test_each_group_has_one_first_row(rows):
+    found = first_rows(rows, KEYS, "step DESC").collect()
+    assert sorted(map(tuple, found)) == [group[-1] for group in GROUPS]
