@@ -86,6 +86,20 @@ def _growth(program: str) -> tuple[Ratio, ...]:
 
 
 SCENARIOS = {
+    "headline": Scenario(
+        "The figures of docs/performance.md",
+        (
+            Ratio(Job("sail-all", "saas1m"), Job("floor", "saas1m"), at_most=8),
+            Ratio(Job("all", "saas1m"), Job("floor", "saas1m"), at_most=20),
+            Ratio(Job("sail-all", "saas1m"), Job("sail-all", "saas100k"), at_most=11),
+            Ratio(Job("sail-all", "700k"), Job("sail", "700k"), at_most=2.5),
+            Ratio(Job("all", "700k"), Job("ours", "700k")),
+            Ratio(Job("all", "7m"), Job("ours", "7m"), at_most=2.5),
+            Ratio(Job("lab", "lab10"), Job("sail", "lab10"), at_least=70),
+            Ratio(Job("lab", "lab10"), Job("ours", "lab10"), at_least=10),
+            Ratio(Job("sail", "lab10"), Job("duckdb", "lab10")),
+        ),
+    ),
     "demo": Scenario("The demo, after set-up", (Ratio(Job("demo"), Job("empty"), at_most=8),)),
     "lab-size": Scenario(
         "The lab's size: its generator at --dup-times 10",
