@@ -14,6 +14,8 @@ _NEARLY_ALL = 0.9
 _MORE_THAN_USUAL = 0.15
 _LEAST_USUAL = 0.02
 _LONGEST_PARTIAL_DAYS = 92
+# A sample's shares are rough, and all rows are judged after it, so it meets a lower bar.
+_BAR_FOR_A_SAMPLE = 1 / 3
 _ALIKE = {
     Kind.CHARGES: "customer, date and amount",
     Kind.EVENTS: "customer, date and measures",
@@ -22,6 +24,8 @@ _ALIKE = {
 
 
 def repeats(log: Log) -> Iterator[Anomaly]:
+    bar = _BAR_FOR_A_SAMPLE if log.sampled else 1
+    log = Log(log.table, log.kind, log.sampled or log.cells)
     sets, rows = log.series(lambda cell: cell.sets), log.series(lambda cell: cell.rows)
     periods = [
         *_multiplied(log.series(lambda cell: cell.doubled), sets),
@@ -29,7 +33,7 @@ def repeats(log: Log) -> Iterator[Anomaly]:
     ]
     # A busier customer has more events that look alike, so for those only the pattern tells.
     if log.kind is not Kind.EVENTS:
-        periods += _partly_repeated(log.series(lambda cell: cell.repeated), sets)
+        periods += _partly_repeated(log.series(lambda cell: cell.repeated), sets, bar)
     reported: list[Period] = []
     for period in periods:
         if any(period.meets(other) for other in reported):
@@ -58,27 +62,26 @@ def _multiplied(hits: Series, sets: Series) -> Iterator[Period]:
         if max(map(hits.over, period.by_month())) >= FEWEST_ROWS or period.days <= 31:
             others = sets.over(whole) - sets.over(period)
             usual = (hits.over(whole) - hits.over(period)) / max(others, 1)
-            if _stands_out(hits, sets, period, usual):
+            if _surprise(hits, sets, period, usual) >= BEYOND_CHANCE:
                 yield period
 
 
-def _partly_repeated(hits: Series, sets: Series) -> Iterator[Period]:
+def _partly_repeated(hits: Series, sets: Series, bar: float) -> Iterator[Period]:
     months = [month for month in sets.span.by_month() if sets.over(month)]
     usual = median(hits.over(month) / sets.over(month) for month in months)
-    for period in bursts(hits, sets, min(2 * usual + _MORE_THAN_USUAL, _NEARLY_ALL)):
+    for period in bursts(hits, sets, min(2 * usual + bar * _MORE_THAN_USUAL, _NEARLY_ALL)):
         # What lasts is a new way of billing, and so is what builds up slowly.
         around = period.widened(31)
         others = sets.over(around) - sets.over(period)
         nearby = (hits.over(around) - hits.over(period)) / max(others, 1)
-        if period.days <= _LONGEST_PARTIAL_DAYS and _stands_out(
-            hits, sets, period, 2 * max(usual, nearby)
-        ):
+        surprise = _surprise(hits, sets, period, 2 * max(usual, nearby))
+        if period.days <= _LONGEST_PARTIAL_DAYS and surprise >= bar * BEYOND_CHANCE:
             yield period
 
 
-def _stands_out(hits: Series, sets: Series, period: Period, usual: float) -> bool:
+def _surprise(hits: Series, sets: Series, period: Period, usual: float) -> float:
     usual = max(usual, _LEAST_USUAL, _share_on_like_days(hits, sets, period))
-    return excess(hits.over(period), sets.over(period), usual) >= BEYOND_CHANCE
+    return excess(hits.over(period), sets.over(period), usual)
 
 
 def _share_on_like_days(hits: Series, sets: Series, period: Period) -> float:

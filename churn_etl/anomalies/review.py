@@ -5,7 +5,7 @@ from functools import partial
 
 from churn_etl.anomalies.amounts import scale
 from churn_etl.anomalies.dates import far_dates, main_span, open_ends, stray_as_of
-from churn_etl.anomalies.delivery import Delivery, Kind, Log
+from churn_etl.anomalies.delivery import Delivery, Kind
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.ids import unmatched
 from churn_etl.anomalies.leavers import no_leavers, overlap
@@ -70,6 +70,6 @@ def review(delivery: Delivery) -> list[Anomaly]:
         log = whole.during(span)
         if log.cells:
             found += silences(log, delivery.accounts, last_day)
-            found += repeats(Log(log.table, log.kind, log.sampled or log.cells))
+            found += repeats(log)
             found += scale(log) if log.kind is not Kind.EVENTS else ()
     return found

@@ -5,7 +5,9 @@ from functools import cache
 
 import pytest
 
-from tests.anomalies.businesses import SOUND, SOUND_ACTIVITY, Business, day
+from churn_etl.anomalies.delivery import Kind, Log
+from churn_etl.anomalies.repeats import repeats
+from tests.anomalies.businesses import SOUND, SOUND_ACTIVITY, Business, cells, day
 
 
 @cache
@@ -116,6 +118,19 @@ def test_repeats(name):
         assert [check for check, *_ in found(whole)] == ["repeat"]
     (month,) = sound.repeated("2025-04-01", "2025-04-30").suspects()
     assert month.message.endswith("pass --accept repeat:2025-04.")
+
+
+def test_a_sample_raises_a_share_of_twins_that_all_rows_would_pass():
+    days = range(day("2025-01-01"), day("2025-07-01"))
+    sound = [(customer, number, 500) for number in days for customer in range(80)]
+    twins = [(customer, day("2025-04-15"), 500) for customer in range(10)]
+
+    def months(rows, is_sample):
+        log = Log("charges", Kind.CHARGES, cells(rows), cells(rows) if is_sample else ())
+        return [month for suspect in repeats(log) for month in suspect.months]
+
+    assert months(sound + twins, is_sample=True) == ["2025-04"]
+    assert months(sound + twins, is_sample=False) == months(sound, is_sample=True) == []
 
 
 def test_a_repeated_day_and_a_partly_repeated_month():
