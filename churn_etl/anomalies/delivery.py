@@ -35,7 +35,7 @@ class Log:
     table: str
     kind: Kind
     cells: Sequence[Cell]
-    # If there are any, only these say which rows are identical.
+    # If there are any, only these say which rows are identical, and how many customers have events.
     sampled: Sequence[Cell] = ()
 
     @property

@@ -18,6 +18,8 @@ from churn_etl.anomalies.rhythm import AFTER, BEFORE, YEAR, Rhythm
 _GAP_SHARES = {Kind.CHARGES: 0.25, Kind.SUBSCRIPTIONS: 0.1, Kind.EVENTS: 0.1}
 _FINAL_SHARE = 0.1
 _MONTH_SHARES = {Kind.CHARGES: 0.65, Kind.SUBSCRIPTIONS: 0.25, Kind.EVENTS: 0.35}
+# A sample's counts are rough, and all rows are judged after it, so more of them may be left.
+_SLACK_FOR_A_SAMPLE = 1.25
 _FEWEST_STALE_DAYS = 5
 # What a silence is measured by is the least of many periods, and so lies below their mean.
 _BEYOND_LEAST = BEYOND_CHANCE - 3
@@ -41,14 +43,16 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
     if are_sign_ups:
         counts.update(accounts.terminations)
     rhythm = Rhythm(Series(counts, span), log.kind, accounts)
+    slack = _SLACK_FOR_A_SAMPLE if log.kind is Kind.EVENTS and log.sampled else 1
     if are_sign_ups:
         # Sign-ups come and go with campaigns, but of enough customers somebody always leaves.
         last = max(day for day in counts if day <= last_day)
         can_leave = last < last_day and rhythm.active.on(last) >= _BEYOND_LEAST
-        holes = [_silence(rhythm, log.kind, Period(last + 1, last_day))] if can_leave else []
+        holes = [_silence(rhythm, log.kind, Period(last + 1, last_day), slack)] if can_leave else []
     else:
-        holes = [_silence(rhythm, log.kind, run) for run in gaps.quiet_runs(rhythm.counts)]
-        holes += [_thin_months(rhythm, log.kind, months) for months in _month_runs(span)]
+        holes = [_silence(rhythm, log.kind, run, slack) for run in gaps.quiet_runs(rhythm.counts)]
+        share = slack * _MONTH_SHARES[log.kind]
+        holes += [_thin_months(rhythm, months, share) for months in _month_runs(span)]
 
     def strength(hole: _Hole) -> float:
         return shortfall(rhythm.counts.over(hole.period), hole.expected)
@@ -61,18 +65,20 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
         yield _suspect(log, rhythm, hole)
 
 
-def _silence(rhythm: Rhythm, kind: Kind, run: Period) -> _Hole | None:
+def _silence(rhythm: Rhythm, kind: Kind, run: Period, slack: float) -> _Hole | None:
     is_final = run.last == rhythm.span.last
     if run.first == rhythm.span.first or (is_final and run.days < _FEWEST_STALE_DAYS):
         return None
     for term in rhythm.terms:
-        expected = _expected_of_silence(rhythm, kind, run, term)
+        expected = _expected_of_silence(rhythm, kind, run, term, slack)
         if expected and not gaps.is_ordinary(rhythm, kind, run, expected, term):
             return _Hole(run, expected, term)
     return None
 
 
-def _expected_of_silence(rhythm: Rhythm, kind: Kind, run: Period, term: int) -> float | None:
+def _expected_of_silence(
+    rhythm: Rhythm, kind: Kind, run: Period, term: int, slack: float
+) -> float | None:
     """None unless the run falls far short of it."""
     edge = run.edge(BEFORE, 2 * 31 * term)
     nearest = rhythm.counterparts(edge, term, BEFORE, count=1)[0]
@@ -83,7 +89,7 @@ def _expected_of_silence(rhythm: Rhythm, kind: Kind, run: Period, term: int) -> 
     comparisons = [rhythm.compare(run, term, side) for side in sides]
     expected = min(found.expected / found.days for found in comparisons) * run.days
     count = rhythm.counts.over(run)
-    share = _GAP_SHARES[kind] if AFTER in sides else _FINAL_SHARE
+    share = slack * (_GAP_SHARES[kind] if AFTER in sides else _FINAL_SHARE)
     if count > share * expected or any(found.share > share for found in comparisons):
         return None
     # A long silence is surer than its first two months, but a business can also dwindle.
@@ -101,11 +107,11 @@ def _month_runs(span: Period) -> Iterator[Period]:
                 yield months
 
 
-def _thin_months(rhythm: Rhythm, kind: Kind, months: Period) -> _Hole | None:
+def _thin_months(rhythm: Rhythm, months: Period, share: float) -> _Hole | None:
     """Whole months that have lost a part of their rows, in a table whose months are steady."""
     count = rhythm.counts.over(months)
     nearest = rhythm.counterparts(months, 1, BEFORE, count=1)[0]
-    if rhythm.is_yearly or count > _MONTH_SHARES[kind] * rhythm.counts.over(nearest):
+    if rhythm.is_yearly or count > share * rhythm.counts.over(nearest):
         return None
     has_after = rhythm.has_seen(rhythm.counterparts(months, 1, AFTER, count=1)[0])
     around = [
@@ -121,7 +127,7 @@ def _thin_months(rhythm: Rhythm, kind: Kind, months: Period) -> _Hole | None:
         # A business that was already dwindling goes on so.
         last, earlier = (rhythm.counts.over(other) + 1 for other in around[:2])
         expected *= min(last / earlier, 1) ** len(months.month_numbers())
-    if count > _MONTH_SHARES[kind] * expected or shortfall(count, expected) < BEYOND_CHANCE:
+    if count > share * expected or shortfall(count, expected) < BEYOND_CHANCE:
         return None
     *usual, most = sorted(map(rhythm.counts.over, around))
     is_billed_next_door = most - usual[-1] >= 0.75 * (expected - count)

@@ -49,7 +49,8 @@ def _log(table: str, kind: Kind, rows: DataFrame, sample: Sample) -> Log:
         unseen = Cell(0, 0, 0, 0, 0, 0, 0, 0)
         counts = aggregate(rows, ["day"], {"rows": "count(1)"}).collect()
         days = ((day.toordinal(), count) for day, count in counts)
-        return Log(table, kind, [seen.get(d, unseen)._replace(day=d, rows=n) for d, n in days])
+        cells = [seen.get(day, unseen)._replace(day=day, rows=count) for day, count in days]
+        return Log(table, kind, cells, sampled=[*seen.values()])
     everyone, sampled = _everyone_and_sample(rows, sample.holds(table))
     by_day: Counter[int] = Counter()
     for cell in everyone:

@@ -5,8 +5,9 @@ from functools import cache
 
 import pytest
 
-from churn_etl.anomalies.delivery import Kind, Log
+from churn_etl.anomalies.delivery import Accounts, Kind, Log
 from churn_etl.anomalies.repeats import repeats
+from churn_etl.anomalies.silences import silences
 from tests.anomalies.businesses import SOUND, SOUND_ACTIVITY, Business, cells, day
 
 
@@ -118,6 +119,20 @@ def test_repeats(name):
         assert [check for check, *_ in found(whole)] == ["repeat"]
     (month,) = sound.repeated("2025-04-01", "2025-04-30").suspects()
     assert month.message.endswith("pass --accept repeat:2025-04.")
+
+
+def test_a_sample_raises_a_thin_week_of_events_that_all_rows_would_pass():
+    days = range(day("2025-01-01"), day("2025-07-01"))
+    week = range(day("2025-04-07"), day("2025-04-14"))
+    accounts = Accounts("customers", {days[0]: 100}, {}, {})
+
+    def months(left, is_sample):
+        counted = cells((c, d, 0) for d in days for c in range(left if d in week else 100))
+        log = Log("logins", Kind.EVENTS, counted, counted if is_sample else ())
+        return [month for gap in silences(log, accounts, days[-1]) for month in gap.months]
+
+    assert months(12, is_sample=True) == months(9, is_sample=False) == ["2025-04"]
+    assert months(12, is_sample=False) == months(100, is_sample=True) == []
 
 
 def test_a_sample_raises_a_share_of_twins_that_all_rows_would_pass():
