@@ -85,17 +85,25 @@ def _growth(program: str) -> tuple[Ratio, ...]:
     return tuple(Ratio(Job(program, big), Job(program, small), at_most=10) for big, small in steps)
 
 
+# In the headline and in a scenario of their own.
+_SAIL_TO_FLOOR = Ratio(Job("sail-all", "saas1m"), Job("floor", "saas1m"), at_most=8)
+_SPARK_TO_FLOOR = Ratio(Job("all", "saas1m"), Job("floor", "saas1m"), at_most=20)
+_SAIL_GROWTH = Ratio(Job("sail-all", "saas1m"), Job("sail-all", "saas100k"), at_most=11)
+_SAIL_HISTORY = Ratio(Job("sail-all", "700k"), Job("sail", "700k"), at_most=2.5)
+_SPARK_HISTORY = Ratio(Job("all", "7m"), Job("ours", "7m"), at_most=2.5)
+_LAB_TO_SAIL = Ratio(Job("lab", "lab10"), Job("sail", "lab10"), at_least=70)
+
 SCENARIOS = {
     "headline": Scenario(
         "The figures of docs/performance.md",
         (
-            Ratio(Job("sail-all", "saas1m"), Job("floor", "saas1m"), at_most=8),
-            Ratio(Job("all", "saas1m"), Job("floor", "saas1m"), at_most=20),
-            Ratio(Job("sail-all", "saas1m"), Job("sail-all", "saas100k"), at_most=11),
-            Ratio(Job("sail-all", "700k"), Job("sail", "700k"), at_most=2.5),
+            _SAIL_TO_FLOOR,
+            _SPARK_TO_FLOOR,
+            _SAIL_GROWTH,
+            _SAIL_HISTORY,
             Ratio(Job("all", "700k"), Job("ours", "700k")),
-            Ratio(Job("all", "7m"), Job("ours", "7m"), at_most=2.5),
-            Ratio(Job("lab", "lab10"), Job("sail", "lab10"), at_least=70),
+            _SPARK_HISTORY,
+            _LAB_TO_SAIL,
             Ratio(Job("lab", "lab10"), Job("ours", "lab10"), at_least=10),
             Ratio(Job("sail", "lab10"), Job("duckdb", "lab10")),
         ),
@@ -105,7 +113,7 @@ SCENARIOS = {
         "The lab's size: its generator at --dup-times 10",
         (
             *_against_peers("lab10", 10),
-            Ratio(Job("lab", "lab10"), Job("sail", "lab10"), at_least=70),
+            _LAB_TO_SAIL,
             Ratio(Job("sail", "lab10"), Job("duckdb", "lab10")),
             Ratio(Job("lab", "lab10"), Job("all", "lab10"), at_least=6),
             Ratio(Job("all", "lab10"), Job("credulous", "lab10"), at_most=1.05),
@@ -114,9 +122,9 @@ SCENARIOS = {
     "default-job": Scenario(
         "The default job on the software business, against a floor",
         (
-            Ratio(Job("all", "saas1m"), Job("floor", "saas1m"), at_most=20),
-            Ratio(Job("sail-all", "saas1m"), Job("floor", "saas1m"), at_most=8),
-            Ratio(Job("sail-all", "saas1m"), Job("sail-all", "saas100k"), at_most=11),
+            _SPARK_TO_FLOOR,
+            _SAIL_TO_FLOOR,
+            _SAIL_GROWTH,
             Ratio(Job("all", "saas100k"), Job("sail-all", "saas100k")),
             Ratio(Job("forecast", "saas1m"), Job("all", "saas1m"), at_most=1.2),
             Ratio(Job("all", "saas1m"), Job("extra-all", "saas1m")),
@@ -141,7 +149,7 @@ SCENARIOS = {
             *_against_peers("700k", 8),
             Ratio(Job("sail", "700k"), Job("duckdb", "700k"), at_most=2.5),
             Ratio(Job("all", "700k"), Job("ours", "700k")),
-            Ratio(Job("sail-all", "700k"), Job("sail", "700k"), at_most=2.5),
+            _SAIL_HISTORY,
         ),
     ),
     "own-tables": Scenario(
@@ -160,7 +168,7 @@ SCENARIOS = {
         (
             Ratio(Job("ours", "7m"), Job("duckdb", "7m"), at_most=5),
             Ratio(Job("extra", "7m"), Job("duckdb", "7m")),
-            Ratio(Job("all", "7m"), Job("ours", "7m"), at_most=2.5),
+            _SPARK_HISTORY,
         ),
     ),
 }
