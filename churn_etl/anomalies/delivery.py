@@ -35,7 +35,8 @@ class Log:
     table: str
     kind: Kind
     cells: Sequence[Cell]
-    # If there are any, only these say which rows are identical, and how many customers have events.
+    # If there are any, only these say which rows are identical. An event log's `cells` then count
+    # everyone's rows, but only the sample's customers.
     sampled: Sequence[Cell] = ()
 
     @property

@@ -43,7 +43,7 @@ def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:
     A customer's bills of about one size are a series, whose term is its shortest gap. A series of
     one bill has the commonest term of other customers' series of that size.
     """
-    paid = bills.where(f"bill > 0 AND first_charge < {literal(cutoff)}")
+    paid = bills.where(f"first_charge < {literal(cutoff)}")
     # No whole number of cents lies on an edge, where a last bit could decide.
     paid = select(paid, {"size": "CAST(log2(bill) + 0.5D AS INT)"}, keep=[ID, "month", "bill"])
     gap = f"month - lag(month) OVER (PARTITION BY {ID}, size ORDER BY month)"
