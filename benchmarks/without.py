@@ -7,7 +7,7 @@ import sys
 from unittest.mock import patch
 
 from churn_etl.anomalies import Inspection
-from churn_etl.anomalies.delivery import Accounts, Delivery
+from churn_etl.anomalies.delivery_summary import Accounts, Delivery
 from churn_etl.cli import etl
 from churn_etl.metrics.audit_records import Audit
 from churn_etl.outputs.catalog import OUTPUTS

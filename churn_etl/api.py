@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from pyspark.sql import DataFrame, SparkSession
 
 from churn_etl import report
-from churn_etl.audit.closed import read_closed
-from churn_etl.audit.results import Results
+from churn_etl.audit.closed_records import read_closed
+from churn_etl.audit.published_results import Results
 from churn_etl.config.acceptance import parse_acceptance
 from churn_etl.config.as_of import parse_as_of
 from churn_etl.config.options import Options
@@ -27,6 +27,7 @@ from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.launch.local import SharedEngine, on_sail_or_spark
 from churn_etl.notebook import Page, as_paragraphs
 from churn_etl.outputs.catalog import output_named, small_tables
+from churn_etl.outputs.check_results import judge, judge_delivery, judge_scoring
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.page import page_contents
 from churn_etl.outputs.restatements import comparison_of, with_history
@@ -34,7 +35,6 @@ from churn_etl.outputs.retention import retention_of
 from churn_etl.outputs.review import read_review, review_document
 from churn_etl.outputs.run_metadata import label_warnings
 from churn_etl.outputs.scores import scores_of
-from churn_etl.outputs.verdict import judge, judge_delivery, judge_scoring
 from churn_etl.preparation import configure, guard_labels, prepare
 from churn_etl.redaction import redact_values
 

@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from functools import partial
 
 from churn_etl import report, scoring
-from churn_etl.audit.closed import closed_folder, read_closed
-from churn_etl.audit.results import Results
+from churn_etl.audit.closed_records import closed_folder, read_closed
+from churn_etl.audit.published_results import Results
 from churn_etl.config.options import Options
 from churn_etl.dataset import CountedRows, Inputs
 from churn_etl.engine.paths import parent, shown
@@ -26,6 +26,7 @@ from churn_etl.outputs.catalog import (
     timing_path,
     wanted_outputs,
 )
+from churn_etl.outputs.check_results import CheckResults, judge, judge_delivery
 from churn_etl.outputs.customers import WIDE
 from churn_etl.outputs.forecast import forecast_lines, require_forecast_inputs
 from churn_etl.outputs.output import Output, RunContext
@@ -35,7 +36,6 @@ from churn_etl.outputs.restatements import with_history
 from churn_etl.outputs.review import review_of
 from churn_etl.outputs.scores import saved_model, scores_of
 from churn_etl.outputs.timing import timing_lines, timing_report
-from churn_etl.outputs.verdict import CheckResults, judge, judge_delivery
 from churn_etl.preparation import STAGES, configure, prepare
 from churn_etl.publishing.existing import Destination
 from churn_etl.publishing.publication import Publication

@@ -10,7 +10,7 @@ from churn_etl.config.spelling import Spelling
 from churn_etl.errors import UsageError
 from churn_etl.lab.schema import WIDE_COLUMNS
 from churn_etl.limits import FIRST_DATE
-from churn_etl.sources.names import fold_name
+from churn_etl.sources.column_names import fold_name
 from churn_etl.sources.types.labels import NO_WORDS, YES_WORDS
 from data_gen.money import Money
 from data_gen.telco_history import MAX_TENURE, TERMINATION_MONTHS

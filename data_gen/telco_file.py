@@ -20,9 +20,9 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError, TooManyRejects
 from churn_etl.publishing.publication import Publication
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.formats.dialect import read_head
 from churn_etl.sources.formats.folders import data_files
-from churn_etl.sources.names import ColumnFinder
 from churn_etl.sources.reading import detect_kind, read_table
 from churn_etl.sources.request import Request
 from data_gen import telco_checks, telco_clean

@@ -1,16 +1,16 @@
 """Checks of a delivery as a whole: every row can be valid while rows are missing or repeated.
 
 A **delivery** is the set of input tables that one run reads. A **finding** (`Anomaly`) is one
-suspicious thing about it, such as "no charges in March". Start at `review.inspect`, which counts
-the rows by day (`tally`) and hands those counts to each check.
+suspicious thing about it, such as "no charges in March". Start at `run_checks.inspect`, which
+counts the rows by day (`summary_queries`) and hands those counts to each check.
 
 docs/reference/thresholds.md states each rule.
 """
 
+from churn_etl.anomalies.accepted_findings import Memory
 from churn_etl.anomalies.findings import Anomaly, is_accepted
-from churn_etl.anomalies.memory import Memory
-from churn_etl.anomalies.restated import closed_figures, read_figures, restatements
-from churn_etl.anomalies.review import Inspection, inspect
+from churn_etl.anomalies.restated_figures import closed_figures, read_figures, restatements
+from churn_etl.anomalies.run_checks import Inspection, inspect
 
 __all__ = [
     "Anomaly",

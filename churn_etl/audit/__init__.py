@@ -1,5 +1,5 @@
 """Traces a figure to its rows, keeps closed months as reported, and compares with another system.
 
-`restating.py` and `differences.py` are a run's queries. The other modules serve the commands
-`explain` and `close`, which read published results, and must not import pyspark.
+`restated_customers.py` and `mrr_differences.py` are a run's queries. The other modules serve the
+commands `explain` and `close`, which read published results, and must not import pyspark.
 """

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from churn_etl.audit.results import DEFUSED, PublishedTable
+from churn_etl.audit.published_results import DEFUSED, PublishedTable
 from churn_etl.engine.arrow_files import ArrowFiles
 from churn_etl.engine.failures import root_cause, unreadable_file
 from churn_etl.engine.paths import child

@@ -9,8 +9,8 @@ from decimal import Decimal
 from types import SimpleNamespace as Row
 
 from churn_etl.audit.arrow_tables import ArrowStorage
-from churn_etl.audit.finding import Customer
-from churn_etl.audit.results import PublishedTable, Results
+from churn_etl.audit.customer_lookup import Customer
+from churn_etl.audit.published_results import PublishedTable, Results
 from churn_etl.months import first_day, latest_cutoff, month_of
 from churn_etl.schema import ID
 

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow.compute as pc
 
 from churn_etl.audit.arrow_tables import ArrowStorage, as_rows, equals
-from churn_etl.audit.closed import read_closed
-from churn_etl.audit.finding import Customer, with_names
-from churn_etl.audit.results import Results
+from churn_etl.audit.closed_records import read_closed
+from churn_etl.audit.customer_lookup import Customer, with_names
+from churn_etl.audit.published_results import Results
 from churn_etl.errors import ChurnError
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS, MOVEMENT_SIGNS
 from churn_etl.months import latest_cutoff, month_of

@@ -60,10 +60,10 @@ def close(argv: Sequence[str] | None = None) -> int:
 
 def _explain(flags: argparse.Namespace) -> list[str]:
     from churn_etl.audit.arrow_tables import ArrowStorage
+    from churn_etl.audit.customer_lookup import find_customer
     from churn_etl.audit.explain_customer import explain_customer
     from churn_etl.audit.explain_month import explain_month, require_over
-    from churn_etl.audit.finding import find_customer
-    from churn_etl.audit.results import Results
+    from churn_etl.audit.published_results import Results
 
     if flags.customer is None and flags.month is None:
         raise UsageError("Say what to explain: --customer ID, --month YYYY-MM, or both.")
@@ -82,10 +82,10 @@ def _explain(flags: argparse.Namespace) -> list[str]:
 
 
 def _close(flags: argparse.Namespace) -> list[str]:
-    from churn_etl.audit import closing
+    from churn_etl.audit import close_months
     from churn_etl.audit.arrow_tables import ArrowStorage
 
-    action = closing.reopen if flags.reopen else closing.close
+    action = close_months.reopen if flags.reopen else close_months.close
     return action(ArrowStorage(), flags.prefix, flags.month)
 
 

@@ -94,11 +94,11 @@ def _engine() -> AbstractContextManager[Session]:
 def _write_config(session: Session, file: Path, place: str, address: Address | None) -> str:
     """Writes the churn.toml for the tables at `place`, and tries it. Returns the summary."""
     # Imported here, so that the other commands start sooner.
-    from churn_etl.init.asking import interview
-    from churn_etl.init.listing import database_tables, tables_in
-    from churn_etl.init.systems import draft_for
-    from churn_etl.init.template import summary, template
-    from churn_etl.init.trial import try_draft
+    from churn_etl.init.billing_systems import draft_for
+    from churn_etl.init.find_tables import database_tables, tables_in
+    from churn_etl.init.prompts import interview
+    from churn_etl.init.toml_text import summary, template
+    from churn_etl.init.trial_run import try_draft
 
     try:
         if address:

@@ -19,8 +19,8 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from churn_etl.cli.bar import shown_progress
 from churn_etl.cli.failure_file import FailureFile
+from churn_etl.cli.progress_bar import shown_progress
 from churn_etl.engine.auto import why_sail_stopped
 from churn_etl.engine.failures import explain
 from churn_etl.engine.progress import Progress, say

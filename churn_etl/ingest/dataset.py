@@ -52,7 +52,7 @@ from churn_etl.ingest.tables import (
 )
 from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.schema import ID, UNKNOWN
-from churn_etl.sources.inputs import input_places
+from churn_etl.sources.input_paths import input_places
 from churn_etl.sources.reading import Source
 from churn_etl.sources.sql.queries import reporting_stops
 from churn_etl.sql import literal, money, under_names

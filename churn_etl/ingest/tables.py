@@ -21,8 +21,8 @@ from churn_etl.config.model import EXCHANGE_RATES, Business, Role, SourceConfig
 from churn_etl.engine.session import Session
 from churn_etl.limits import LAST_DATE
 from churn_etl.schema import ID, Content, Table
-from churn_etl.sources.declared import read_declared
-from churn_etl.sources.formats.snapshots import Snapshots
+from churn_etl.sources.configured_tables import read_declared
+from churn_etl.sources.formats.database_snapshots import Snapshots
 from churn_etl.sources.reading import Source
 from churn_etl.sources.types import dates
 from churn_etl.sources.types.conform import instant, original

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from churn_etl.init.amounts import in_whole_units
-from churn_etl.init.columns import price_columns
+from churn_etl.init.column_roles import price_columns
 from churn_etl.init.draft import (
     Keys,
     Proposal,
@@ -14,7 +14,7 @@ from churn_etl.init.draft import (
 )
 from churn_etl.init.samples import ColumnSample, TableSample
 from churn_etl.init.statuses import is_among, kept_charges
-from churn_etl.init.unexplained import Stakes, question_about, unexplained_columns
+from churn_etl.init.unexplained_columns import Stakes, question_about, unexplained_columns
 from churn_etl.init.words import means, mentions, says, term
 
 

@@ -9,8 +9,9 @@ import re
 from collections.abc import Sequence
 
 from churn_etl.init.as_of import as_of_for_tables
+from churn_etl.init.billing_terms import term_readings
 from churn_etl.init.charges import charge_keys
-from churn_etl.init.columns import customer_columns, price_columns, start_columns
+from churn_etl.init.column_roles import customer_columns, price_columns, start_columns
 from churn_etl.init.draft import (
     Answers,
     Blank,
@@ -23,11 +24,10 @@ from churn_etl.init.draft import (
     single_name_or_blank,
     spelling_keys,
 )
-from churn_etl.init.rates import add_exchange_rates, holds_rates
+from churn_etl.init.exchange_rates import add_exchange_rates, holds_rates
+from churn_etl.init.reshaping import Shape, reshape
 from churn_etl.init.samples import ColumnSample, TableSample
-from churn_etl.init.shapes import Shape, reshape
 from churn_etl.init.subscriptions import SubscriptionsSection
-from churn_etl.init.terms import term_readings
 from churn_etl.init.words import fold, means, mentions
 
 _MOST_CATEGORIES = 30

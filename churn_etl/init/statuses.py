@@ -1,7 +1,7 @@
 """Leaves out the rows that nobody pays for, where a column is known to be their status.
 
 Only a row that never ran is left out: a draft, say, without an end. If a status has a word that is
-not known here, or marks a row that ran for a time, `unexplained` asks about its column.
+not known here, or marks a row that ran for a time, `unexplained_columns` asks about its column.
 """
 
 from collections.abc import Collection, Sequence

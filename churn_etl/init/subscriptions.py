@@ -11,9 +11,10 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import combinations, compress
 
-from churn_etl.init import ends as endings
+from churn_etl.init import end_dates
 from churn_etl.init.amounts import propose_amount, quantity_columns
-from churn_etl.init.columns import (
+from churn_etl.init.billing_terms import constant_term, hinted_terms, propose_months, term_readings
+from churn_etl.init.column_roles import (
     customer_columns,
     end_columns,
     price_columns,
@@ -32,12 +33,11 @@ from churn_etl.init.draft import (
     shown,
     spelling_keys,
 )
-from churn_etl.init.ends import DAY, Endings, dates_of
+from churn_etl.init.end_dates import DAY, Endings, dates_of
+from churn_etl.init.reshaping import Shape
 from churn_etl.init.samples import NO, ColumnSample
-from churn_etl.init.shapes import Shape
 from churn_etl.init.statuses import is_among, kept_rows
-from churn_etl.init.terms import constant_term, hinted_terms, propose_months, term_readings
-from churn_etl.init.unexplained import Stakes, question_about, unexplained_columns
+from churn_etl.init.unexplained_columns import Stakes, question_about, unexplained_columns
 from churn_etl.init.words import fold, means, mentions, says
 
 _QUESTIONS = {
@@ -158,7 +158,7 @@ class SubscriptionsSection:
         self._are_renewals = (
             len(readings) == len(self._terms) == 1
             and not (self.shape.period or end_columns(table) or table.columns_meaning("status"))
-            and endings.are_renewals(self.customers, readings[0], self._terms[0])
+            and end_dates.are_renewals(self.customers, readings[0], self._terms[0])
         )
         doubts = [] if found or self._are_renewals else [_NO_START]
         return self._choose("start", Proposal(readings, doubts), explains=bool(found))
@@ -196,7 +196,7 @@ class SubscriptionsSection:
         counting = ["running", "paid"]
         if not (self.shape.is_history or self._are_bills):
             counting += ["ended", *["paused"] * bool(table.columns_meaning("paused", "date"))]
-        if endings.trial_ends(table, self._readings["start"][0]):
+        if end_dates.trial_ends(table, self._readings["start"][0]):
             counting.append("trial")
             self._explained |= {flag for flag in table.columns_meaning("trial") if flag.is_flag}
         self._rows = kept_rows(table, priced, ran, counting, are_bills=self._are_bills)
@@ -213,7 +213,7 @@ class SubscriptionsSection:
         if self.shape.period:
             proposal = Proposal([dates_of(table, self.shape.period[1])])
         elif self._are_renewals:
-            proposal = Proposal([endings.after_term(starts[0], self._terms[0])])
+            proposal = Proposal([end_dates.after_term(starts[0], self._terms[0])])
         else:
             # The start of anything, such as the current period, is no end.
             unknown = [
@@ -248,7 +248,9 @@ class SubscriptionsSection:
         if not self._rows.explained and renewals:
             yield from (each for each in renewals if any(map(self._endings.is_past, each.values)))
         elif not self._rows.explained:
-            yield from (endings.after_term(start, term) for start in starts for term in self._terms)
+            yield from (
+                end_dates.after_term(start, term) for start in starts for term in self._terms
+            )
 
     def _choose_amount_and_months(self) -> None:
         """Sets `amounts` and `months`, and their keys."""
@@ -323,7 +325,7 @@ class SubscriptionsSection:
             # A trial runs from the subscription's start, and not from that of a later period.
             firsts = (c for c in start_columns(table) if c.name in self.shape.explained)
             starts = [dates_of(table, column) for column in firsts][:1]
-        if trials := [each for start in starts for each in endings.trial_ends(table, start)]:
+        if trials := [each for start in starts for each in end_dates.trial_ends(table, start)]:
             self._choose("trial_end", Proposal(trials))
         codes = table.columns_meaning("currency", "text")
         self._choose_column("currency", codes)
@@ -414,7 +416,7 @@ class SubscriptionsSection:
                 label = f"Rows stop on {' or '.join(stop.label for stop in stops)}, at the latest"
                 label += f" ({end.label})" * (len(self._readings["end"]) > 1)
                 for stop in stops:
-                    end = endings.earliest(end, stop, end_is_last_day=self._are_last_days)
+                    end = end_dates.earliest(end, stop, end_is_last_day=self._are_last_days)
                 yield label, {"end": end.role}
         for date in dates:
             yield f"Rows are free until {date.label}", {"trial_end": date.role}

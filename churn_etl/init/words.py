@@ -18,7 +18,7 @@ from importlib import resources
 from typing import Any
 
 from churn_etl.ingest.money import TERM_UNITS
-from churn_etl.sources.names import fold_name
+from churn_etl.sources.column_names import fold_name
 
 if sys.version_info >= (3, 11):
     import tomllib as tomllib

@@ -35,7 +35,7 @@ from churn_etl.ledger import billing_events, bills
 from churn_etl.ledger.model import Attribute, Bills, Ledger
 from churn_etl.limits import FIRST_DATE, LAST_DATE
 from churn_etl.schema import CHARGE, ID, UNKNOWN
-from churn_etl.sources.formats.damage import naming_damaged_file
+from churn_etl.sources.formats.damaged_files import naming_damaged_file
 from churn_etl.sources.reading import Source
 from churn_etl.sql import aggregate, extend, literal, money, pick, select
 

@@ -21,7 +21,7 @@ from churn_etl.lab.schema import BILLING, FEATURES_BY_TABLE, INPUT_TABLES, KNOWN
 from churn_etl.ledger.billing_events import is_event
 from churn_etl.limits import FIRST_BIRTH_DATE
 from churn_etl.schema import CHARGE, EVENT_KINDS, Table
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.reading import MissingTable, Source, find_table, read_table
 from churn_etl.sources.request import Request
 from churn_etl.sources.types.currencies import require_one

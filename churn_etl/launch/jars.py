@@ -21,8 +21,8 @@ from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
 from churn_etl.lab.schema import INPUT_TABLES
 from churn_etl.sources.formats.database import is_postgresql
+from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
 from churn_etl.sources.formats.iceberg import is_metadata_file
-from churn_etl.sources.formats.libraries import DELTA_SETTINGS, package
 
 # For each library, what to look for in the user's arguments for Spark: the names that show that
 # they gave its jar, and the name that shows that they use it.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from churn_etl.audit.differences import differences, their_figures
+from churn_etl.audit.mrr_differences import differences, their_figures
 from churn_etl.ledger.days import month_start
 from churn_etl.metrics.audit_records import (
     Audit,

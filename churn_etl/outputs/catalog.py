@@ -3,7 +3,7 @@
 A *prefix* is a folder, or a folder and the start of a file name, such as `results/may-`.
 """
 
-from churn_etl.audit.closed import read_closed
+from churn_etl.audit.closed_records import read_closed
 from churn_etl.config.options import Options
 from churn_etl.engine.paths import refuse_overlaps, resolve
 from churn_etl.engine.storage import Storage

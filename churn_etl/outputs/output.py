@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
-from churn_etl.audit.closed import Closed
+from churn_etl.audit.closed_records import Closed
 from churn_etl.config.options import Options
 from churn_etl.dataset import Dataset
 from churn_etl.engine.frames import frame_of

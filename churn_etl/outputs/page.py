@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from churn_etl.forecast.records import Forecast
 from churn_etl.metrics.records import Retention, RunFacts
+from churn_etl.outputs.check_results import CheckResults
 from churn_etl.outputs.forecast import forecast_of
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.renewals import retention_with_renewals
 from churn_etl.outputs.review import review_of
 from churn_etl.outputs.run_metadata import run_facts
 from churn_etl.outputs.scores import scores_of
-from churn_etl.outputs.verdict import CheckResults
 from churn_etl.scoring.records import Review, ScoreSummary
 
 

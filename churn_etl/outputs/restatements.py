@@ -10,10 +10,10 @@ from decimal import Decimal
 
 from pyspark.sql import DataFrame
 
-from churn_etl.anomalies.restated import FIGURES, moved_months, read_figures
-from churn_etl.audit import restating
-from churn_etl.audit.closed import Closed
-from churn_etl.audit.results import DEFUSED, PublishedTable, Results
+from churn_etl.anomalies.restated_figures import FIGURES, moved_months, read_figures
+from churn_etl.audit import restated_customers
+from churn_etl.audit.closed_records import Closed
+from churn_etl.audit.published_results import DEFUSED, PublishedTable, Results
 from churn_etl.config.spelling import Spelling
 from churn_etl.engine.failures import root_cause
 from churn_etl.engine.paths import shown
@@ -27,7 +27,7 @@ from churn_etl.outputs.customers import customer_changes_of, largest_changes
 from churn_etl.outputs.output import SUBSCRIPTIONS, History, Output, RunContext, described_output
 from churn_etl.outputs.retention import retention_of
 from churn_etl.schema import ID, Content, Table
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.reading import read_table
 from churn_etl.sources.request import Request
 from churn_etl.sql import aggregate, matches, money, month_number, numbers_from_one, select
@@ -165,15 +165,17 @@ def _restated_rows(
         stored = session.spark.read.parquet(session.storage.for_reader(path))
         columns = {"month": month_number("month"), "cents": "CAST(mrr_change * 100 AS BIGINT)"}
         closed_steps = select(stored, columns, keep=[ID])
-    earlier = restating.earlier_steps(closed_steps, history.steps, history.closed.first_open)
+    earlier = restated_customers.earlier_steps(
+        closed_steps, history.steps, history.closed.first_open
+    )
     if not (earlier and months):
         return None
     moving = customer_changes_of(context).where("opening != closing")
     now = select(moving, {"cents": "closing - opening"}, keep=[ID, "month"])
-    differences = cache.checkpoint(restating.step_differences(now, earlier, months))
+    differences = cache.checkpoint(restated_customers.step_differences(now, earlier, months))
     if not differences.count():
         return None
-    return cache.checkpoint(restating.restatements(now, differences, months, unknown))
+    return cache.checkpoint(restated_customers.restatements(now, differences, months, unknown))
 
 
 def _restatements(context: RunContext) -> DataFrame:

@@ -21,7 +21,7 @@ from churn_etl.publishing.tables import defused
 from churn_etl.schema import ID, OUTPUT_KINDS
 from churn_etl.scoring.records import Finding, Review
 from churn_etl.scoring.review import EARLIER_SCORES, review_scores
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.reading import read_table
 from churn_etl.sources.request import Request
 

@@ -14,9 +14,9 @@ from churn_etl.features.cutoffs import spelled
 from churn_etl.features.rows import declared_features
 from churn_etl.metrics.records import RunFacts
 from churn_etl.outputs.audit import audit_of
+from churn_etl.outputs.check_results import CheckResults, for_next_run
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.scores import scores_of
-from churn_etl.outputs.verdict import CheckResults, for_next_run
 from churn_etl.publishing.manifest import read_manifest
 from churn_etl.redaction import redact_all
 from churn_etl.version import VERSION

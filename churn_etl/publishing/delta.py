@@ -17,7 +17,7 @@ from churn_etl.engine.session import Session
 from churn_etl.errors import ChurnError, Unsupported
 from churn_etl.sources.formats import delta_log
 from churn_etl.sources.formats.delta import configure, sql_name
-from churn_etl.sources.formats.libraries import needing_library
+from churn_etl.sources.formats.format_jars import needing_library
 
 _SIGNATURE = "churn-etl run "
 # The Delta operations that change no row.

@@ -17,7 +17,7 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.schema import INPUT_KINDS, Table
 from churn_etl.sources.formats.columnar import columnar_parts, typed_part
-from churn_etl.sources.formats.damage import naming_damaged_file
+from churn_etl.sources.formats.damaged_files import naming_damaged_file
 from churn_etl.sources.formats.folders import Folder, data_files
 from churn_etl.sources.formats.table_formats import LoadedTable, load_table, table_format
 from churn_etl.sources.formats.text import text_parts

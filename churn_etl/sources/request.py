@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from churn_etl.config.spelling import Spelling
 from churn_etl.engine.session import Session
 from churn_etl.schema import Table
-from churn_etl.sources.names import ColumnFinder, fold_name
+from churn_etl.sources.column_names import ColumnFinder, fold_name
 
 # Matches a column name that says UTC, as "Created (UTC)" and createdUtc do. "UTC-5" does not.
 _SAYS_UTC = re.compile(

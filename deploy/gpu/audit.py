@@ -12,7 +12,7 @@ from pathlib import Path
 import pyspark
 
 from churn_etl.launch.jars import fetch as fetch_with_dependencies
-from churn_etl.sources.formats.libraries import DELTA_SETTINGS, package
+from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
 from deploy import jars
 from deploy.failure import DeployError, exit_with
 from deploy.gpu.awkward import write_awkward_inputs

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
-from churn_etl.anomalies.delivery import Accounts, Cell, Delivery, Kind, Log
+from churn_etl.anomalies.delivery_summary import Accounts, Cell, Delivery, Kind, Log
 from churn_etl.anomalies.periods import months_later
-from churn_etl.anomalies.review import review
+from churn_etl.anomalies.run_checks import review
 
 
 def day(text):

@@ -20,7 +20,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from churn_etl.anomalies.delivery import Kind
+from churn_etl.anomalies.delivery_summary import Kind
 from churn_etl.anomalies.periods import months_later
 from churn_etl.cli import etl
 from churn_etl.engine.session import open_session

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from churn_etl.anomalies import closed_figures, read_figures, restatements
-from churn_etl.anomalies.delivery import Accounts, Cell, Delivery, Kind, Log
+from churn_etl.anomalies.delivery_summary import Accounts, Cell, Delivery, Kind, Log
 from churn_etl.metrics.records import Month, MrrMonth, Retention
 from tests.anomalies.businesses import day
 

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 
 from churn_etl.anomalies import is_accepted
-from churn_etl.anomalies.delivery import Accounts, Kind, Log
-from churn_etl.anomalies.repeats import repeats
-from churn_etl.anomalies.silences import silences
+from churn_etl.anomalies.delivery_summary import Accounts, Kind, Log
+from churn_etl.anomalies.missing_rows import silences
+from churn_etl.anomalies.repeated_rows import repeats
 from churn_etl.config.acceptance import Acceptance
 from tests.anomalies.businesses import SOUND, SOUND_ACTIVITY, Business, cells, day
 

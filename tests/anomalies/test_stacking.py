@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from churn_etl.anomalies.stacking import measure_shape, misread_rows
+from churn_etl.anomalies.stacked_subscriptions import measure_shape, misread_rows
 from churn_etl.config.model import SourceConfig, TableLocation
 from churn_etl.sql import literal
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from churn_etl.anomalies.sampling import Sample
-from churn_etl.anomalies.tally import tally_logs
+from churn_etl.anomalies.summary_queries import tally_logs
 from churn_etl.ledger.model import Bills, Ledger
 from tests.anomalies.businesses import Business, cells, day
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from churn_etl.anomalies import review, sampling
+from churn_etl.anomalies import run_checks, sampling
 from churn_etl.cli import etl
 from tests.anomalies.businesses import Business, day
 from tests.support.runs import run_etl, snapshot
@@ -157,8 +157,8 @@ def tallied(monkeypatch):
     """The samples that a run tallies, which small tables now have too."""
     monkeypatch.setattr(sampling, "FEWEST_CUSTOMERS", 100)
     monkeypatch.setattr(sampling, "FEWEST_ROWS", 1000)
-    samples, tally = [], review.tally_logs
-    monkeypatch.setattr(review, "tally_logs", lambda *a: samples.append(a[-1]) or tally(*a))
+    samples, tally = [], run_checks.tally_logs
+    monkeypatch.setattr(run_checks, "tally_logs", lambda *a: samples.append(a[-1]) or tally(*a))
     return samples
 
 

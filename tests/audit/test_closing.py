@@ -11,9 +11,9 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
-from churn_etl.audit import closing
+from churn_etl.audit import close_months
 from churn_etl.audit.arrow_tables import ArrowStorage
-from churn_etl.audit.closed import read_closed
+from churn_etl.audit.closed_records import read_closed
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS
 from churn_etl.publishing import staging
 from tests.audit.books import command, month
@@ -112,7 +112,7 @@ def test_a_kill_at_any_step_leaves_the_old_record_or_the_new(tmp_path, monkeypat
         folder, storage = shutil.copytree(tmp_path / "start", tmp_path / str(steps)), ArrowStorage()
         try:
             with dying(storage, steps):
-                closing.close(storage, str(folder), month(3))
+                close_months.close(storage, str(folder), month(3))
             break
         except Killed:
             outcomes.append(what_is_closed(folder))
@@ -126,7 +126,9 @@ def test_of_two_closes_at_once_only_one_is_recorded(tmp_path, monkeypatch):
     monkeypatch.setattr(staging.random, "uniform", lambda *_: staging.random.random() / 20)
     publish(tmp_path)
     with ThreadPoolExecutor(2) as pool:
-        tries = [pool.submit(closing.close, ArrowStorage(), str(tmp_path), month(2)) for _ in "ab"]
+        tries = [
+            pool.submit(close_months.close, ArrowStorage(), str(tmp_path), month(2)) for _ in "ab"
+        ]
     assert sorted("closed already" in str(each.exception()) for each in tries) == [False, True]
 
 

@@ -12,7 +12,7 @@ from openpyxl import load_workbook
 import churn_etl
 from churn_etl import report
 from churn_etl.audit.arrow_tables import ArrowStorage
-from churn_etl.audit.results import Results
+from churn_etl.audit.published_results import Results
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS
 from tests.audit.books import Sold, closing_mrr, command, last_day, month, run
 from tests.ingest.runs import run_config

@@ -4,7 +4,7 @@ from churn_etl.checks.rejects import CheckedTable, Listing
 from churn_etl.config.spelling import Spelling
 from churn_etl.engine.session import Session
 from churn_etl.lab.schema import INTERNET_ADD_ONS
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.reading import read_table
 from churn_etl.sources.request import Request
 from data_gen import telco_checks

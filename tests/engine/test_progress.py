@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from churn_etl.cli import bar
+from churn_etl.cli import progress_bar
 from churn_etl.engine.progress import ERASE_LINE, Progress
 
 
@@ -18,11 +18,11 @@ def two_steps(progress):
     progress.plan(["reading", "wide"])
     with progress.stage("reading"):
         pass
-    return progress.side_by_side({"wide": lambda: bar.bar_line(progress, 80)})[0]
+    return progress.side_by_side({"wide": lambda: progress_bar.bar_line(progress, 80)})[0]
 
 
 def test_a_log_has_one_line_as_each_step_ends(capsys):
-    with bar.shown_progress(session()) as progress:
+    with progress_bar.shown_progress(session()) as progress:
         two_steps(progress)
     lines = re.sub(r" *[\d.]+ s", "T", capsys.readouterr().err).splitlines()
     assert lines == ["[T] reading: done inT (1 of 2)", "[T] wide: done inT (2 of 2)"]
@@ -38,10 +38,10 @@ def test_quiet_progress_only_keeps_the_times(capsys):
 def test_a_terminal_has_one_bar_that_is_gone_at_the_end(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    with bar.shown_progress(session()) as progress:
+    with progress_bar.shown_progress(session()) as progress:
         line = two_steps(progress)
     assert re.fullmatch(r"\[#{10}\.{10}\] 1/2  \d+ s  wide", line)
-    assert len(bar.bar_line(progress, 10)) == 9
+    assert len(progress_bar.bar_line(progress, 10)) == 9
     printed = capsys.readouterr().err
     assert "\n" not in printed
     assert printed.endswith(ERASE_LINE)

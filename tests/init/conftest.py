@@ -1,6 +1,6 @@
 import pytest
 
-from churn_etl.init import trial as trial_module
+from churn_etl.init import trial_run
 
 
 @pytest.fixture
@@ -12,4 +12,4 @@ def trial():
 def engine_for_init(spark, request, monkeypatch):
     """`init` reads dates and numbers with the engine that is running."""
     if "trial" not in request.fixturenames:
-        monkeypatch.setattr(trial_module, "try_draft", lambda *given: [])
+        monkeypatch.setattr(trial_run, "try_draft", lambda *given: [])

@@ -7,7 +7,7 @@ import pytest
 
 from churn_etl.cli.init import init
 from churn_etl.config.as_of import today
-from churn_etl.init import listing
+from churn_etl.init import find_tables
 from churn_etl.init.words import tomllib
 from tests.ingest.runs import run_config
 from tests.init import billing
@@ -77,6 +77,6 @@ def test_a_billing_systems_export_stands_at_its_last_record(spark, tmp_path, cap
 
 
 def test_a_table_that_is_read_only_in_part_gets_no_date(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(listing, "_MAX_BYTES", 200)
+    monkeypatch.setattr(find_tables, "_MAX_BYTES", 200)
     (tmp_path / "s.csv").write_text(daily({3: "2025-11-03"}))
     assert printed_flags(tmp_path, capsys) == []

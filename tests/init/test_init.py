@@ -14,7 +14,7 @@ from pyarrow import orc, parquet
 from churn_etl.cli.init import init
 from churn_etl.config.parsing import parse_business
 from churn_etl.errors import UsageError
-from churn_etl.init import listing
+from churn_etl.init import find_tables
 from churn_etl.init.words import tomllib
 from tests.init import billing
 
@@ -25,7 +25,9 @@ TABLE = pyarrow.table({name: [1] for name in COLUMNS})
 
 
 def listed(folder):
-    return {t.path: {c.name: c.cells for c in t.columns} for t in listing.tables_in(folder, None)}
+    return {
+        t.path: {c.name: c.cells for c in t.columns} for t in find_tables.tables_in(folder, None)
+    }
 
 
 def written(folder, **files):
@@ -82,7 +84,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, monkeypatch):
     (tmp_path / "d.xlsx").touch()
     monkeypatch.setitem(sys.modules, "openpyxl", None)
 
-    notes = [table.note for table in listing.tables_in(tmp_path, None)]
+    notes = [table.note for table in find_tables.tables_in(tmp_path, None)]
 
     reasons = ["no header", "could not be read", "pip install openpyxl"]
     assert all(reason in note for reason, note in zip(reasons, notes, strict=True))

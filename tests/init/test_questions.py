@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from churn_etl.cli.init import init
+from churn_etl.init.billing_systems import draft_for
 from churn_etl.init.draft import blanks
-from churn_etl.init.listing import tables_in
-from churn_etl.init.systems import draft_for
+from churn_etl.init.find_tables import tables_in
 from tests.init.test_init import refusal, written
 
 pytestmark = pytest.mark.slow
@@ -225,8 +225,8 @@ def test_the_trial_shows_what_would_stop_a_run(trial, tmp_path, capsys):
 
 
 def test_a_large_table_is_tried_on_its_first_rows(trial, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("churn_etl.init.listing._MAX_BYTES", 500)
-    monkeypatch.setattr("churn_etl.init.trial._ROWS_TRIED", 3)
+    monkeypatch.setattr("churn_etl.init.find_tables._MAX_BYTES", 500)
+    monkeypatch.setattr("churn_etl.init.trial_run._ROWS_TRIED", 3)
     rows = (f"c{n},2025-01-10,,5" for n in range(100))
     (tmp_path / "s.csv").write_text("\n".join([f"{HEAD},price", *rows]))
 

@@ -10,8 +10,8 @@ from churn_etl import ChurnError, load
 from churn_etl.engine.session import Session
 from churn_etl.lab.schema import INPUT_TABLES
 from churn_etl.sources.formats.folders import data_files
+from churn_etl.sources.formats.format_jars import package, remedy
 from churn_etl.sources.formats.iceberg import current_metadata
-from churn_etl.sources.formats.libraries import package, remedy
 from churn_etl.sources.formats.table_formats import load_table, table_format
 from tests.support.runs import run_etl
 from tests.support.tables import Tables

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 from churn_etl import ChurnError
 from churn_etl.engine.session import open_session
 from churn_etl.launch.jars import fetch, with_table_jars
-from churn_etl.sources.formats.libraries import package
+from churn_etl.sources.formats.format_jars import package
 from tests.support.processes import QUICK_JVM, spark_environment
 from tests.support.runs import run_etl
 

@@ -16,8 +16,8 @@ from churn_etl.config.model import Business, Sql, TableLocation
 from churn_etl.config.spelling import Spelling
 from churn_etl.engine.session import Session
 from churn_etl.schema import ID, Content, Table
-from churn_etl.sources.declared import read_declared
-from churn_etl.sources.formats.snapshots import Snapshots
+from churn_etl.sources.configured_tables import read_declared
+from churn_etl.sources.formats.database_snapshots import Snapshots
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("interpreted")]
 

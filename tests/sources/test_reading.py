@@ -24,11 +24,11 @@ from churn_etl.engine.session import PINNED, Session
 from churn_etl.lab.schema import BILLING
 from churn_etl.limits import MAX_AMOUNT
 from churn_etl.schema import Content, Table
+from churn_etl.sources.column_names import ColumnFinder, EveryColumn
 from churn_etl.sources.formats import text, xlsx
 from churn_etl.sources.formats.columnar import columnar_parts
 from churn_etl.sources.formats.dialect import head_of
 from churn_etl.sources.formats.folders import Folder
-from churn_etl.sources.names import ColumnFinder, EveryColumn
 from churn_etl.sources.reading import detect_kind, read_table
 from churn_etl.sources.request import Request
 

@@ -5,8 +5,8 @@ import re
 import pytest
 import sqlglot
 
-from churn_etl.sources.sql.guards import VisibleColumns, guarded
-from churn_etl.sources.sql.usage import Usage, Use
+from churn_etl.sources.sql.checked_conversions import VisibleColumns, guarded
+from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types import dates, numbers
 from churn_etl.sources.types.census import TRAITS, CellShape
 

@@ -13,7 +13,7 @@ from churn_etl.engine.session import Session
 from churn_etl.ingest.money import term_months
 from churn_etl.lab import labels
 from churn_etl.schema import Content, Table
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.parts import Part
 from churn_etl.sources.reading import OpenedTable, conform_table
 from churn_etl.sources.request import Request

@@ -18,8 +18,8 @@ from churn_etl.engine.failures import remedy_for, root_cause, unreadable_file
 from churn_etl.engine.files import NANOSECONDS, Entry, ParquetField, local_path, nested_field
 from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
+from churn_etl.sources.column_names import EveryColumn
 from churn_etl.sources.formats.folders import Folder
-from churn_etl.sources.names import EveryColumn
 from churn_etl.sources.parts import Part, named, quoted
 from churn_etl.sources.request import Request
 

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from churn_etl.engine.failures import root_cause
 from churn_etl.engine.jdbc import type_names
 from churn_etl.errors import ChurnError
-from churn_etl.sources.formats.libraries import POSTGRESQL
+from churn_etl.sources.formats.format_jars import POSTGRESQL
 from churn_etl.sources.parts import quoted
 
 # Without these, PostgreSQL's driver holds a whole table in memory, and a timestamp without a zone

@@ -27,7 +27,7 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.storage import Entry, Storage
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_COLUMNS, MAX_HEADER_BYTES, MAX_LINE_BYTES
-from churn_etl.sources.names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 MAX_TITLE_ROWS = 50

@@ -14,9 +14,9 @@ from pyspark.sql import DataFrame, DataFrameReader
 from churn_etl.engine.paths import base_name, parent, shown
 from churn_etl.engine.storage import Entry, Storage
 from churn_etl.errors import ChurnError
+from churn_etl.sources.column_names import ColumnFinder
+from churn_etl.sources.formats.format_jars import MARKER_FOLDERS, TITLES
 from churn_etl.sources.formats.iceberg import is_metadata_file
-from churn_etl.sources.formats.libraries import MARKER_FOLDERS, TITLES
-from churn_etl.sources.names import ColumnFinder
 
 _FOLDER_KEY = re.compile(r"/([^/=]+)=([^/]*)(?=/)")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"

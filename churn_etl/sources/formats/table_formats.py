@@ -22,7 +22,7 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError, Unsupported
 from churn_etl.schema import FILE_KINDS
 from churn_etl.sources.formats import database, delta, delta_log, iceberg
-from churn_etl.sources.formats.libraries import MARKER_FOLDERS, TITLES, needing_library
+from churn_etl.sources.formats.format_jars import MARKER_FOLDERS, TITLES, needing_library
 
 _TIME_TRAVEL = {"versionasof", "timestampasof", "snapshot-id", "as-of-timestamp", "branch", "tag"}
 # Names that may lie inside a table: a partition, a pattern, Iceberg's `data`, or a data file.

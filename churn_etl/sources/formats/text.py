@@ -18,7 +18,7 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.storage import Entry, local_path
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS, MAX_HEADER_BYTES, MAX_SAMPLE_BYTES
-from churn_etl.sources.faults import undecodable_error
+from churn_etl.sources.column_names import ColumnFinder, EveryColumn
 from churn_etl.sources.formats.dialect import (
     SEPARATORS,
     SPARE_CELLS,
@@ -30,7 +30,7 @@ from churn_etl.sources.formats.dialect import (
     read_head,
 )
 from churn_etl.sources.formats.folders import Folder
-from churn_etl.sources.names import ColumnFinder, EveryColumn
+from churn_etl.sources.malformed_files import undecodable_error
 from churn_etl.sources.parts import (
     MALFORMED,
     RUNAWAY_QUOTE,

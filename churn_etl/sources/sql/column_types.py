@@ -25,10 +25,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from churn_etl.errors import ChurnError
-from churn_etl.sources.names import fold_name
+from churn_etl.sources.column_names import fold_name
 from churn_etl.sources.parts import MARKS, Part, quoted
 from churn_etl.sources.request import Request
-from churn_etl.sources.sql.usage import COMPUTING, Usage, Use
+from churn_etl.sources.sql.column_usage import COMPUTING, Usage, Use
 from churn_etl.sources.types import dates, keys, labels, numbers
 from churn_etl.sources.types.census import CellShape, example_cell, take_census
 from churn_etl.sources.types.conform import NUMERIC

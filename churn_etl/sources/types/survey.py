@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from churn_etl.limits import MAX_KEY_CHARACTERS
 from churn_etl.schema import Content
-from churn_etl.sources.faults import fault_expressions, raise_for_faults
+from churn_etl.sources.malformed_files import fault_expressions, raise_for_faults
 from churn_etl.sources.parts import MALFORMED, SAYS_TOTAL, Part, is_total
 from churn_etl.sources.request import Request
 from churn_etl.sources.types import currencies, keys, labels, numbers

@@ -29,7 +29,7 @@ from churn_etl.init.draft import (
     format_day,
     spelling_keys,
 )
-from churn_etl.init.nested import Field, fields_of, flattening, listed_rows
+from churn_etl.init.nested_fields import Field, fields_of, flattening, listed_rows
 from churn_etl.init.samples import ZONE_LETTERS, ColumnSample, TableSample
 from churn_etl.init.sections import draft_from_columns
 from churn_etl.init.words import fold, package_data, says

@@ -15,12 +15,12 @@ switched to cents.
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from churn_etl.anomalies.bursts import FEWEST_ROWS, bursts
-from churn_etl.anomalies.chance import BEYOND_CHANCE, excess, shortfall
-from churn_etl.anomalies.delivery import Accounts, Log, quantile
+from churn_etl.anomalies.delivery_summary import Accounts, Log, quantile
 from churn_etl.anomalies.findings import Anomaly
-from churn_etl.anomalies.offers import without_offer
+from churn_etl.anomalies.introductory_prices import without_offer
 from churn_etl.anomalies.periods import DRIFT, Period, Series
+from churn_etl.anomalies.significance import BEYOND_CHANCE, excess, shortfall
+from churn_etl.anomalies.unusual_days import FEWEST_ROWS, bursts
 
 # An amount is odd if it is off by more than this factor. The factor lies between 12 (a yearly bill
 # against a monthly one, which is normal) and 100 (cents against whole units, which is not).

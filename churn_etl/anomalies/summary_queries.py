@@ -12,9 +12,9 @@ from datetime import date
 
 from pyspark.sql import DataFrame, Row
 
-from churn_etl.anomalies.delivery import Accounts, Cell, Kind, Log
-from churn_etl.anomalies.leavers import LATE_DAYS
+from churn_etl.anomalies.delivery_summary import Accounts, Cell, Kind, Log
 from churn_etl.anomalies.sampling import Sample
+from churn_etl.anomalies.terminations import LATE_DAYS
 from churn_etl.ledger.model import Ledger
 from churn_etl.limits import FIRST_DATE, LAST_DATE
 from churn_etl.schema import ID

@@ -25,9 +25,9 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.session import TIME_ZONE
 from churn_etl.errors import ChurnError
 from churn_etl.schema import Content, Table
-from churn_etl.sources.faults import fault_expressions, raise_for_faults
+from churn_etl.sources.column_names import ColumnFinder, EveryColumn, fold_name, is_for_currency
 from churn_etl.sources.formats.columnar import require_scalars, typed_part
-from churn_etl.sources.names import ColumnFinder, EveryColumn, fold_name, is_for_currency
+from churn_etl.sources.malformed_files import fault_expressions, raise_for_faults
 from churn_etl.sources.parts import (
     MALFORMED,
     MARKS,
@@ -41,9 +41,9 @@ from churn_etl.sources.parts import (
 from churn_etl.sources.reading import OpenedTable
 from churn_etl.sources.request import Request
 from churn_etl.sources.sql import queries
+from churn_etl.sources.sql.checked_conversions import VisibleColumns, catalog_tables, guarded
 from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types
-from churn_etl.sources.sql.guards import VisibleColumns, catalog_tables, guarded
-from churn_etl.sources.sql.usage import Usage, Use
+from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
 from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind

@@ -22,8 +22,8 @@ from churn_etl.anomalies import (
     read_figures,
     restatements,
 )
-from churn_etl.anomalies.mismatch import mismatch
-from churn_etl.anomalies.restated import FIGURES
+from churn_etl.anomalies.mrr_mismatch import mismatch
+from churn_etl.anomalies.restated_figures import FIGURES
 from churn_etl.config.acceptance import OF_SCORES
 from churn_etl.config.model import SourceConfig, Sql
 from churn_etl.config.options import Options

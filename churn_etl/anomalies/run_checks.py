@@ -10,20 +10,20 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from churn_etl.anomalies.amounts import scale
-from churn_etl.anomalies.dates import far_dates, main_span, open_ends, stray_as_of
-from churn_etl.anomalies.delivery import Delivery, Kind, Log
+from churn_etl.anomalies.accepted_findings import Memory
+from churn_etl.anomalies.amount_scale import scale
+from churn_etl.anomalies.billed_against_mrr import reconcile
+from churn_etl.anomalies.delivery_summary import Delivery, Kind, Log
 from churn_etl.anomalies.findings import Anomaly
-from churn_etl.anomalies.ids import unmatched
-from churn_etl.anomalies.leavers import no_leavers, overlap
-from churn_etl.anomalies.memory import Memory
+from churn_etl.anomalies.missing_rows import silences
+from churn_etl.anomalies.outlying_dates import far_dates, main_span, open_ends, stray_as_of
 from churn_etl.anomalies.periods import Period
-from churn_etl.anomalies.reconciling import reconcile
-from churn_etl.anomalies.repeats import repeats
+from churn_etl.anomalies.repeated_rows import repeats
 from churn_etl.anomalies.sampling import Sample
-from churn_etl.anomalies.silences import silences
-from churn_etl.anomalies.stacking import measure_shape, misread_rows
-from churn_etl.anomalies.tally import tally_accounts, tally_logs
+from churn_etl.anomalies.stacked_subscriptions import measure_shape, misread_rows
+from churn_etl.anomalies.summary_queries import tally_accounts, tally_logs
+from churn_etl.anomalies.terminations import no_leavers, overlap
+from churn_etl.anomalies.unmatched_ids import unmatched
 from churn_etl.config.acceptance import CHECKS
 from churn_etl.dataset import Dataset
 

@@ -19,7 +19,7 @@ from churn_etl.errors import Unsupported
 from churn_etl.ingest.dataset import own_inputs
 from churn_etl.init.draft import Draft
 from churn_etl.init.samples import TableSample
-from churn_etl.init.template import template
+from churn_etl.init.toml_text import template
 from churn_etl.preparation import prepare
 from churn_etl.redaction import redact_values
 from churn_etl.sql import aggregate, count_where, literal, sum_where, where

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from itertools import pairwise
 
-from churn_etl.anomalies.delivery import Delivery, Kind
+from churn_etl.anomalies.delivery_summary import Delivery, Kind
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
 

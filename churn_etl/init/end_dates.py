@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from churn_etl.config.as_of import today
-from churn_etl.init.columns import end_columns, successive_rows
+from churn_etl.init.column_roles import end_columns, successive_rows
 from churn_etl.init.draft import Proposal, Reading, shown
 from churn_etl.init.samples import NO, YES, ColumnSample, TableSample
 from churn_etl.init.statuses import is_among

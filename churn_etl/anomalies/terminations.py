@@ -6,7 +6,7 @@ customers. `overlap` reports customers who are still billed long after they left
 
 from collections.abc import Iterator
 
-from churn_etl.anomalies.delivery import Accounts
+from churn_etl.anomalies.delivery_summary import Accounts
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
 

@@ -17,7 +17,7 @@ from churn_etl.databases import kind_of_file, open_for_reading
 from churn_etl.engine.paths import shown
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
-from churn_etl.sources.names import ColumnFinder, EveryColumn, is_for_currency
+from churn_etl.sources.column_names import ColumnFinder, EveryColumn, is_for_currency
 from churn_etl.sources.reading import OpenedTable, open_path
 from churn_etl.sources.request import Request
 

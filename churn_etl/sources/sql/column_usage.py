@@ -19,7 +19,7 @@ from sqlglot import exp
 
 from churn_etl.engine.quotes import with_escaped_quotes
 from churn_etl.errors import ChurnError
-from churn_etl.sources.names import fold_name
+from churn_etl.sources.column_names import fold_name
 
 
 class Use(Enum):

@@ -15,10 +15,10 @@ from churn_etl.engine.paths import base_name, shown
 from churn_etl.engine.session import Session
 from churn_etl.engine.storage import Storage
 from churn_etl.schema import ID, Content, Table
+from churn_etl.sources.column_names import ColumnFinder, fold_name
+from churn_etl.sources.formats.database_snapshots import Snapshots, refuse_database_file
 from churn_etl.sources.formats.folders import Folder
-from churn_etl.sources.formats.snapshots import Snapshots, refuse_database_file
 from churn_etl.sources.formats.table_formats import load_table, table_format
-from churn_etl.sources.names import ColumnFinder, fold_name
 from churn_etl.sources.reading import (
     OpenedTable,
     Source,
@@ -71,7 +71,7 @@ def read_declared(
     request = _request(session, business, place, finder)
     if expressions or place.where or place.sql or place.types:
         # Imported here because SQLGlot is slow to load, and runs without SQL do not need it.
-        from churn_etl.sources.sql.steps import SqlSteps
+        from churn_etl.sources.sql.section_sql import SqlSteps
 
         steps = SqlSteps(business, partial(_request, session, business), partial(_open, snapshots))
         request, opened = steps.apply(place, request, expressions)

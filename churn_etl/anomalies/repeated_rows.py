@@ -12,11 +12,11 @@ rows.
 from collections.abc import Iterator
 from statistics import median
 
-from churn_etl.anomalies.bursts import FEWEST_ROWS, bursts
-from churn_etl.anomalies.chance import BEYOND_CHANCE, excess
-from churn_etl.anomalies.delivery import Kind, Log
+from churn_etl.anomalies.delivery_summary import Kind, Log
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import DRIFT, Period, Series
+from churn_etl.anomalies.significance import BEYOND_CHANCE, excess
+from churn_etl.anomalies.unusual_days import FEWEST_ROWS, bursts
 
 # A second delivery leaves at least this share of the sets with an even number of rows. Real twins
 # do not.

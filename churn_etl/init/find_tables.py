@@ -24,8 +24,8 @@ from churn_etl.errors import ChurnError
 from churn_etl.init.samples import ColumnSample, TableSample
 from churn_etl.limits import MAX_COLUMNS
 from churn_etl.schema import Table
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.formats.dialect import first_rows, head_of, json_objects
-from churn_etl.sources.names import ColumnFinder
 from churn_etl.sources.types.labels import NULL_WORDS, is_null_word
 
 MAX_ROWS = 200_000

@@ -9,7 +9,7 @@ and `cents` is their mean amount.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from churn_etl.anomalies.delivery import Accounts, Cell, Log, quantile
+from churn_etl.anomalies.delivery_summary import Accounts, Cell, Log, quantile
 from churn_etl.anomalies.periods import Period, Series
 
 # An offer is one flat price: at least this share of the cheap rows has the same amount.

@@ -1,7 +1,7 @@
 """The summary of the input tables that most checks read: counts of rows and customers by day.
 
-A **delivery** is the set of input tables that one run reads. `tally` computes these records with
-the engine, so the checks themselves are plain Python. A day is a `date.toordinal()`.
+A **delivery** is the set of input tables that one run reads. `summary_queries` computes these
+records with the engine, so the checks themselves are plain Python. A day is a `date.toordinal()`.
 """
 
 from collections import Counter

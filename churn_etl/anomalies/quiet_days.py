@@ -1,7 +1,7 @@
 """Finds quiet runs of days in a table, and recognises the innocent reasons for them.
 
 A table may be empty for a week because rows are missing from the export, or because the firm closed
-for Christmas. `silences` reports a quiet run only if no function here explains it.
+for Christmas. `missing_rows` reports a quiet run only if no function here explains it.
 
 - A **run** is a `Period` of consecutive days. A day is a `date.toordinal()`.
 - `counts` is a `Series` of the table's activity on each day. `counts.over(run)` sums it.
@@ -15,10 +15,10 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import groupby
 
-from churn_etl.anomalies.chance import shortfall
-from churn_etl.anomalies.delivery import Kind
+from churn_etl.anomalies.delivery_summary import Kind
+from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Rhythm
 from churn_etl.anomalies.periods import DRIFT, Period, Series
-from churn_etl.anomalies.rhythm import AFTER, BEFORE, YEAR, Rhythm
+from churn_etl.anomalies.significance import shortfall
 
 # A closure lasts at most 28 days, and an ordinary holiday takes at most 3 working days of them.
 _LONGEST_CLOSURE, _HOLIDAY_WORKING_DAYS = 28, 3

@@ -18,10 +18,9 @@ import sqlglot
 from pyspark.sql import DataFrame, SparkSession
 from sqlglot import TokenType, exp
 
-from churn_etl.sources.names import fold_name
+from churn_etl.sources.column_names import fold_name
 from churn_etl.sources.sql.column_types import column_types
-from churn_etl.sources.sql.queries import analysed, stop_with
-from churn_etl.sources.sql.usage import (
+from churn_etl.sources.sql.column_usage import (
     MAKES_TEXT,
     Usage,
     Use,
@@ -32,6 +31,7 @@ from churn_etl.sources.sql.usage import (
     ordered_against,
     pass_through_chain,
 )
+from churn_etl.sources.sql.queries import analysed, stop_with
 from churn_etl.sources.types import dates, labels
 from churn_etl.sql import literal, matches
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from churn_etl.init.columns import customer_columns, rows_by_key
+from churn_etl.init.column_roles import customer_columns, rows_by_key
 from churn_etl.init.draft import Blank, Draft, Option, Proposal, Reading, shown, spelling_keys
 from churn_etl.init.samples import TableSample
 from churn_etl.init.words import fold

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churn_etl.audit.arrow_tables import ArrowStorage, as_rows, equals
-from churn_etl.audit.results import Results
+from churn_etl.audit.published_results import Results
 from churn_etl.errors import ChurnError
 from churn_etl.schema import ID
 

@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from churn_etl.init.columns import (
+from churn_etl.init.billing_terms import term_readings
+from churn_etl.init.column_roles import (
     customer_columns,
     end_columns,
     price_columns,
@@ -22,10 +23,9 @@ from churn_etl.init.columns import (
     successive_rows,
 )
 from churn_etl.init.draft import shown
-from churn_etl.init.ends import DAY, dates_of
-from churn_etl.init.listing import column_of
+from churn_etl.init.end_dates import DAY, dates_of
+from churn_etl.init.find_tables import column_of
 from churn_etl.init.samples import YES, ColumnSample, TableSample
-from churn_etl.init.terms import term_readings
 from churn_etl.init.words import fold, means, mentions
 from churn_etl.months import first_day, month_of
 

@@ -13,7 +13,7 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from churn_etl.anomalies.delivery import Accounts, Kind
+from churn_etl.anomalies.delivery_summary import Accounts, Kind
 from churn_etl.anomalies.periods import DRIFT, Period, Series
 
 BEFORE, AFTER = -1, 1

@@ -11,7 +11,7 @@ missing days are the last ones before the as-of date, the finding is `stale`.
 - `shortfall` scores how unlikely a low count is by chance. `BEYOND_CHANCE` is the score that chance
   reaches once in a million tries.
 
-The module `gaps` knows the innocent reasons for a silence, such as holidays.
+The module `quiet_days` knows the innocent reasons for a silence, such as holidays.
 """
 
 from collections.abc import Iterator
@@ -21,12 +21,12 @@ from math import log as ln
 from statistics import median
 from typing import NamedTuple
 
-from churn_etl.anomalies import gaps
-from churn_etl.anomalies.chance import BEYOND_CHANCE, shortfall
-from churn_etl.anomalies.delivery import Accounts, Kind, Log
+from churn_etl.anomalies import quiet_days
+from churn_etl.anomalies.delivery_summary import Accounts, Kind, Log
+from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Rhythm
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import DRIFT, Period, Series
-from churn_etl.anomalies.rhythm import AFTER, BEFORE, YEAR, Rhythm
+from churn_etl.anomalies.significance import BEYOND_CHANCE, shortfall
 
 # A silence is reported if it has at most this share of the expected rows.
 _GAP_SHARES = {Kind.CHARGES: 0.25, Kind.SUBSCRIPTIONS: 0.1, Kind.EVENTS: 0.1}
@@ -84,7 +84,9 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
         can_leave = last < last_day and rhythm.active.on(last) >= _BEYOND_LEAST
         holes = [_silence(rhythm, log.kind, Period(last + 1, last_day), slack)] if can_leave else []
     else:
-        holes = [_silence(rhythm, log.kind, run, slack) for run in gaps.quiet_runs(rhythm.counts)]
+        holes = [
+            _silence(rhythm, log.kind, run, slack) for run in quiet_days.quiet_runs(rhythm.counts)
+        ]
         share = slack * _MONTH_SHARES[log.kind]
         holes += [_thin_months(rhythm, log.kind, months, share) for months in _month_runs(span)]
 
@@ -94,7 +96,7 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
 
     def awaits_upload(hole: _Hole) -> bool:
         """Returns whether the hole may be only an event log's wait for its weekly upload."""
-        return log.kind is Kind.EVENTS and gaps.awaits_upload(rhythm.counts, hole.period)
+        return log.kind is Kind.EVENTS and quiet_days.awaits_upload(rhythm.counts, hole.period)
 
     reported: list[_Hole] = []
     # Of holes that overlap, report one that would stop the run, and then the strongest.
@@ -151,7 +153,7 @@ def _silence(rhythm: Rhythm, kind: Kind, run: Period, slack: float) -> _Hole | N
         return None
     for term in rhythm.terms:
         expected = _expected_of_silence(rhythm, kind, run, term, slack)
-        if expected and not gaps.is_ordinary(rhythm, kind, run, expected, term):
+        if expected and not quiet_days.is_ordinary(rhythm, kind, run, expected, term):
             return _Hole(run, expected, term)
     return None
 
@@ -229,9 +231,9 @@ def _thin_months(rhythm: Rhythm, kind: Kind, months: Period, share: float) -> _H
     # The fall, as a log ratio and capped at 1.5, must be at least 6 times a month's usual wobble.
     is_steady = 6 * _wobble(rhythm, months) <= min(ln((expected + 1) / (count + 1)), 1.5)
     # The months are a slow season if they fell to 80% or less in another year too.
-    if not is_steady or is_billed_next_door or gaps.recurs(rhythm, months, 1, 0.8):
+    if not is_steady or is_billed_next_door or quiet_days.recurs(rhythm, months, 1, 0.8):
         return None
-    is_holiday = kind is Kind.EVENTS and gaps.is_moving_holiday(rhythm, months, expected)
+    is_holiday = kind is Kind.EVENTS and quiet_days.is_moving_holiday(rhythm, months, expected)
     return None if is_holiday else _Hole(months, expected, is_by_month=True)
 
 

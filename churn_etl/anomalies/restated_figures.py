@@ -15,7 +15,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import NamedTuple
 
-from churn_etl.anomalies.delivery import Cell, Delivery, Kind
+from churn_etl.anomalies.delivery_summary import Cell, Delivery, Kind
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
 from churn_etl.metrics.audit_records import MovedMonth, ReportedMonth

@@ -1,4 +1,4 @@
-"""Closes and reopens months, by adding a record to `closed/` (see `closed.py`).
+"""Closes and reopens months, by adding a record to `closed/` (see `closed_records.py`).
 
 It holds the lease under which runs publish, so the results cannot change while it reads them. The
 record appears by one rename, after the file that it names, so a kill leaves all of it or none.
@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from churn_etl.audit.arrow_tables import MONEY, ArrowStorage
-from churn_etl.audit.closed import Closed, closed_folder, read_closed
-from churn_etl.audit.results import PublishedTable, Results
+from churn_etl.audit.closed_records import Closed, closed_folder, read_closed
+from churn_etl.audit.published_results import PublishedTable, Results
 from churn_etl.engine.paths import child, shown
 from churn_etl.errors import ChurnError
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS
