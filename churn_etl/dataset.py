@@ -7,6 +7,10 @@ customer id. Two functions run it: `ingest.dataset.own_dataset` for the tables o
 1. It counts what it has read, as `CountedRows`.
 2. It hands those to a validator, which raises if too many rows are bad.
 3. It builds the ledger from the rows that remain, and returns a `Dataset`.
+
+A table is read again only to find the default as-of date, to type the columns of a text file, and
+to list rejected rows or unknown labels. With the lab's tables, the features and the checks may also
+read the billing events again.
 """
 
 import json

@@ -235,7 +235,10 @@ def _stage_outputs(
     outputs: Mapping[str, Output],
     previous_manifest: Mapping[str, object],
 ) -> None:
-    """Builds and stages all the outputs and the rejected rows, in parallel."""
+    """Builds and stages all the outputs and the rejected rows.
+
+    They run side by side, so that one output's planning overlaps another's tasks.
+    """
     options, data = context.options, context.data
 
     def stage(path: str, output: Output) -> None:

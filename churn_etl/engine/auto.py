@@ -6,7 +6,8 @@ from threading import Lock
 from churn_etl.engine.failures import explain, is_damage, remedy_for
 from churn_etl.errors import Unsupported
 
-# docs/reference/engines.md gives the measurements behind this.
+# On large inputs, Sail has needed under 100 bytes a row. The rest is a margin for less regular
+# data.
 _BYTES_PER_ROW = 350
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

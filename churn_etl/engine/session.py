@@ -48,16 +48,25 @@ PINNED = {
     **rapids.OLD_DATES,
 }
 
-# These give way to the user's. docs/project/performance.md gives the reasons.
+# These are for speed, and give way to the user's.
 DEFAULTS = {
+    # The partitions are already sized, and the joins chosen.
     "spark.sql.adaptive.enabled": "false",
+    # Less planning.
     "spark.sql.constraintPropagation.enabled": "false",
+    # Less code to compile. Most aggregates outgrow that map.
     "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
+    # Compressed columns are slow to build. `spark.rdd.compress` compresses what spills to disk.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    # The JVM never compiles a longer method.
     "spark.sql.codegen.hugeMethodLimit": "8000",
+    # Hundreds of small files then fit a few tasks.
     "spark.sql.files.openCostInBytes": str(128 << 10),
+    # Events come by month, so a task must see many months before its sums shrink the shuffle.
     "spark.sql.files.maxPartitionBytes": str(512 << 20),
+    # Less planning.
     "spark.sql.ui.explainMode": "simple",
+    # Rows that are partitioned by customer need no shuffle for a join by customer and cutoff.
     "spark.sql.requireAllClusterKeysForCoPartition": "false",
 }
 
@@ -152,7 +161,7 @@ class Session:
         """Suggests a number of shuffle partitions for this much input.
 
         It is a multiple of the cores, so that none idles, and each partition is small enough for a
-        hash join.
+        hash join. Spark's default of 200 tasks would cost more than a small input does.
         """
         rounds = math.ceil(input_bytes / _INPUT_BYTES_PER_PARTITION / self.cores)
         self.suggest({"spark.sql.shuffle.partitions": str(max(rounds, 1) * self.cores)})

@@ -14,6 +14,7 @@ from churn_etl.config.model import (
     keys_for,
 )
 from churn_etl.config.settings import FLAG_HEADINGS, Setting, settings_of, without_markdown
+from churn_etl.engine.session import DEFAULTS, PINNED
 
 # The keys that say what a source's columns mean.
 _SOURCE_KEYS = ROLES | settings_of(SourceConfig)
@@ -26,7 +27,16 @@ def blocks() -> dict[str, str]:
         "sections": _section_table(),
         "source keys": _key_table(_SOURCE_KEYS),
         "place keys": _key_table(PLACE_KEYS),
+        "spark settings": _spark_table(),
     }
+
+
+def _spark_table() -> str:
+    rows = [
+        (f"`{name}`", f"`{value}`", "Fixed" if name in PINNED else "Default")
+        for name, value in (PINNED | DEFAULTS).items()
+    ]
+    return markdown_table(("Setting", "Value", "Kind"), rows)
 
 
 def _flag_table(heading: str) -> str:
