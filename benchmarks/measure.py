@@ -1,4 +1,4 @@
-"""Runs one command, and measures it from outside."""
+"""Runs one command, and measures it from outside. Memory is sampled five times a second."""
 
 import os
 import signal

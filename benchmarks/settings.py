@@ -52,9 +52,20 @@ def parse(argv: Sequence[str] | None) -> Settings:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("scenarios", nargs="*", metavar="SCENARIO", help="default: all")
-    add("--skip", type=_names, default=[], help=f"programs to leave out: {','.join(PROGRAMS)}")
-    add("--work", type=_path, default=ROOT / "build" / "benchmark", help="for inputs and results")
+    add("scenarios", nargs="*", metavar="SCENARIO", help="the scenarios to run (default: all)")
+    add(
+        "--skip",
+        type=_names,
+        default=[],
+        metavar="A,B",
+        help=f"programs to leave out: {', '.join(PROGRAMS)}",
+    )
+    add(
+        "--work",
+        type=_path,
+        default=ROOT / "build" / "benchmark",
+        help="the folder for inputs, logs and results",
+    )
     add("--lab", type=_existing, help="the folder of the lab's main_analytics_app.py and its zip")
     add("--telco", type=_existing, help="IBM's Telco sample, from which the lab's data is made")
     add(
@@ -65,19 +76,48 @@ def parse(argv: Sequence[str] | None) -> Settings:
         metavar="NAME=FOLDER",
         help=f"an input made earlier: {', '.join([*LAB_DATA, *POPULATIONS])}; repeatable",
     )
-    add("--runs", type=int, default=5, help="of each short job (default: 5)")
-    add("--large-runs", type=int, default=1, help="from 700,000 customers up (default: 1)")
-    add("--lab-runs", type=int, default=1, help="of the lab's programs (default: 1)")
-    add("--cores", type=int, default=2, help="(default: 2)")
-    add("--memory-gb", type=int, default=8, help="(default: 8)")
+    add("--runs", type=int, default=5, help="runs of each short job (default: 5)")
+    add(
+        "--large-runs",
+        type=int,
+        default=1,
+        help="runs of each job from 700,000 customers up (default: 1)",
+    )
+    add("--lab-runs", type=int, default=1, help="runs of the lab's programs (default: 1)")
+    add(
+        "--cores",
+        type=int,
+        default=2,
+        help="cores for each program but Sail, which takes all (default: 2)",
+    )
+    add("--memory-gb", type=int, default=8, help="memory for each program (default: 8)")
     add("--scale", type=float, default=1.0, help="multiplies the built-in populations, for a trial")
-    add("--time-limit", type=float, default=3600, help="seconds for one run (default: 3600)")
+    add(
+        "--time-limit",
+        type=float,
+        default=3600,
+        help="seconds after which a run is stopped (default: 3600)",
+    )
     add("--sail-python", type=_existing, help="an interpreter that has the extra `sail`")
     add("--postgresql", metavar="URL", help="a database whose tables the benchmark may replace")
-    add("--remote", metavar="sc://HOST:PORT", help="a Spark Connect server on this machine")
+    add(
+        "--remote",
+        metavar="sc://HOST:PORT",
+        help="a Spark Connect server on this machine, whose memory is not counted",
+    )
     add("--extra-profile", type=_existing, help="Spark properties of one more peer, such as Comet")
-    add("--extra-python", type=_existing, default=Path(sys.executable), help="with its pyspark")
-    add("--extra-options", type=shlex.split, default=[], help="its further spark-submit options")
+    add(
+        "--extra-python",
+        type=_existing,
+        default=Path(sys.executable),
+        help="an interpreter with that peer's pyspark",
+    )
+    add(
+        "--extra-options",
+        type=shlex.split,
+        default=[],
+        help="that peer's further spark-submit options",
+    )
     add("--fresh", action="store_true", help="forget the earlier runs, but keep the inputs")
     add("--report-only", action="store_true", help="print the results so far, and run nothing")
     flags = parser.parse_args(argv)

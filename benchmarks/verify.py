@@ -1,4 +1,13 @@
-"""Whether a run's results are right. A time counts only if they are."""
+"""Whether a run's results are right. A time counts only if they are.
+
+- The wide table, cubes and rollups must equal DuckDB's. The lab's application is not compared on
+  the built-in population, whose returning customers it mishandles.
+- A run that makes no wide table must give the right number of cutoffs, or of customers.
+- On the software business, Spark's count of each customer's logins must equal the floor's, and
+  every table of Sail's must equal Spark's.
+- Each other way in must give Sail's tables, and each other way out its monthly MRR.
+- `init`, `explain` and the run with products need only succeed.
+"""
 
 from pathlib import Path
 

@@ -301,9 +301,19 @@ def load(
     encoding: str | None = None,
     time_zone: str | None = None,
 ) -> ChurnData:
-    """Reads and checks the tables now. Raises `ChurnError` where the ETL would fail.
+    """Reads, checks and caches the tables now, and returns a `ChurnData`.
 
-    Without `spark`, it takes the running session, or else starts an engine as the command does.
+    Give `config` for a churn.toml, or `prefix` and `kind` for the lab's five tables. The arguments
+    mean what the flags of the same names mean, and `prefix` and `kind` are `--input-prefix` and
+    `--input-kind`. The last four arguments are only for the lab's tables.
+
+    `spark` may be a session of Spark, Spark Connect or Sail, and it stays running. Without one,
+    `load` takes the running session, or else starts an engine as the command does. Later calls
+    share that engine, which stops once all their results are closed.
+
+    It raises `ChurnError` where the command would fail. That includes a finding, unless you accept
+    it, as in `accept=["gap:2025-06:f3a9c1"]`. It reads no manifest, so it remembers no acceptance,
+    and skips the check `restated`.
     """
     if isinstance(spark, str | PathLike):
         raise UsageError(

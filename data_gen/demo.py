@@ -24,9 +24,25 @@ _FEWEST_TO_SCORE = 2000
 
 def demo(argv: Sequence[str]) -> int:
     """Generates a business in a folder, runs the ETL on it, and returns the exit status."""
-    parser = Parser(prog="churn-etl demo", description="Generates synthetic data and runs on it.")
-    parser.add_argument("--folder", type=Path, default=Path("demo"), help="default: %(default)s")
-    parser.add_argument("--customers", type=whole_number(1), default=7043, metavar="N")
+    parser = Parser(
+        prog="churn-etl demo",
+        description="Generates made-up tables, and runs on them. With --business saas, the extra"
+        f" model and {_FEWEST_TO_SCORE:,} customers or more, it adds the forecast, the scores, and"
+        " a review of last quarter's scores.",
+    )
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default=Path("demo"),
+        help="It gets input/, output/ and, for last quarter's scores, earlier/. Default: demo.",
+    )
+    parser.add_argument(
+        "--customers",
+        type=whole_number(1),
+        default=7043,
+        metavar="N",
+        help="How many customers to make up. Default: %(default)s.",
+    )
     add_business_flag(parser)
     flags = parser.parse_args(argv)
     tables, results, today = f"{flags.folder}/input", f"{flags.folder}/output", date.today()

@@ -51,43 +51,63 @@ def build_parser(prog: str | None = None) -> argparse.ArgumentParser:
     )
     add_business_flag(parser)
     add = parser.add_argument
-    add("--input-file", help="a Telco file: CSV, Parquet, ORC, JSON Lines or xlsx")
+    add(
+        "--input-file",
+        metavar="FILE",
+        help="A Telco file or folder: CSV, Parquet, ORC, JSON Lines, or xlsx with the extra xlsx.",
+    )
     add(
         "--dup-times",
         type=whole_number(1, MAX_DUP_TIMES),
-        help=f"copies of each customer in the file (default: {DEFAULT_DUP_TIMES})",
+        metavar="N",
+        help=f"Copies of each customer in the file, at most {MAX_DUP_TIMES:,}."
+        f" Default: {DEFAULT_DUP_TIMES}.",
     )
     add(
         "--column",
         action="append",
         default=[],
         metavar="Name=their_name",
-        help="what the file calls one of our columns; repeatable",
+        help="What the file calls one of the Telco columns. Repeat the flag for several.",
     )
     add(
         "--customers",
         type=whole_number(1),
-        help=f"size of the built-in population (default: {DEFAULT_CUSTOMERS})",
+        metavar="N",
+        help=f"How many customers to make up, without a file. Default: {DEFAULT_CUSTOMERS:,}.",
     )
-    add("--seed", type=whole_number(0, 2**63 - 1), default=0, help="(default: 0)")
-    add("--as-of", type=iso_date, help="the last day of the histories (default: today, in UTC)")
+    add(
+        "--seed",
+        type=whole_number(0, 2**63 - 1),
+        default=0,
+        help="Decides every random draw. Default: %(default)s.",
+    )
+    add(
+        "--as-of",
+        type=iso_date,
+        metavar="DATE",
+        help=f"The last day of the histories, {FIRST_AS_OF.year} or later. Default: today, in UTC.",
+    )
     add(
         "--use-decimal",
         type=_truth,
         default=True,
         metavar="true|false",
-        help="write amounts as decimals, or else as doubles (default: true)",
+        help="Write amounts as decimals, or else as doubles. Default: true.",
     )
     add(
         "--decimal-precision",
         type=whole_number(6, 38),
         default=8,
-        help="digits in an amount; widened if one needs more (default: 8)",
+        metavar="N",
+        help="Digits in an amount, from 6 to 38. If an amount needs more, the type is widened, with"
+        " a warning. Default: %(default)s.",
     )
     add(
         "--with-contacts",
         action="store_true",
-        help="add made-up names, emails, phones and addresses to customer_meta; needs Faker",
+        help="Add a made-up name, email, phone and address to customer_meta, which a run never"
+        " reads. They come from Faker (the extra contacts), and depend on its version.",
     )
     add_common_flags(parser)
     return parser
@@ -99,8 +119,8 @@ def add_business_flag(parser: argparse.ArgumentParser) -> None:
         type=str.lower,
         choices=BUSINESSES,
         default=TELCO,
-        help="the five Telco tables, or subscriptions, charges, logins, tickets and a churn.toml"
-        " (default: %(default)s)",
+        help="With telco, write the lab's five tables. With saas, write a software business and its"
+        " churn.toml. Default: %(default)s.",
     )
 
 

@@ -22,6 +22,8 @@ from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import BEYOND_CHANCE, excess, shortfall
 from churn_etl.anomalies.unusual_days import FEWEST_ROWS, bursts
 
+#: [checks] `scale` | On a run of days the usual amounts are gone, and the median is {_JUMP} times a
+#: nearby month's, 1/{_JUMP} of it, zero or negative. Or nine in ten of all amounts are negative
 # An amount is odd if it is off by more than this factor. The factor lies between 12 (a yearly bill
 # against a monthly one, which is normal) and 100 (cents against whole units, which is not).
 _JUMP = 30

@@ -22,19 +22,24 @@ from churn_etl.ledger.model import Ledger
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, count_where, extend, month_number, select, sum_where, where
 
-# A move needs 4 bills at the old level, because an introductory discount ends within three. It
-# needs 3 bills at the new level, and a change of 10%, because a new rate of tax changes less.
+#: [checks] `overwritten` | A customer's bill moves by {_LEAST_MOVE:.0%} after {_BILLS_BEFORE} equal
+#: bills, and stays there for {_BILLS_AFTER}, while their MRR never changes. This must hold for
+#: {_FEWEST_MOVED} customers, for {_MOVED_SHARE:.0%} of those with steady bills, and for more
+#: customers than had their MRR change too
+# An introductory discount ends within three bills, and a new rate of tax changes a bill by less.
 _BILLS_BEFORE, _BILLS_AFTER, _LEAST_MOVE = 4, 3, 0.1
-# `overwritten` needs at least this many customers, and this share of those with steady bills.
 _FEWEST_MOVED, _MOVED_SHARE = 3, 0.02
 # The least size of an `overwritten` finding. Below this share of the customers, one more customer
 # must not turn an accepted finding into a new one.
 _SMALL_SHARE = 0.1
-# `unreconciled` needs at least this many bills.
+#: [checks] `unreconciled` | The last twelve months' bills, spread over their terms, are over twice
+#: those months' MRR or under half of it. With under three months, the factor is five. It needs
+#: {_FEWEST_BILLS} bills
 _FEWEST_BILLS = 5
-# Metered usage is billed on top of MRR, so it is left out of the comparison. A customer's usage is
-# believed up to 5 times the changes between their bills (their `swing`), and up to 30 times their
-# MRR. Amounts in cents, at 100 times, lie well beyond the second limit.
+#: [exceptions] Metered usage | Bills vary from month to month. They exceed MRR by up to
+#: {_USAGE_PER_SWING} times that variation, and by up to {_USAGE_PER_FEE} times MRR
+# Usage is billed on top of MRR, so it is left out of the comparison. The variation is the `swing`.
+# Amounts in cents, at 100 times, lie well beyond the second limit.
 _USAGE_PER_SWING, _USAGE_PER_FEE = 5, 30
 
 

@@ -19,8 +19,11 @@ from pyspark.sql import DataFrame
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, count_where, extend, select
 
+#: [exceptions] A new discount or tax | Bills move from the contracted price to an amount that is
+#: nobody's price, and is at most {_HIGHEST_TAX:.0%} higher
 _HIGHEST_TAX = 0.3
-# A coupon is recognised only if it ended after the same number of bills for this many customers.
+#: [exceptions] An expired coupon | The bills of {_FEWEST_ON_COUPON} or more customers rise after
+#: the same number of bills, by one of a few sizes, from an amount that is nobody's price
 _FEWEST_ON_COUPON = 3
 # Coupons come in a few sizes, while negotiated upgrades each have their own. Rises are coupons only
 # if they have at most 3 sizes, or at most one size for every 5 customers.

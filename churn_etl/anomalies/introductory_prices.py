@@ -14,7 +14,8 @@ from churn_etl.anomalies.periods import Period, Series
 
 # An offer is one flat price: at least this share of the cheap rows has the same amount.
 _ONE_PRICE = 0.9
-# A customer pays an introductory price for at most this many months after joining.
+#: [exceptions] An introductory price | It is one flat amount, paid only in customers' first
+#: {_LONGEST_OFFER_MONTHS} months, and is not a hundredth of the main price
 _LONGEST_OFFER_MONTHS = 3
 # If one price has at least 75% of the other rows, an amount over 120 times below it may be that
 # price in another currency.

@@ -28,26 +28,37 @@ from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import BEYOND_CHANCE, shortfall
 
-# A silence is reported if it has at most this share of the expected rows.
+#: [checks] `gap` | A run of days has at most {_GAP_SHARES[Kind.CHARGES]:.0%} of the expected
+#: charges, {_GAP_SHARES[Kind.EVENTS]:.0%} of the expected events, or
+#: {_GAP_SHARES[Kind.SUBSCRIPTIONS]:.0%} of the expected renewals
 _GAP_SHARES = {Kind.CHARGES: 0.25, Kind.SUBSCRIPTIONS: 0.1, Kind.EVENTS: 0.1}
 # The limit for a silence near the end of the data, where a fall may be only the end of a peak.
 _FINAL_SHARE = 0.1
-# Thin months are reported if they have at most this share of the expected rows.
+#: [checks] `gap`, `stale` | One to three whole months have at most
+#: {_MONTH_SHARES[Kind.CHARGES]:.0%} of the expected charges, {_MONTH_SHARES[Kind.EVENTS]:.0%} of
+#: the events, or {_MONTH_SHARES[Kind.SUBSCRIPTIONS]:.0%} of the renewals, in a table whose months
+#: are usually steady
 _MONTH_SHARES = {Kind.CHARGES: 0.65, Kind.SUBSCRIPTIONS: 0.25, Kind.EVENTS: 0.35}
 # Those shares are multiplied by this (`slack`) for a sampled event log, whose counts are rough. A
 # false alarm is harmless there, since all rows are then checked.
 _SLACK_FOR_A_SAMPLE = 1.25
-# A silence at the end of the data is reported only once it has lasted this many days.
+#: [checks] `stale` | The last {_FEWEST_STALE_DAYS} days or more have at most {_FINAL_SHARE:.0%} of
+#: the expected rows
 _FEWEST_STALE_DAYS = 5
 # The latest month is judged once it has so many days.
 _FEWEST_MONTH_DAYS = 14
-# The days that a firm may take to close a month, and the longest wait for a weekly upload.
+#: [exceptions] Late month-end invoices | They arrive within {_CLOSING_DAYS} days. Until then the
+#: run warns, or stops if it is `--strict`
+#: [exceptions] A weekly upload | An event log is at most {_WEEK} days behind, and is complete up to
+#: the last Sunday. The run warns, or stops if it is `--strict`, until you accept that once
 _CLOSING_DAYS, _WEEK = 7, 7
 # The score that a silence needs. It is below `BEYOND_CHANCE` because the expected count is already
 # the lowest of several periods.
 _BEYOND_LEAST = BEYOND_CHANCE - 3
-# With at least this many rows for each customer, subscription rows are mostly renewals, and are as
-# regular as charges. With fewer, they are mostly sign-ups.
+#: [exceptions] A pause in sign-ups | The subscriptions have under {_RENEWALS} rows for each
+#: customer, so they are mostly sign-ups and not renewals. Such a table is `stale` only if nobody
+#: has joined or left for unusually long
+# With more rows they are mostly renewals, and are as regular as charges.
 _RENEWALS = 4
 
 
@@ -229,6 +240,7 @@ def _thin_months(rhythm: Rhythm, kind: Kind, months: Period, share: float) -> _H
     # The rows were only moved if the busiest counterpart has three quarters of them extra.
     is_billed_next_door = most - usual[-1] >= 0.75 * (expected - count)
     # The fall, as a log ratio and capped at 1.5, must be at least 6 times a month's usual wobble.
+    # So a table whose months usually vary by over 28% is never reported.
     is_steady = 6 * _wobble(rhythm, months) <= min(ln((expected + 1) / (count + 1)), 1.5)
     # The months are a slow season if they fell to 80% or less in another year too.
     if not is_steady or is_billed_next_door or quiet_days.recurs(rhythm, months, 1, 0.8):

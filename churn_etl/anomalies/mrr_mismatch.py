@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.metrics.audit_records import ComparedMonth, Difference
 
-# A month is reported if the two totals differ by more than this share of ours.
+#: [checks] `mismatch` | In any month, the other system's total differs from ours by over
+#: {_SHARE:.0%}
 _SHARE = 0.05
 # The message names at most this many causes, and this many customers.
 _MOST_NAMED = 3

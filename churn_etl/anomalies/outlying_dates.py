@@ -18,17 +18,20 @@ from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
 
 _YEAR = 365
-# This many days without a row separate one group of dates from the next.
+#: [checks] `dates` | {_APART_DAYS // _YEAR} years without a row lie between some rows and the rest
 _APART_DAYS = 10 * _YEAR
-# A termination further ahead than this is always reported.
+#: [checks] `dates` | In the lab's tables, a termination is over {_FAR_AHEAD_DAYS // _YEAR} years
+#: ahead. One year is enough for a date that has {_FEWEST_ON_PLACEHOLDER} terminations, and half of
+#: all that are so far ahead
 _FAR_AHEAD_DAYS = 5 * _YEAR
 # A nearer date is taken for a placeholder only if at least this many terminations share it.
 _FEWEST_ON_PLACEHOLDER = 10
 # The least size of a finding. Among fewer rows than this, one more row must not turn an accepted
 # finding into a new one.
 _A_FEW = 10
-# Rows are strays if they follow a silence of more than `_STRAY_DAYS`, and are at most
-# `_STRAY_ROWS`. In a table with export dates, they may also be up to `_STRAY_SHARE` of its rows.
+#: [checks] `stale` | Up to {_STRAY_ROWS} stray rows set the default as-of date. They follow a
+#: silence of over {_STRAY_DAYS} days, which is three times the longest in two years. In the lab's
+#: `customer_meta`, up to {_STRAY_SHARE:.0%} of the rows can be strays
 _STRAY_DAYS, _STRAY_ROWS, _STRAY_SHARE = 14, 3, 0.01
 
 # Maps a table and the word for its rows, such as ("charges", "charges"), to the rows on each day.

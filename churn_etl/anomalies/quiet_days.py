@@ -20,10 +20,15 @@ from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Rhythm
 from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import shortfall
 
-# A closure lasts at most 28 days, and an ordinary holiday takes at most 3 working days of them.
+#: [exceptions] A short holiday | It lies between 24 December and 2 January. Or it lasts up to
+#: {_HOLIDAY_WORKING_DAYS} working days in a table that rests at weekends, or
+#: {_HOLIDAY_WORKING_DAYS - 1} days in another event log
+#: [exceptions] Postponed billing | It is up to {_LONGEST_CLOSURE} days late, and half of the
+#: missing rows are on one day within a week of the gap
 _LONGEST_CLOSURE, _HOLIDAY_WORKING_DAYS = 28, 3
-# Easter and the lunar new year move by up to 35 days from year to year. Such a holiday leaves at
-# most a quarter of the usual rows.
+#: [exceptions] A moving holiday, such as Easter | An event log is quiet for up to
+#: {_LONGEST_CLOSURE} days. Within {_HOLIDAY_MOVES_DAYS} days of those dates, a neighbouring year
+#: fell to {_HOLIDAY_SHARE:.0%} of its usual rows
 _HOLIDAY_MOVES_DAYS, _HOLIDAY_SHARE = 35, 0.25
 # The `shortfall` score that chance reaches about once in 150 tries.
 _UNLIKELY = 5

@@ -18,10 +18,12 @@ from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import BEYOND_CHANCE, excess
 from churn_etl.anomalies.unusual_days import FEWEST_ROWS, bursts
 
-# A second delivery leaves at least this share of the sets with an even number of rows. Real twins
-# do not.
+#: [checks] `repeat` | On a run of days, {_NEARLY_ALL:.0%} of the distinct rows, and at least
+#: {FEWEST_ROWS}, occur a multiple of two or three times
+# A second delivery leaves so many sets with an even number of rows. Real twins do not.
 _NEARLY_ALL = 0.9
-# A period is partly repeated if its share of repeated sets is twice the usual one plus this much.
+#: [checks] `repeat` | For up to {_LONGEST_PARTIAL_DAYS} days, the share of charges or subscriptions
+#: that have an identical copy is twice the usual share plus {_MORE_THAN_USUAL:.0%}
 _MORE_THAN_USUAL = 0.15
 # Assume that at least this share of the sets are real twins.
 _LEAST_USUAL = 0.02

@@ -29,14 +29,19 @@ Figures = dict[str, float]
 # By the month's number.
 Months = Mapping[int, Figures]
 
-# The share by which each figure of any month may move without a finding.
+#: [checks] `restated` | A month's MRR moved by over {_SHARES['mrr_closing']:.0%}, its bills by over
+#: {_SHARES['revenue_closing']:.0%}, its active customers by over {_SHARES['active_end']:.0%}, or
+#: its leavers by over {_SHARES['churned']:.0%}. The move must also exceed {_CUSTOMERS} customers'
+#: worth
 _SHARES = {"active_end": 0.05, "churned": 0.25, "revenue_closing": 0.05, "mrr_closing": 0.05}
 _AMOUNTS = ("revenue_closing", "mrr_closing")
 # A figure may always move by this many customers, or their share of an amount. That matters in a
 # small business.
 _CUSTOMERS = 3
 
-# Late rows are expected only in this many of the latest whole months.
+#: [exceptions] Late rows | They account for the change in the {_LATE_MONTHS} latest published
+#: months. In those months, up to {_LATE_LEAVERS:.0%} of the customers may also gain an end on an
+#: existing row
 _LATE_MONTHS = 2
 # The names under which each month's counts of rows are stored beside its figures.
 _ROW_COUNTS = _CHARGES, _SUBSCRIPTIONS, _STARTS = "charge_rows", "subscription_rows", "first_starts"

@@ -1,6 +1,9 @@
 """A fixed sample of customers, for the checks that would otherwise shuffle every large table.
 
 Customers are chosen by a hash of their id, so a sampled customer keeps all of their rows.
+
+The sample serves `repeat`, `stacked`, `overwritten`, `unreconciled`, and silences in event logs. It
+can miss a fault that is just past a limit, or a gap from when a log was still small.
 """
 
 from collections.abc import Mapping
@@ -11,8 +14,10 @@ from pyspark.sql import DataFrame
 from churn_etl.checks.totals import Totals
 from churn_etl.schema import ID
 
-# A sample keeps about this many customers and rows, or more. That is ample: the checks' miss
-# rates are measured on far smaller businesses.
+#: [exceptions] A slight fault in a large table | A fixed sample of {FEWEST_CUSTOMERS:,} customers
+#: and {FEWEST_ROWS:,} rows, or more, does not show it. Only if the sample shows a new finding are
+#: all rows checked
+# That is ample: the checks' miss rates are measured on far smaller businesses.
 FEWEST_CUSTOMERS, FEWEST_ROWS = 20_000, 250_000
 # A day is too quiet to sample if the sample would hold fewer of its rows than this.
 _FEWEST_OF_A_DAY = 50

@@ -20,8 +20,8 @@ from churn_etl.engine.windows import with_neighbours
 from churn_etl.schema import ID
 from churn_etl.sql import count_where, literal, select, where
 
-# A renewal is early if it starts at most this many days before the previous row ends, and within
-# the last third of that row.
+#: [checks] `stacked` | A third of the rows with an end are renewed early: the next row starts in
+#: their last third, and at most {_LONGEST_EARLY_DAYS} days before their end
 _LONGEST_EARLY_DAYS = 92
 _MONTH_DAYS = "BETWEEN 28 AND 31"
 _OVERLAPPING = (

@@ -13,10 +13,11 @@ from churn_etl.anomalies.periods import Period
 # A bill is late if it comes more than this many days (two months) after the last termination.
 LATE_DAYS = 62
 
-# `no_leavers` needs at least this many customers and this many days of history.
+#: [checks] `no_leavers` | None of {_FEWEST_CUSTOMERS} or more customers has left in {_FEWEST_DAYS}
+#: days or more
 _FEWEST_CUSTOMERS, _FEWEST_DAYS = 200, 365
-# `overlap` needs at least this many leavers with late bills, and more than this share of all
-# leavers.
+#: [checks] `overlap` | In the lab's tables, {_FEWEST_LATE} leavers, and over {_LATE_SHARE:.0%} of
+#: all, pay over {LATE_DAYS} days after leaving
 _FEWEST_LATE, _LATE_SHARE = 3, 0.01
 
 

@@ -21,12 +21,15 @@ from churn_etl.dataset import Dataset
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, array, count_where, replaced, select, sum_where, where
 
+#: [checks] `unmatched` | A placeholder id has more rows than the average customer. The placeholders
+#: are `0`, {code(_WORDS_FOR_NOBODY)}
 _WORDS_FOR_NOBODY = (
     *("-1", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "none", "guest", "unknown", "anonymous"),
     # The last is what Salesforce exports for an empty reference, such as a parent.
     *("undefined", "deleted", "000000000000000aaa"),
 )
-# Near misses are reported if they are more than this share of the ids that match exactly.
+#: [checks] `unmatched` | None of a table's ids matches a customer, or over {_MANY_MORE:.0%} more
+#: would match if case and leading zeros were ignored
 _MANY_MORE = 0.05
 
 

@@ -34,7 +34,9 @@ from churn_etl.months import first_day
 
 # An 80% interval reaches this many standard deviations to each side.
 Z_80 = NormalDist().inv_cdf(0.9)
-# Backtests start 3 months apart, and only the latest 16 are made. Each needs 10 earlier leavers.
+#: [forecast] Backtests | There are up to {_MOST_BACKTESTS}, {_MONTHS_APART} months apart. The first
+#: needs 18 months of history, and {_LEAST_LEAVERS} customers who left over a year ago. A backtest's
+#: weight halves every {_HALF_LIFE} months
 _MONTHS_APART, _MOST_BACKTESTS, _LEAST_LEAVERS = 3, 16, 10
 # Assumed relative errors in leavers: one that counts as an extra backtest, and one for when there
 # is no backtest at all.

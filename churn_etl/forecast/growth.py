@@ -13,7 +13,8 @@ from churn_etl.forecast.history import Array, History
 from churn_etl.forecast.offers import Offers
 from churn_etl.forecast.trends import TREND_MONTHS, fit_trend, one_offs, running_median
 
-# A one-off among those who stay moves all MRR by at least this share.
+#: [forecast] A rise in all prices | A month's expansion is {_LEAST_REPRICING:.0%} of MRR above its
+#: neighbours', and far outside the usual spread
 _LEAST_REPRICING = 0.02
 # The mean price of new customers is assumed to move only a fifth as much as their number.
 _PRICE_VOLATILITY = 0.2

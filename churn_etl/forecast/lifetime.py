@@ -19,10 +19,11 @@ from churn_etl.forecast.offers import Offers
 from churn_etl.forecast.records import VALUED_MONTHS, Counts, Joiners, LifetimeValue, rounded_money
 from churn_etl.forecast.trends import shrink_towards_zero
 
-# A segment that has had fewer customers than this, or fewer leavers, gets no lifetime value.
+#: [forecast] Lifetime value | A segment needs {_LEAST_CUSTOMERS} customers and {_LEAST_LEAVERS}
+#: leavers
 _LEAST_CUSTOMERS, _LEAST_LEAVERS = 50, 20
-# A customer is too large to set a segment's price if they pay so many times the usual price, and
-# would make up this share of the mean.
+#: [forecast] Lifetime value | A segment's mean price leaves out a customer who pays
+#: {_LARGE_MULTIPLE} times the usual price, and would make up {_LARGE_SHARE:.0%} of the mean
 _LARGE_MULTIPLE, _LARGE_SHARE = 10, 0.15
 # The band that each month of tenure is in. The first three end with months 4, 15 and 27. Segments
 # differ most among new customers, so each band gets its own ratio of churn.

@@ -14,8 +14,9 @@ import numpy as np
 from churn_etl.forecast.history import LONGEST_OFFER, Array, History
 from churn_etl.forecast.trends import TREND_MONTHS, shrink_towards_zero
 
-# An offer ends at a tenure where prices rise by over 20%. The customers whose price changes there
-# must exceed the required share of the stayers by at least 10.
+#: [forecast] An introductory offer | At one tenure of up to a year, unusually many prices rise by
+#: over {_LEAST_RISE:.0%}. At the first anniversary, most prices must
+# The customers whose price changes there must exceed the required share of the stayers by 10.
 _LEAST_RISE, _LEAST_CUSTOMERS = 0.2, 10
 # New customers are expected to get the offers that this many of the latest cohorts got.
 _RECENT_COHORTS = 6

@@ -13,10 +13,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from churn_etl.forecast.history import Array
 
-# How many months of a series are fitted, and how many it takes to show seasons.
+#: [forecast] Trends and seasons | A trend is fitted to the last {TREND_MONTHS} months, and its
+#: slope shrinks by {1 - _DAMPING:.0%} a month. A season needs {_SEASONAL_MONTHS} months of history
 TREND_MONTHS, _SEASONAL_MONTHS = 48, 24
-# A month is compared with the median of this many months around it. So a jump that has lasted four
-# months is a new level, and a shorter one is a one-off.
+#: [forecast] An acquisition or a large deal | New customers or their mean price double,
+#: {_ONE_OFF_DEVIATIONS} standard deviations above the months around. A jump that lasts
+#: {_NEIGHBOURS // 2 + 1} months is a new level
+# A month is compared with the median of this many months around it.
 _NEIGHBOURS = 7
 # A one-off is at least this many robust standard deviations from that median.
 _ONE_OFF_DEVIATIONS = 3.5

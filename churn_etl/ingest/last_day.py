@@ -21,18 +21,30 @@ from churn_etl.ingest.tables import CHARGES, SUBSCRIPTIONS
 from churn_etl.months import first_day, latest_cutoff, month_of
 
 _DAY, _WEEK, _MONTH = timedelta(1), timedelta(7), timedelta(28)
+#: [as-of date] The run asks for the date | One table stops over {_ORDINARY_LAG.days} days before
+#: another, and a month ends in between
 # A table may trail the others by this much, as a weekly upload does.
 _ORDINARY_LAG = timedelta(10)
 # Cancellations that go on for this long after the latest start are more than a notice period.
 _LONG_NOTICE = timedelta(62)
-# A silence is unusual only if the same length of time before it held this many rows.
+#: [as-of date] A table has stopped | Its final silence is over 1.5 times its longest in
+#: {_HISTORY.days} days. An equally long period before had {_MISSED_ROWS} rows, or {_MISSED_CHARGES}
+#: charges
 _MISSED_ROWS, _MISSED_CHARGES = 10, 4
 # A table's earlier silences are taken from this long, so that a yearly one is among them.
 _HISTORY = timedelta(400)
+#: [as-of date] The run asks for the date | The last activity is over {_WEEK.days} days old, and a
+#: subscription ends {_MONTH.days} days after it, by when no table would count as stopped. With
+#: under {_FEWEST_ROWS} rows, any later end is enough
 # Tables with fewer rows than this, all told, have no rhythm to go by.
 _FEWEST_ROWS = 30
+#: [as-of date] Billing periods have run out | Most running rows have an end, and {_FEWEST_LAPSES}
+#: periods have ended since the latest start. Half of those then running is enough, if that is fewer
+#: [as-of date] The last day is not over | At least {_FEWEST_LAPSES} of the day's renewals, and half
+#: of those due, are missing. Or a billing period ends later that day than any table's last row
 _FEWEST_LAPSES = 3
-# The time at which a table's day usually ends is taken from this many earlier days.
+#: [as-of date] The last day is not over | Its last row comes far earlier in the day than on the
+#: {_FEWEST_DAYS} to {_MOST_DAYS} days before
 _FEWEST_DAYS, _MOST_DAYS = 7, 28
 _HOUR, _FIVE_MINUTES = 3600, 300
 
@@ -243,7 +255,9 @@ def _is_part_day(activity: Activity, tables: list[_TableHistory], day: date) -> 
 def _ends_early(daily: DailyRows, day: date, exported: int) -> bool:
     """Whether the table's last row of that day is far earlier than on the days before.
 
-    `exported` is the time of that day's last row in any table.
+    Take the tenth percentile of those days' last times. Far earlier is ten minutes before it, and
+    twice its distance from their median. `exported` is the time of that day's last row in any
+    table.
     """
     earlier_days = sorted(other for other in daily.latest_time if other < day)[-_MOST_DAYS:]
     if len(earlier_days) < _FEWEST_DAYS:

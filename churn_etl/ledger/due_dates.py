@@ -42,6 +42,9 @@ HAS_LONG_TERM = "term_months > 1.05D"
 # Whole months differ from their mean length by fewer than `SLACK_DAYS`, however many they are.
 TERM_DAYS, SLACK_DAYS = "(term_months * 30.4375D)", 4
 _IS_WHOLE_MONTHS = "term_months = floor(term_months)"
+#: [figures] An overwritten `renews` | Take the customers who will have paid one price for over a
+#: term by their `renews`. At least {_FEWEST_CUSTOMERS} of them, and {_SHARE_WITHIN_A_TERM:.0%},
+#: renew within a term of the export, at odds of {_LEAST_ODDS} to 1 against chance
 # See `_renews_is_overwritten`.
 _FEWEST_CUSTOMERS, _SHARE_WITHIN_A_TERM, _LEAST_ODDS = 3, 0.8, 20
 

@@ -35,7 +35,9 @@ from churn_etl.months import add_months, first_day
 _Z = 2
 # A month this many standard deviations above what was expected is a spike on its own.
 _Z_SPIKE = 3.5
-# No month is unusual with fewer months before it, or with fewer leavers.
+#: [figures] An unusual month | It has {_FEWEST_LEAVERS} leavers, follows {_FEWEST_MONTHS} earlier
+#: months, and lies {_Z} standard deviations above what was expected. The bar is higher where churn
+#: varies more, or history is short
 _FEWEST_MONTHS, _FEWEST_LEAVERS = 3, 5
 # When 6 to 9 months have been seen, the norm is learnt again without any spike among those months.
 _FIRST_MONTHS_REVIEWED = range(6, 10)

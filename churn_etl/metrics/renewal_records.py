@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 
 from churn_etl.metrics.description import Shown, described
 
-# How far ahead the page and the workbook list renewals.
+#: [report] Renewals, on the page and in the workbook | The next {SOON_DAYS} days
 SOON_DAYS = 90
 
 _Month = Annotated[date, Shown(format="month")]

@@ -25,7 +25,9 @@ from churn_etl.report import formats
 
 # A whole year, so that no season counts twice.
 RECENT_MONTHS = 12
+#: [report] Charts | {CHARTED_MONTHS} months
 CHARTED_MONTHS = 60
+#: [report] Movers | {MOST_MOVERS} customers for each movement
 MOST_MOVERS = 10
 # If leavers' last bills were over this many times the average, they were probably one-off payments.
 _UNUSUAL_BILL_RATIO = 3

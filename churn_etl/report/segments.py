@@ -19,10 +19,14 @@ from churn_etl.metrics.records import Segment, SegmentMonth
 from churn_etl.report import formats
 from churn_etl.report.overview import MonthSpan
 
+#: [report] Who leaves | {MOST_ATTRIBUTES} attributes, of {MOST_VALUES} values. Up to
+#: {WORST_SEGMENTS} segments are marked as standing out
 MOST_ATTRIBUTES = 30
 MOST_VALUES = 12
 WORST_SEGMENTS = 5
-# A segment needs this many departures to stand out. With fewer, the test finds patterns in noise.
+#: [figures] A segment that stands out | It has {LEAST_DEPARTURES} departures, and passes a 5% test
+#: with Bonferroni's correction
+# With fewer departures, the test finds patterns in noise.
 LEAST_DEPARTURES = 5
 
 

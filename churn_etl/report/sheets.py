@@ -68,6 +68,7 @@ from churn_etl.report.small_ratios import cohorts_have_shares, for_readers
 from churn_etl.report.survival import MILESTONES, SurvivalCurve
 from churn_etl.scoring.records import OwnerTotals, Review, ScoredCustomer, ScoreSummary
 
+#: [report] Workbook: cohorts | {_MOST_COHORT_MONTHS} months of each
 _MOST_COHORT_MONTHS = 60
 
 _Rows = list[Sequence[object]]

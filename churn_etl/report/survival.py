@@ -13,6 +13,7 @@ from churn_etl.metrics.description import FEWEST_CUSTOMERS
 from churn_etl.metrics.records import SurvivalStep
 from churn_etl.report import charts, formats
 
+#: [report] Survival | {MOST_ATTRIBUTES} attributes, of {MOST_VALUES} values
 MOST_ATTRIBUTES = 8
 MOST_VALUES = 5
 _MOST_DRAWN_STEPS = 200

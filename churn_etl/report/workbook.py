@@ -16,6 +16,7 @@ from churn_etl.report.sheets import FormattedValue, Sheet, sheets
 from churn_etl.report.workbook_charts import write_charts
 from churn_etl.scoring.records import Review, ScoreSummary
 
+#: [report] Workbook: any sheet | {MOST_ROWS:,} rows
 MOST_ROWS = 10_000
 _HEADER_ROW = 3
 _WIDEST_COLUMN = 70

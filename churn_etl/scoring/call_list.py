@@ -25,6 +25,7 @@ from churn_etl.sql import aggregate, count_where, extend, literal, month_number,
 
 # Do not change this seed: customers would switch groups in experiments that are under way.
 _HOLDOUT_SEED = 6_410_023
+#: [report] Workbook: calls, and notices | {_MOST_LISTED:,} customers each
 _MOST_LISTED = 1000
 # If a group has more than `_MOST_LISTED` customers, each owner's first 10 are listed before any
 # others, so that the owners of small accounts get a list too.

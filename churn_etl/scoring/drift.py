@@ -19,7 +19,8 @@ Profile = dict[str, Any]
 # Profiles and drift are measured on a sample of about this many customers at most.
 MOST_ROWS = 20_000
 
-# A feature has drifted when more than this share of the customers look different.
+#: [scores] Drift | A feature has drifted if over {_DRIFTED_SHARE:.0%} of the customers look
+#: different. A number looks different if it has moved by over {_TOLERANCE:.0%}
 _DRIFTED_SHARE = 0.2
 # A number may move by this share without counting as different: accounts age, and months vary.
 _TOLERANCE = 0.2

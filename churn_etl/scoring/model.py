@@ -22,7 +22,8 @@ from scipy.special import expit
 Floats = NDArray[np.float64]
 Matrix = NDArray[np.float32]
 
-# The model knows a text feature's 50 commonest labels, if each has at least 20 rows.
+#: [scores] A text feature | The model knows its {MOST_LABELS} commonest labels, if each has
+#: {_FEWEST_ROWS_OF_A_LABEL} rows. All other labels count as one
 MOST_LABELS = 50
 _FEWEST_ROWS_OF_A_LABEL = 20
 # Values are clipped to this size, because XGBoost rejects what overflows a 32-bit float.

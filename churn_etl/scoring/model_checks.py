@@ -19,13 +19,15 @@ from churn_etl.scoring.training import TrainedModel
 # Warn if expected and observed leavers differ by more than this ratio, and by more than chance.
 _MISCALIBRATED = 1.25
 _MOST_NAMES = 8
-# Features that have drifted stop the run once they hold this share of the model's importance.
+#: [checks] `drift` | The features that have drifted hold {_DRIFT_THAT_MATTERS:.0%} of a saved
+#: model's importance
 _DRIFT_THAT_MATTERS = 0.25
 # After drift was accepted, one more feature is a new finding if it holds this share.
 _FEATURE_THAT_MATTERS = 0.05
-# A leak is suspected at an AUC of 0.98. It is also suspected at 0.85 if today's mean probability is
-# under half the recent rate of leaving, which suggests that only past leavers have the telltale
-# value.
+#: [checks] `leak` | The most important feature is an attribute, and the AUC is {_PERFECT_AUC}. An
+#: AUC of {_HIGH_AUC} is enough if the model expects under {_VANISHED_RISK:.0%} of the recent rate
+#: of leaving
+# So low an expectation suggests that only past leavers have the telltale value.
 _PERFECT_AUC, _HIGH_AUC, _VANISHED_RISK = 0.98, 0.85, 0.5
 
 

@@ -17,8 +17,8 @@ from churn_etl.scoring.model import Floats
 from churn_etl.scoring.records import CalibrationBin, Gain, Quality
 
 _BINS, _GAIN_STEPS = 10, 50
-# To be worth a call list, a model needs an AUC of 0.65, or a top-decile lift of 1.5: its riskiest
-# tenth of the rows must hold 15% of the leavers.
+#: [scores] Skill | The AUC's 95% interval lies above 0.5. Also, the AUC is {_USEFUL_AUC} or the
+#: top-decile lift is {_USEFUL_LIFT}
 _USEFUL_AUC, _USEFUL_LIFT = 0.65, 1.5
 
 

@@ -25,9 +25,10 @@ PAYS_AHEAD, NEXT_BILL_IN, RENEWS_IN = "pays_ahead", "next_bill_in", "renews_in"
 # For someone who pays yearly, "last charged 241 days ago" is reworded as when the next bill is due.
 _LAST_CHARGE = "days_since_last_charge"
 
-# A reason must add this much to the log-odds, which raises the odds by about 5%.
+#: [scores] A reason | It raises the odds of leaving by about {_LEAST_RISE:.0%}, and by
+#: {_LEAST_SHARE_OF_FIRST:.0%} as much as the customer's first reason does
+# Both limits apply to what the reason adds to the log-odds.
 _LEAST_RISE = 0.05
-# It must also add this share of what the customer's first reason adds.
 _LEAST_SHARE_OF_FIRST = 0.1
 _LONGEST_LABEL = 80
 

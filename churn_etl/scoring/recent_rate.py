@@ -13,7 +13,8 @@ from churn_etl.months import add_months
 from churn_etl.scoring.records import ScoringOptions
 from churn_etl.sql import aggregate, count_where, literal, select
 
-# A window with few leavers gives a noisy rate, so the long-run rate counts as this many more.
+#: [scores] The recent rate | A label window with few leavers gives a noisy rate, so the test's rate
+#: counts as {_PRIOR_LEAVERS} more leavers
 _PRIOR_LEAVERS = 10
 
 

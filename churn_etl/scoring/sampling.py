@@ -24,7 +24,8 @@ from churn_etl.scoring.records import ScoringOptions
 from churn_etl.scoring.split import Cohort, Split, cutoff_dates
 from churn_etl.sql import aggregate, extend, literal, month_number, select
 
-# The sample is capped both in rows and in values, which are rows times features.
+#: [scores] The training sample | At most about {MOST_ROWS:,} rows, or {MOST_VALUES:,} values (rows
+#: times features). Everyone is scored
 MOST_ROWS = 400_000
 MOST_VALUES = 25_000_000
 WEIGHT = "_weight"

@@ -17,7 +17,10 @@ from churn_etl.scoring.records import ScoringOptions
 
 MOST_TRAINING_CUTOFFS = 24
 MOST_HELD_OUT_CUTOFFS = 4
-# Each part needs this many customers who left, and as many who stayed.
+#: [scores] History for a model | Over three times as many months as `--label-horizon` plus
+#: `--label-lead`. Training needs {FEWEST_LEAVERS['training']} leavers, validation
+#: {FEWEST_LEAVERS['validation']} and the test {FEWEST_LEAVERS['test']}, and each needs as many who
+#: stayed
 FEWEST_LEAVERS = {"training": 50, "validation": 20, "test": 20}
 
 # Many exports hold old customers but not old leavers, so nobody seems to leave in the early years.

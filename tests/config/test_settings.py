@@ -59,8 +59,10 @@ etl.main(["--help"])
 
 @pytest.mark.slow
 def test_adding_a_setting_touches_one_declaration(tmp_path):
-    for folder in ("churn_etl", "tools", "docs"):
+    for folder in ("benchmarks", "churn_etl", "conf", "data_gen", "deploy", "docs", "tools"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    for name in ("Makefile", "engines.mk"):
+        shutil.copy(ROOT / name, tmp_path)
     for module, after, name in [
         ("options.py", "    business: Business | None = None\n", "flag_seats"),
         ("model.py", "    customers: SourceConfig | None = None\n", "key_seats"),

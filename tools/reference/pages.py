@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from tools.reference import api, outputs, settings
+from tools.reference import api, commands, constants, outputs, project, settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 _GENERATED_BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -12,10 +12,11 @@ _GENERATED_BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)",
 
 def generated_files() -> dict[Path, str]:
     """Returns the text that each file should have, given the declarations as they are now."""
-    blocks = settings.blocks() | outputs.blocks() | api.blocks()
+    makers = (settings, commands, outputs, api, constants, project)
+    blocks = {name: block for maker in makers for name, block in maker.blocks().items()}
     schema = json.dumps(settings.json_schema(), indent=2)
     files = {DOCS / "churn.schema.json": f"{schema}\n"}
-    for page in (*(DOCS / "reference").glob("*.md"), DOCS / "clusters/tables.md"):
+    for page in DOCS.rglob("*.md"):
         text = _GENERATED_BLOCK.sub(
             lambda block: f"{block[1]}\n{blocks.pop(block[2])}\n{block[3]}", page.read_text("utf-8")
         )

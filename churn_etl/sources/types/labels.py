@@ -12,8 +12,11 @@ from collections.abc import Collection, Mapping, Sequence
 from churn_etl.schema import NO, YES
 from churn_etl.sql import array, literal
 
+#: [spellings] Null | Nothing, {code(NULL_WORDS)}
 NULL_WORDS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "None", "nil", "\\N")
+#: [spellings] Yes | {code(YES_WORDS)}
 YES_WORDS = (YES, "y", "true", "t", "1", "1.0", "1.00")
+#: [spellings] No | {code(NO_WORDS)}, `No phone service`, `No internet service`
 NO_WORDS = (NO, "n", "false", "f", "0", "0.0", "0.00")
 
 # The codes of a yes-or-no column. A blank cell is null.
@@ -21,6 +24,7 @@ MEANS_NO, MEANS_YES, UNREADABLE = 0, 1, 2
 
 # What programs write for null, in their exact case. Nat, Nan and Null are names.
 _WRITTEN_NULLS = ("", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N")
+#: [spellings] A missing id, in exactly this case | Nothing, {code(NULL_IDS)}
 # An id is also missing as NA, Python's None or Ruby's nil, though these can be real labels.
 NULL_IDS = (*_WRITTEN_NULLS, "None", "nil", "NA", "N/A", "n/a", "#n/a", "<na>", "(NULL)")
 _NO_BREAK_SPACE = "\u00a0"
