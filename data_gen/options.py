@@ -61,6 +61,8 @@ def build_parser(prog: str | None = None) -> argparse.ArgumentParser:
         type=whole_number(1, MAX_DUP_TIMES),
         metavar="N",
         help=f"Copies of each customer in the file, at most {MAX_DUP_TIMES:,}."
+        " Each copy's id gets a suffix, as in 7590-VHVEG-03. With 1, ids are unchanged, and a run's"
+        " wide table gives the file back."
         f" Default: {DEFAULT_DUP_TIMES}.",
     )
     add(
@@ -120,7 +122,8 @@ def add_business_flag(parser: argparse.ArgumentParser) -> None:
         choices=BUSINESSES,
         default=TELCO,
         help="With telco, write the lab's five tables. With saas, write a software business and its"
-        " churn.toml. Default: %(default)s.",
+        " churn.toml; the flags about a Telco file or contacts are then refused. Default:"
+        " %(default)s.",
     )
 
 

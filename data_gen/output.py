@@ -42,7 +42,10 @@ def money_holding(cents: int, options: Options) -> Money:
 
 
 def manifest_details(options: Options, run: Run, money: Money) -> dict[str, object]:
-    """Returns what the generator adds to its manifest: its options, amount type and timings."""
+    """Returns what the generator adds to its manifest: its options, amount type and timings.
+
+    `synthetic` is false for a Telco file's customers, but their dates are made up too.
+    """
     return {
         "synthetic": options.input_file is None,
         "dates_made_up": True,

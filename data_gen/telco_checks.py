@@ -2,6 +2,13 @@
 
 Every number has been read in hundredths by now, so a `tenure` of 12 months is 1200. Each `Rule`
 holds SQL that is true for a bad row.
+
+A row is rejected for an unreadable or negative value, a tenure that is not a whole number up to
+600, or charges at tenure 0. So are rows that share an id and differ. Identical rows count once.
+
+A blank is allowed only in `gender`, `Partner`, `Dependents`, the options of a service that the
+customer lacks, and `TotalCharges` at tenure 0. An option that is Yes without its service gets a
+warning, and is ignored. `Churn` may also be Churned, Stayed or Joined.
 """
 
 from dataclasses import dataclass, replace

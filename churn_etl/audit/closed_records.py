@@ -4,6 +4,7 @@ Each `close` or reopening adds one numbered *record*, such as `0003.json`, and c
 file. The record with the highest number says what is closed now. It has the bridge of every closed
 month, and names a Parquet file of `customerID`, `month` and `mrr_change`. A customer's closing MRR
 in a closed month is the sum of their changes up to that month.
+A record also has its `format_version`, the time, and the `run_id` of the results that were closed.
 """
 
 import json

@@ -11,7 +11,10 @@ from churn_etl.engine import failures
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError, UsageError
 
-_PREFIX = "The --output-prefix of an earlier run."
+_PREFIX = (
+    "The --output-prefix of an earlier run. It is read with pyarrow, which reaches s3://, gs://,"
+    " abfss:// and hdfs:// with the environment's credentials, and not with Spark's settings."
+)
 
 
 def explain(argv: Sequence[str] | None = None) -> int:

@@ -56,7 +56,7 @@ class CommandFlags:
     remote: Annotated[
         str | None,
         Setting(
-            "Run on this [Spark Connect server](engines.md).",
+            "Run on this [Spark Connect server](engines.md). It must answer within 15 seconds.",
             TEXT,
             example="sc://localhost:15002",
             metavar="sc://HOST:PORT",
@@ -66,7 +66,8 @@ class CommandFlags:
         str | None,
         Setting(
             "If the run fails, write [the reason](../guides/airflow.md#the-reason-for-a-failure) to"
-            " this file, as JSON. An earlier run's is deleted first.",
+            " this file, as JSON. An earlier run's is deleted first, and any other file"
+            " is refused.",
             TEXT,
             example="failure.json",
             metavar="FILE",

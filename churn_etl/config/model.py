@@ -71,7 +71,8 @@ _ROLES = {
     ),
     "end": Setting(
         "The first day without service, or blank if there is none. It may be in the future, even"
-        " `9999-12-31`. An end at 23:59:59 covers its day.",
+        " `9999-12-31`. An end at 23:59:59 or 23:59 covers its day, unless another of"
+        " the customer's rows starts in that second.",
         ROLE,
         example="end_date",
         sections=(SUBSCRIPTIONS,),
@@ -92,7 +93,9 @@ _ROLES = {
         sections=(SUBSCRIPTIONS,),
     ),
     "quantity": Setting(
-        "The row's seats or units. A blank means 1. `amount` is still the total for the row.",
+        "The row's seats or units. A blank means 1. `amount` is still the total for the row. Free"
+        " rows and discounts have no quantity. A negative row gives seats back only if it is a"
+        " prorated credit, or if its quantity is negative too.",
         ROLE,
         example="seats",
         default_text="1",
@@ -107,7 +110,9 @@ _ROLES = {
     ),
     "rate": Setting(
         "What one unit of the row's currency was worth in the currency of the results, for"
-        " [`currency_mrr`](outputs.md#currency_mrr).",
+        " [`currency_mrr`](outputs.md#currency_mrr). Currencies that `rates` does not name are"
+        " ignored. A missing, unreadable or contradictory rate stops the run, whatever"
+        " `--max-reject-rate` says.",
         ROLE,
         example="usd_per_unit",
         sections=(EXCHANGE_RATES,),
@@ -128,8 +133,9 @@ _ROLES = {
         sections=(SUBSCRIPTIONS,),
     ),
     "notice": Setting(
-        "The day on which the customer cancelled. Service runs to `end`, with no grace. It puts"
-        " them [on the list](../guides/call-list.md), and is never a feature.",
+        "The day on which the customer cancelled. They leave on `end`, with no grace, or on this"
+        " day if it is later. It puts them"
+        " [on the list](../guides/call-list.md), and is never a feature.",
         ROLE,
         example="cancelled_at",
         sections=(SUBSCRIPTIONS,),
@@ -160,7 +166,8 @@ _ROLES = {
         needs="amount_covers",
     ),
     "ended": Setting(
-        "The day on which the subscription stopped, if that cuts an invoice line short.",
+        "The day on which the subscription stopped, if that cuts an invoice line short. The line is"
+        " still priced for its whole period.",
         ROLE,
         example="ended_at",
         sections=(SUBSCRIPTIONS,),
@@ -181,20 +188,24 @@ _ROLES = {
     ),
     "parent": Setting(
         "The id of the customer [under whom this one counts](../concepts/products.md#parents): a"
-        " parent company, or the survivor of a merger.",
+        " parent company, or the survivor of a merger. A blank, or the customer's own id, means"
+        " none. A parent may have a parent, but a cycle stops the run, and a parent without a row"
+        " gets a warning. A rejected subscription or charge leaves out the whole group.",
         ROLE,
         example="parent_account_id",
         sections=(CUSTOMERS,),
     ),
     "mrr": Setting(
-        "The other system's MRR. A blank means 0, and a customer's rows of one month add up.",
+        "The other system's MRR. A blank means 0, and a customer's rows of one month add up. With"
+        " the role `currency`, it is converted at `rates`.",
         ROLE,
         example="mrr",
         sections=(RECONCILE,),
         required=True,
     ),
     "month": Setting(
-        "The month that closes with this MRR: `2026-11`, `Nov 2026` or any date in it.",
+        "The month that closes with this MRR: `2026-11`, `Nov 2026` or any date in it. The month of"
+        " the as-of date closes on that date, and later months are not compared.",
         ROLE,
         example="month",
         default_text="the as-of date",
@@ -228,7 +239,8 @@ class TableLocation:
         Address | None,
         Setting(
             "[A database](../guides/warehouse.md): a PostgreSQL URL, or the path of a DuckDB or"
-            " SQLite file. It needs `table` or `query`. `${NAME}` is read from the environment.",
+            " SQLite file. It needs `table` or `query`. `${NAME}` is read from the environment."
+            " A DuckDB view that needs an extension works only if you have installed it.",
             ADDRESS,
             example="postgresql://reporting@db.example/shop",
         ),
@@ -236,7 +248,8 @@ class TableLocation:
     table: Annotated[
         str | None,
         Setting(
-            "A table or view in the `database`, or else in Spark's catalog.",
+            "A table or view in the `database`, or else in Spark's catalog. In a database it needs"
+            " no quotes, and its case matters only if two names differ in nothing else.",
             key_types.LITERAL_TEXT,
             example="billing.payments",
         ),
@@ -244,7 +257,8 @@ class TableLocation:
     query: Annotated[
         str | None,
         Setting(
-            "A query that the `database` runs, in its own dialect of SQL.",
+            "A query that the `database` runs, in its own dialect of SQL. PostgreSQL and DuckDB run"
+            " it in the business's `time_zone`.",
             key_types.LITERAL_TEXT,
             example="SELECT * FROM payments WHERE NOT is_test",
             needs="database",
@@ -254,7 +268,8 @@ class TableLocation:
         str | None,
         Setting(
             "A query over the tables declared as `[tables.NAME]`. Those sections take the keys"
-            " that say where rows are, and no roles.",
+            " that say where rows are, and no roles. They take `types`, `date_order`,"
+            " `decimal_mark` and `time_zone` from this section, unless they have their own.",
             key_types.LITERAL_TEXT,
             example="SELECT * FROM usage",
         ),
@@ -263,7 +278,8 @@ class TableLocation:
         str | None,
         Setting(
             "The format, where neither the file's extension nor a table's marker shows it: `csv`,"
-            " `json`, `parquet`, `orc`, `xlsx`, `delta`, `iceberg` or `jdbc`.",
+            " `json`, `parquet`, `orc`, `xlsx`, `delta`, `iceberg` or `jdbc`."
+            " [JDBC](../clusters/lakehouse.md#jdbc) takes `options` in place of `path`.",
             key_types.FORMAT,
             example="csv",
             default_text="detected",
@@ -282,8 +298,8 @@ class TableLocation:
     where: Annotated[
         str | None,
         Setting(
-            "A condition that rows must meet. It applies after `sql` and before any check, so the"
-            " rows that it drops are not rejects.",
+            "A condition that rows must meet. It applies after `sql`, and before the roles'"
+            " expressions and any check, so the rows that it drops are not rejects.",
             key_types.LITERAL_TEXT,
             example="status = 'paid'",
         ),
@@ -293,8 +309,8 @@ class TableLocation:
         Mapping[str, str],
         Setting(
             "[The type of each column](../getting-started/your-tables.md#the-types-of-columns)"
-            " that you name, whatever"
-            " its cells look like.",
+            " that you name, whatever its cells look like. A cell of another type stops the run. A"
+            " role such as `start` or `amount` still reads its column as a date or an amount.",
             key_types.COLUMN_TYPES,
             example={"sku": "text"},
             default_text="detected",
@@ -319,7 +335,9 @@ class SourceConfig:
             "Columns for the customer table, segments and survival curves. One that [is a"
             " number](bad-input.md#values) stays out of cubes, segments and curves. One that is"
             " different for 80% of 20 customers or more, such as a name, or that has over 10,000"
-            " values, is only shown in `customers`.",
+            " values, is only shown in `customers`. So is one that gives away who left: leavers"
+            " have a value ten times as often as others, or it sets 30 leavers or more apart. A"
+            " name that another column has, such as `mrr`, is refused.",
             key_types.COLUMN_NAMES,
             example=["plan_tier", "country"],
             sections=(SUBSCRIPTIONS, CUSTOMERS),
@@ -328,7 +346,8 @@ class SourceConfig:
     measures: Annotated[
         Sequence[str],
         Setting(
-            "Numeric columns to sum and average over each window.",
+            "Numeric columns to sum and average over each window. They are not rounded, and a lone"
+            " `-` is not a valid value.",
             key_types.COLUMN_NAMES,
             example=["requests"],
             sections=(EVENTS,),
@@ -359,7 +378,9 @@ class SourceConfig:
             "What a customer's overlapping rows mean. With `add` they add up. With `replace`, a"
             " row ends on the day that the next one of the same account and `product` starts,"
             " unless that one covers no day. Of two that start together, the one with the later"
-            " end counts, and their amounts must agree.",
+            " end counts, and their amounts must agree. So if Pro replaces Basic, make the plan an"
+            " attribute and not the product. A cancellation needs a row for each product that it"
+            " ends; one without a product is rejected, unless the account has such paid rows too.",
             one_of("add", "replace"),
             example="replace",
             default_text="rows add up",
@@ -417,7 +438,10 @@ class Business:
     as_of: Annotated[
         AsOf | None,
         Setting(
-            "The last day that the tables cover: `yesterday`, `today` or a date up to tomorrow.",
+            "The last day that the tables cover: `yesterday`, `today` or a date up to tomorrow. A"
+            " fixed date goes stale, so the run warns if the data goes over a week past it, or"
+            " completes another month. If `init` of release 2.0.0 wrote the line, the run stops"
+            " instead: delete the line, or pass `--as-of`.",
             AS_OF,
             example="2025-12-31",
             default_text="[from the tables](../concepts/as-of.md)",
@@ -444,8 +468,8 @@ class Business:
     silence_days: Annotated[
         int | None,
         Setting(
-            "The days for which a charge keeps a customer active. It applies only without"
-            " `[subscriptions]`.",
+            "The days for which a charge keeps a customer active, including its own day. It"
+            " applies only without `[subscriptions]`.",
             whole_number(1, MAX_DAYS),
             example=45,
         ),

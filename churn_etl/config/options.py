@@ -103,7 +103,11 @@ class Options:
     output_kind: Annotated[
         str,
         Setting(
-            "The format of the tables to write. Cubes and rollups are always Parquet.",
+            "The format of the tables to write. Cubes and rollups are always Parquet. In CSV, a"
+            " text, id or column name that starts with `=`, `+`, `-`, `@`, a tab or a carriage"
+            " return gets an apostrophe before it, so that a spreadsheet does not run it. Negative"
+            " numbers and the other formats are exact. In Spark, read the CSV with `escape='\"'`"
+            " and `multiLine=True`.",
             one_of(*OUTPUT_KINDS),
             example="csv",
             heading=LOCATIONS,
@@ -124,7 +128,11 @@ class Options:
     output_mode: Annotated[
         str | None,
         Setting(
-            "[What to do if an output already exists](publishing.md#save-modes).",
+            "[What to do if an output already exists](publishing.md#what-a-run-may-replace), even"
+            " the manifest. `overwrite` replaces it, whoever wrote it. `append` [adds"
+            " rows](publishing.md#appending) to the wide table, and replaces churn-etl's other"
+            " outputs. `ignore` writes nothing and exits 0, or 1 if the output appeared during the"
+            " run. `error` and `errorifexists` write nothing and exit 1.",
             one_of("overwrite", "append", "ignore", "error", "errorifexists"),
             example="overwrite",
             default_text="replace only what churn-etl wrote",
@@ -137,7 +145,9 @@ class Options:
         Setting(
             "After publishing, [load every table](../guides/warehouse.md#writing) into this"
             " PostgreSQL database or DuckDB file, in one transaction. `${NAME}` is read from the"
-            " environment.",
+            " environment. PostgreSQL cannot hold the character NUL, so it gets U+FFFD. Do not call"
+            " a DuckDB file `churn.duckdb`, or your queries must say `churn.churn.monthly_mrr`. On"
+            " a cluster, the driver needs the extra `databases`.",
             ADDRESS,
             example="results.duckdb",
             heading=LOCATIONS,
@@ -192,7 +202,8 @@ class Options:
         int,
         Setting(
             "Write the wide table as at most N files. The work before the write keeps its"
-            " parallelism.",
+            " parallelism. Sail writes a table as four files at most, and as one if N is below 4 or"
+            " the table is text or sorted.",
             whole_number(0),
             example=8,
             default_text="chosen by size",
@@ -228,7 +239,8 @@ class Options:
         Setting(
             "Make a [training set](features.md), with each customer's features as they were on"
             " these days or months. Give a list, `2025-03-17,2025-04`, or a range,"
-            " `2025-01:2025-12`.",
+            " `2025-01:2025-12`."
+            " A month stands for its first day. The latest cutoff is the day after the as-of date.",
             TEXT,
             example="2025-01:2025-12",
             needs="features",
@@ -274,7 +286,8 @@ class Options:
         bool,
         Setting(
             "Add [today's attributes](features.md#todays-attributes) to the features, as"
-            " `current_<name>`. They can give away who left.",
+            " `current_<name>`. They can give away who left. For the lab's tables, they are the"
+            " wide table's columns except `customerID`, `tenure`, `TotalCharges` and `Churn`.",
             SWITCH,
             heading=RESULTS,
         ),
@@ -283,7 +296,8 @@ class Options:
         bool,
         Setting(
             "Make labels even if [the leak guard](features.md#the-leak-guard) finds charges dated"
-            " after customers left.",
+            " after customers left. In the lab's tables, it also counts charges after the as-of"
+            " date.",
             SWITCH,
             heading=RESULTS,
         ),
@@ -292,7 +306,9 @@ class Options:
         str | None,
         Setting(
             "[Score](../concepts/scores.md) with the model that an earlier run wrote under this"
-            " prefix, and train no new one.",
+            " prefix, and train no new one. The run refuses the model if a feature is missing or"
+            " has another type, or if the horizon, lead or currency differs. It also refuses a"
+            " model that has seen days after the as-of date, or that a newer XGBoost trained.",
             TEXT,
             example="january/",
             needs="scores",
@@ -325,7 +341,8 @@ class Options:
     list_by: Annotated[
         str | None,
         Setting(
-            "Give each owner a call list of `--list-size`. It needs the role `owner`.",
+            "Give each owner a call list of `--list-size`. Customers without an owner share one"
+            " more list. It needs the role `owner`.",
             one_of("owner"),
             example="owner",
             needs="scores",
@@ -335,7 +352,8 @@ class Options:
     holdout: Annotated[
         float,
         Setting(
-            "The share of the call list to keep as a control group, which nobody calls.",
+            "The share of the call list to keep as a control group, which nobody calls. A hash of"
+            " the id decides who is held out, so a customer stays on one side from week to week.",
             share(below_one=True),
             example=0.2,
             needs="scores",
@@ -347,7 +365,8 @@ class Options:
         str | None,
         Setting(
             "[Compare](../guides/call-list.md#whether-it-worked) the scores that an earlier run"
-            " wrote under this prefix with who has left since.",
+            " wrote under this prefix with who has left since. If a scored customer is no longer"
+            " in your tables, the run stops until you accept that finding.",
             TEXT,
             example="january/",
             heading=RESULTS,
@@ -387,7 +406,10 @@ class Options:
         Setting(
             "[Let a finding about the data pass](../guides/nightly.md#accepting-a-finding). Copy"
             " the value from its message. Later runs remember it. Repeat the flag for several"
-            " findings.",
+            " findings. `all` lets every finding pass, and `gap` every finding of that check."
+            " `gap:2025-06` lets that month's pass, but if a finding has over 14 days in other"
+            " months, name those too. A month works for `gap`, `stale`, `repeat`, `scale`, `dates`"
+            " and `restated`.",
             ValueType(convert=parse_acceptance),
             example="gap:2025-06:f3a9c1",
             metavar="FINDING",

@@ -74,7 +74,8 @@ class Spelling:
         str | None,
         Setting(
             "Whether the day or the month comes first in a date that"
-            " [could mean two things](bad-input.md#what-you-may-have-to-say), such as 03/04/2025.",
+            " [could mean two things](bad-input.md#what-you-may-have-to-say), such as 03/04/2025."
+            " Two-digit years need this key in `churn.toml`; 00 to 69 are then in this century.",
             one_of(*DATE_ORDERS),
             example="dmy",
             default_text="detected",
@@ -92,7 +93,9 @@ class Spelling:
     encoding: Annotated[
         str | None,
         Setting(
-            "The character encoding of text files, such as `utf-8` or `windows-1252`.",
+            "The character encoding of text files, such as `utf-8` or `windows-1252`. A byte-order"
+            " mark overrides it. It is detected from a file's first 64 MiB or, in an object store,"
+            " from 16 MiB of each table.",
             _ENCODING,
             example="windows-1252",
             default_text="detected",

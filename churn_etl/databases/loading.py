@@ -3,6 +3,9 @@
 A table that is already there keeps its identity: its rows are deleted, and the new ones inserted.
 So its views, grants and indexes stay, and a reader sees the old rows until the commit. TRUNCATE
 would be quicker, but shows an empty table to a reader whose snapshot is older.
+
+A column that an output gains is added at the end. One that it loses is dropped, and so is one that
+the user added. A column whose type changes is replaced.
 """
 
 import os

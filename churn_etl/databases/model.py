@@ -1,4 +1,13 @@
-"""What every kind of database can do: list its tables, and stream the rows of a query."""
+"""What every kind of database can do: list its tables, and stream the rows of a query.
+
+- `numeric`, `decimal` and `money` are exact, with up to 18 places from PostgreSQL. NaN is blank.
+- `timestamptz` is an instant, and `timestamp` a local time.
+- `infinity` is 9999-12-31. As an end, `-infinity` is blank.
+- PostgreSQL's `interval` is text such as P1Y, and its arrays are text.
+- A column of SQLite is a number if all its values are, and otherwise text, read as in a CSV file.
+
+To find those types, SQLite runs a query twice, and PostgreSQL once more for each `numeric` column.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence

@@ -1,4 +1,7 @@
-"""Gives a doubled quote one meaning on every Spark."""
+"""Gives a doubled quote one meaning on every Spark.
+
+So 'Founder''s Gift' keeps its quote, which Spark 3 alone would drop.
+"""
 
 import re
 

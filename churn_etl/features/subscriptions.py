@@ -83,7 +83,9 @@ def subscription_features(subscriptions: Subscriptions) -> list[Feature]:
             money("mrr_cents"),
             "price",
             "pays {} a month",
-            meaning="MRR on the day before the cutoff.",
+            meaning="MRR on the day before the cutoff. With prorated invoice lines it can differ"
+            " from the reports by a few cents, since only the reports use later lines to correct"
+            " the rounding.",
         ),
         Feature(
             "mrr_change_3m",
@@ -117,14 +119,16 @@ def subscription_features(subscriptions: Subscriptions) -> list[Feature]:
             "datediff(renewal, cutoff)",
             meaning="Days from the cutoff to the first date, not before it, that is a whole"
             " number of terms after the leading row's start. Null if the term is not"
-            " whole months.",
+            " whole months. It ignores the roles `renews` and `end`, which may have been written"
+            " after the cutoff.",
         ),
         _renewal_feature(
             MRR_DUE_PERCENT,
             "percent_due",
             meaning="The percentage of the customer's monthly amounts that comes due in the"
             " label window, rounded up. It counts the paid rows that cover the day"
-            " before the cutoff. Null if all are billed monthly.",
+            " before the cutoff. Null if all are billed monthly. Rows come due as in"
+            " `days_to_renewal`, except that an invoice line comes due at its end.",
         ),
     ]
 

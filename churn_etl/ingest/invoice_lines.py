@@ -181,7 +181,8 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
     full_amounts = ("max_amount", "min_amount", "net_amount")
     is_by_time = " OR ".join(f"abs({full} * by_time + amount) <= 1" for full in full_amounts)
     credited = " ".join(f"WHEN {is_share_of(full)} THEN -amount / {full}" for full in full_amounts)
-    # Any other line is by whole months if only that gives a round price for its term.
+    # Any other line is by whole months if only that gives a round price for its term. A
+    # charge of 900 for nine months is 1,200 a year by months, and 1,194.55 by days.
     by_months = "calendar_months / term_months"
     is_by_months = (
         "calendar_months = floor(calendar_months)"

@@ -3,6 +3,9 @@
 `billing_events` has charges, account creations and terminations. `customer_meta` has snapshots of
 each customer, dated by `now`. The three **feature tables** have a row for each customer and
 feature, such as Contract, with its `value`.
+
+A run rejects unreadable rows, a negative `MonthlyCharges`, and meta or feature rows that conflict.
+An unknown `feature`, or a customer without billing events, gets a warning.
 """
 
 import shlex

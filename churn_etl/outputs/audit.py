@@ -183,8 +183,12 @@ _DIFFERENCE_COLUMNS = (
     Column(
         "likely_cause",
         "string",
-        "The first known pattern that fits the two amounts, such as `tax of 20%`. Null if none"
-        " fits.",
+        "The first of these that fits, or null. `a month's delay`: their figure is ours of the"
+        " month before or after, unless they never caught up. `discount`: theirs is ours without"
+        " the customer's negative rows. `only ours`, `only theirs`: the other figure is 0. `factor"
+        " of 12`, `factor of 100`: one side has a year's price, or cents. `tax of 20%`: one side"
+        " adds a common tax rate, from 5% to 27%. `discount of 15%`: one side takes off a multiple"
+        " of 5% up to 40%, or 50%.",
     ),
 )
 MRR_LINES = Output(

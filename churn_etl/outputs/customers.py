@@ -120,7 +120,7 @@ LABEL_COLUMNS = (
         "churned",
         "boolean",
         "Whether that departure is in the label window. Null if the window's last day is after the"
-        " as-of date.",
+        " as-of date, even for a known leaver, since labelling only leavers would overstate churn.",
     ),
     Column("event_observed", "boolean", "Whether there is such a departure, for survival models."),
     Column(

@@ -80,14 +80,34 @@ WIDE_TABLE_COLUMNS = (
 _table = partial(Output, group="eda", needs=FIVE_TABLES, ending="parquet")
 _file = partial(Output, group="eda", needs=FIVE_TABLES, ending="json", is_table=False)
 
+_cube = partial(
+    _table,
+    about="`count`, for the full cube over `Churn`, `<span>_month_spans`, `gender`, `Partner`,"
+    " `SeniorCitizen`, `Contract`, `PaperlessBilling`, `PaymentMethod` and `log_charges`. Null"
+    " means all.",
+)
+_rollup = partial(
+    _table,
+    most_files=lambda _: 1,
+    about="`sum_charges`, for the rollup over the cube's columns without `gender` and `Partner`.",
+)
+
 CUBES = (
-    *(_table(f"cube-{span}", build=partial(_for_span, "cube", span)) for span in SPANS),
-    *(
-        _table(f"rollup-{span}", build=partial(_for_span, "rollup", span), most_files=lambda _: 1)
-        for span in SPANS
-    ),
+    *(_cube(f"cube-{span}", build=partial(_for_span, "cube", span)) for span in SPANS),
+    *(_rollup(f"rollup-{span}", build=partial(_for_span, "rollup", span)) for span in SPANS),
 )
 SUMMARY = (
-    _file("summary", build=lambda context: json.dumps(context.once(_summary))),
-    _file("encodings", build=lambda context: json.dumps(context.once(_summary)["encoding"])),
+    _file(
+        "summary",
+        build=lambda context: json.dumps(context.once(_summary)),
+        about="`schema`, `ecdfs` (exact quantiles, by nearest rank), `true_percentage`, `encoding`,"
+        " `distinct_customers` and `losses_by_month`. The last is JSON inside a string, and sums"
+        " leavers' lifetime charges by the month of their last termination.",
+    ),
+    _file(
+        "encodings",
+        build=lambda context: json.dumps(context.once(_summary)["encoding"]),
+        about="The values of each `categorical` column, and the names of the `numeric` and `unique`"
+        " ones.",
+    ),
 )

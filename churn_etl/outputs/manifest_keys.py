@@ -59,13 +59,17 @@ MANIFEST_KEYS = (
         " `restated`](../concepts/checks.md#restated) compares its own with them.",
     ),
     Column(
-        "closed_figures_rules", "object", "A digest of each rule for money behind those figures."
+        "closed_figures_rules",
+        "object",
+        "A digest of each rule for money behind those figures: the roles, `sql` and `where` of"
+        " `[subscriptions]` and `[charges]`, and `rates`, `grace_days` and `time_zone`. Results"
+        " of an earlier release lack it, and are always compared.",
     ),
     Column(
         "remembered_findings",
         "list",
         "The [findings that were accepted](../guides/nightly.md#accepting-a-finding) at this"
-        " prefix. They do not stop later runs.",
+        " prefix. They do not stop later runs. `churn-etl check` reads them, but adds none.",
     ),
     Column(
         "stage_seconds",

@@ -100,8 +100,11 @@ _COLUMNS = (
     Column(
         "outcome",
         "string",
-        "Up to the as-of date: `renewed`, `late`, `lost` or `pending`. After it: `notice`,"
-        " `signed` or `upcoming`. See [renewals](../concepts/renewals.md).",
+        "Up to the as-of date, one of these. `renewed`: the customer went on paying on that day."
+        " `late`: they resumed within 90 days, whatever `grace_days` says. `lost`: they cancelled,"
+        " or 90 days have passed. `pending`: they may still renew. After the as-of date, one of"
+        " these. `notice`: at least half of the amount is cancelled. `signed`: a paid row of that"
+        " product starts on that day. `upcoming`: nothing is decided.",
     ),
 )
 RENEWALS = (

@@ -212,7 +212,8 @@ RESTATEMENTS = Output(
     _restatements,
     SUBSCRIPTIONS,
     most_files=lambda context: 1,
-    about="Each customer and month whose closing MRR differs from what was closed or published.",
+    about="Each customer and month whose closing MRR differs from what was closed or published."
+    " If the earlier run left `movements` out of its `--outputs`, no customer can be named.",
     columns=_COLUMNS,
 )
 REPORTED_MRR = described_output(ReportedMonth, "retention", reported_months, SUBSCRIPTIONS)

@@ -80,7 +80,9 @@ _SCORE_COLUMNS = (
         "double",
         "The probability of leaving in the [label window](features.md#labels). It is 1 for a"
         " notice that takes effect before the window closes. Otherwise it is"
-        " `model_probability`, corrected for the renewal dates on record.",
+        " `model_probability`, corrected for the renewal dates on record."
+        " The column's sum leans high, because a notice raises one customer's"
+        " figure without lowering the others'.",
     ),
     Column(
         "monthly_revenue",

@@ -5,6 +5,9 @@ finds that signature, and replaces those rows instead of adding them twice.
 
 **Column mapping** is the Delta feature that allows a space or a comma in a column's name.
 `engine.reads_in_process` is true on Sail, which writes only simple Delta tables.
+Spark writes one that is in a store, or has partitions, column mapping, or the user's own
+properties, features, constraints or comments. So it does if the path has characters other than
+ASCII letters, digits and `_.-/`.
 """
 
 import re

@@ -4,6 +4,7 @@ A model is trained on features that guess each renewal from a row's start and te
 a row's `renews` and `end`, which may have been written after the past date (*cutoff*) that the
 features describe. For today's customers those columns are safe to use. So where they contradict the
 guess, as in the first year of a three-year contract, the model is asked again with the true values.
+A renewal that is already signed still counts as due.
 
 The *label window* is the coming period in which the model predicts departures. MRR is monthly
 recurring revenue.

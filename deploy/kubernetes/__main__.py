@@ -12,12 +12,12 @@ from deploy.profiles import load
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m deploy.kubernetes", description=__doc__)
-    parser.add_argument("profile", choices=["cpu", "gpu", "gpu-tuned"])
+    parser.add_argument("profile", choices=["cpu", "gpu", "gpu-tuned"], help="the Spark settings")
     parser.add_argument("--image", required=True, help="built from deploy/kubernetes/Dockerfile")
     parser.add_argument("--celeborn", action="store_true", help="shuffle through Celeborn")
     parser.add_argument("--eks", action="store_true", help="reach S3 by the service account's role")
     parser.add_argument("--generate", action="store_true", help="run the generator, not the ETL")
-    parser.add_argument("--name", help="of the SparkApplication")
+    parser.add_argument("--name", help="the name of the SparkApplication")
     add_conf_flag(parser)
     own_flags, program_flags = split_program_flags(argv)
     options = parser.parse_args(own_flags)

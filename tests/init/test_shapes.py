@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 PAGES = ROOT / "docs" / "getting-started"
 RECIPES = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", (PAGES / "recipes.md").read_text()))
-LISTED = re.findall(r"\| \[(.*?)\]\(recipes.md#", (PAGES / "init.md").read_text())
+LISTED = re.findall(r"(?m)^- \[(.*?)\]\(recipes.md#", (PAGES / "init.md").read_text())
 # These two are shown more briefly than init writes them.
 SHORTENED = {
     "A history table": "MRR of 65.00 from 1 customer(s) on 2025-04-02, and 1 who",

@@ -68,7 +68,10 @@ def kubectl(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def apply(kubectl):
-    """No package holds the two operators' definitions: KUBERNETES_CRDS names a folder of them."""
+    """No package holds the two operators' definitions: KUBERNETES_CRDS names a folder of them.
+
+    They are the definitions of SparkApplication and PodMonitor.
+    """
     if not os.environ.get("KUBERNETES_CRDS"):
         pytest.skip("KUBERNETES_CRDS does not name a folder with the operators' definitions")
     created = kubectl("create", "-f", Path(os.environ["KUBERNETES_CRDS"]))

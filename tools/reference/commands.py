@@ -11,6 +11,7 @@ from churn_etl.cli import audit, init
 from churn_etl.cli.flags import ETL_FLAGS
 from data_gen import demo
 from data_gen.options import build_parser
+from deploy.kubernetes import __main__ as kubernetes
 from tools.reference.settings import markdown_table
 
 
@@ -31,12 +32,13 @@ def blocks() -> dict[str, str]:
             for parser in parsers
         ),
         "generator flags": _generator_flags(),
+        "kubernetes flags": _flag_table(_parser_of(kubernetes.main)._actions),
         "benchmark options": _flag_table(_parser_of(benchmark.parse)._actions),
         "benchmark scenarios": markdown_table(("Scenario", "Times", "Jobs"), scenarios),
     }
 
 
-def _parser_of(command: Callable[[Sequence[str]], object]) -> ArgumentParser:
+def _parser_of(command: Callable[[list[str]], object]) -> ArgumentParser:
     """Returns the parser that a command builds, without running the command."""
     stopping = patch.object(ArgumentParser, "parse_args", autospec=True, side_effect=_Built)
     with stopping as parse_args, suppress(_Built):

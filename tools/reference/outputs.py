@@ -15,11 +15,12 @@ from churn_etl.features.billing import billing_features
 from churn_etl.features.events import event_features
 from churn_etl.features.model import Feature
 from churn_etl.features.subscriptions import subscription_features
+from churn_etl.lab.schema import FEATURES_BY_TABLE, INPUT_TABLES
 from churn_etl.metrics.description import DESCRIPTIONS
 from churn_etl.outputs.catalog import OUTPUTS
 from churn_etl.outputs.columns import Column
 from churn_etl.outputs.customers import LABEL_COLUMNS, WIDE
-from churn_etl.outputs.lab import WIDE_TABLE_COLUMNS
+from churn_etl.outputs.lab import CUBES, SUMMARY, WIDE_TABLE_COLUMNS
 from churn_etl.outputs.manifest_keys import MANIFEST_KEYS
 from churn_etl.outputs.output import FIVE_TABLES, NOTHING, Output
 from tools.reference.settings import markdown_table
@@ -49,6 +50,8 @@ def blocks() -> dict[str, str]:
         "outputs": "\n".join(map(_section, in_order)),
         "manifest": _column_table(MANIFEST_KEYS, "Key"),
         "wide table": _column_table(WIDE_TABLE_COLUMNS),
+        "five tables": _five_tables(),
+        "lab outputs": _lab_outputs(),
         "labels": _column_table(LABEL_COLUMNS),
         **{name: _column_table(features) for name, features in declared_features().items()},
     }
@@ -96,6 +99,27 @@ def _field_docstrings(record: type) -> dict[str, str]:
         for field, following in pairwise(definition.body)
         if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr)
     }
+
+
+def _five_tables() -> str:
+    rows = [
+        (f"`{table.name}`", _names(table.columns), _names(FEATURES_BY_TABLE.get(table.name, ())))
+        for table in INPUT_TABLES
+    ]
+    return markdown_table(("Table", "Columns", "Values of `feature`"), rows)
+
+
+def _lab_outputs() -> str:
+    """Returns a row for each kind of output. The cubes of all spans are one kind."""
+    files: dict[str, list[str]] = {}
+    for output in (*CUBES, *SUMMARY):
+        files.setdefault(output.about, []).append(f"{output.name}.{output.ending}")
+    rows = [(_names(names), about) for about, names in files.items()]
+    return markdown_table(("Output", "Holds"), rows)
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def _link(output: Output) -> str:

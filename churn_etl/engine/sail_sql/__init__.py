@@ -14,5 +14,18 @@ every cast spelled out. Whatever has no entry in these modules is left to Spark:
     casts        conversions between types
     patterns     regular expressions and date patterns
 
-tests/engine/without_jvm/test_same_answers.py holds every entry to Spark.
+So these are left to Spark, as is any function that `functions` lacks:
+
+- PIVOT, ROLLUP, NATURAL JOIN, LIMIT without ORDER BY, and a RANGE of so many units.
+- A computed column without AS, an alias used in its own SELECT list, and a file that the SQL reads
+  by its path.
+- Subqueries, other than a single aggregate, or IN and EXISTS as AND conditions of WHERE.
+- Bitwise operators, and one date minus another.
+- Regular expressions with flags, word boundaries, look-arounds, back-references or repeated groups,
+  and replacing or splitting at an empty match.
+- Date patterns with letters other than those for a year, month, day and time of day.
+- Casts of a few unusual cells, such as the text 1e3 to a decimal.
+
+tests/engine/without_jvm/test_same_answers.py holds every entry to Spark. New syntax needs a line in
+tests/engine/trials/.
 """

@@ -2,6 +2,7 @@
 
 The columns that the run uses are streamed into a temporary Parquet file, which is then read as any
 other. So the database is read once, and its types mean what they mean in Parquet.
+Those columns are the ones that churn.toml names and any currency column, or all for `SELECT *`.
 """
 
 import re

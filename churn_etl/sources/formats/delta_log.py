@@ -2,6 +2,12 @@
 
 The log is the folder _delta_log. Each *commit* in it is a file of *actions*, such as adding a data
 file. A *checkpoint* holds the actions of all commits up to its version.
+
+Sail reads `versionAsOf`, deletion vectors, column mapping by name, and timestamps without a zone.
+Spark reads a table that has any of these: a place in a store or a catalog; a shallow clone; an
+option other than `versionAsOf`; an unknown reader feature; a CHAR column; partitions that are not
+text, whole numbers, dates or booleans; V2 or multi-part checkpoints; a compacted log; or a missing
+commit.
 """
 
 import json

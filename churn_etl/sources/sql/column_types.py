@@ -1,7 +1,9 @@
 """Turns text columns into numbers and times before the user's SQL sees them.
 
 A column has the type that all its filled cells have, unless the source's `types` gives another. A
-column that SQL passes to a text function stays text, and so do ids and labels.
+column that SQL passes to a text function stays text, and so do ids and labels. So does one that SQL
+compares with a word. One that SQL concatenates, or parses with a pattern, stays text unless the SQL
+also computes or sorts with it. `_keeps_text` has the finer rules.
 
 Terms used here:
 
