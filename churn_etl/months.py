@@ -17,6 +17,11 @@ def first_day(month: int) -> date:
     return date(month // 12, month % 12 + 1, 1)
 
 
+def month_end(month: int) -> date:
+    """Returns the last day of the month with this number."""
+    return first_day(month + 1) - timedelta(days=1)
+
+
 def day_after(day: date) -> date:
     return day + timedelta(days=1)
 

@@ -38,6 +38,11 @@ def literal(value: Literal) -> str:
     return f"CAST(X'{value.encode().hex()}' AS STRING)"
 
 
+def backticked(name: str) -> str:
+    """Returns a column's or a table's name in backticks, so that it may hold any character."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def array(values: Iterable[Literal]) -> str:
     """Returns SQL for an array of Python values.
 
@@ -127,7 +132,9 @@ def sum_where(condition: str, value: str) -> str:
 
 def select(frame: DataFrame, columns: Mapping[str, str], *, keep: Iterable[str] = ()) -> DataFrame:
     """Returns the columns in `keep`, and then `columns`, which maps each new name to its SQL."""
-    return frame.selectExpr(*keep, *(f"{sql} AS `{name}`" for name, sql in columns.items()))
+    return frame.selectExpr(
+        *keep, *(f"{sql} AS {backticked(name)}" for name, sql in columns.items())
+    )
 
 
 def extend(frame: DataFrame, columns: Mapping[str, str]) -> DataFrame:

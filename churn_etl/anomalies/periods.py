@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from churn_etl.months import first_day, month_of
+from churn_etl.months import add_months, first_day, month_end, month_of
 
 # Weekends and holidays move a billing day by up to this many days.
 DRIFT = 3
@@ -18,9 +18,7 @@ DRIFT = 3
 @lru_cache(maxsize=1 << 16)
 def months_later(day: int, months: int) -> int:
     """Returns the same day so many months later or, in a shorter month, that month's last day."""
-    start = date.fromordinal(day)
-    month = month_of(start) + months
-    return min(first_day(month).toordinal() + start.day, first_day(month + 1).toordinal()) - 1
+    return add_months(date.fromordinal(day), months).toordinal()
 
 
 class Period(NamedTuple):
@@ -32,7 +30,7 @@ class Period(NamedTuple):
     @staticmethod
     def of_months(first: int, last: int) -> "Period":
         """Returns the period from the start of month `first` to the end of month `last`."""
-        return Period(first_day(first).toordinal(), first_day(last + 1).toordinal() - 1)
+        return Period(first_day(first).toordinal(), month_end(last).toordinal())
 
     @property
     def days(self) -> int:

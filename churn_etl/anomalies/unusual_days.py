@@ -4,8 +4,6 @@ The caller counts each day's rows (`totals`) and those of them with the property
 being a duplicate. A **burst** is a run of days whose hits exceed a given share of its rows.
 """
 
-from collections.abc import Iterator
-
 from churn_etl.anomalies.periods import Period, Series
 
 # The smallest burst is this many rows, all of them hits.
@@ -13,18 +11,15 @@ FEWEST_ROWS = 5
 
 
 def bursts(hits: Series, totals: Series, share: float) -> list[Period]:
-    """Returns the runs of days in which hits are well over `share` of the rows, by date."""
-    return sorted(_bursts(hits, totals, share))
+    """Returns the runs of days in which hits are well over `share` of the rows, by date.
 
-
-def _bursts(hits: Series, totals: Series, share: float) -> Iterator[Period]:
-    """Yields the strongest burst, and then searches the days on each side of it in the same way.
-
+    It finds the strongest burst, and then searches the days on each side of it in the same way.
     A day's **gain** is its hits minus `share` of its rows. The strongest burst is the run of days
     with the largest sum of gains, which Kadane's maximum-subarray algorithm finds.
     """
     days = zip(totals.span.each_day(), hits.daily, totals.daily, strict=True)
     waiting = [[(day, hit - share * total) for day, hit, total in days if total]]
+    found = []
     while waiting:
         gains = waiting.pop()
         best, first, last, running, start = 0.0, 0, 0, 0.0, 0
@@ -36,5 +31,6 @@ def _bursts(hits: Series, totals: Series, share: float) -> Iterator[Period]:
                 best, first, last = running, start, at
         # `FEWEST_ROWS` rows that are all hits gain exactly this much. 1e-9 allows for rounding.
         if best >= FEWEST_ROWS * (1 - share) - 1e-9:
-            yield Period(gains[first][0], gains[last][0])
+            found.append(Period(gains[first][0], gains[last][0]))
             waiting += [gains[:first], gains[last + 1 :]]
+    return sorted(found)

@@ -11,7 +11,7 @@ from types import SimpleNamespace as Row
 from churn_etl.audit.arrow_tables import ArrowStorage
 from churn_etl.audit.customer_lookup import Customer
 from churn_etl.audit.published_results import PublishedTable, Results
-from churn_etl.months import first_day, latest_cutoff, month_of
+from churn_etl.months import first_day, latest_cutoff, month_end, month_of
 from churn_etl.schema import ID
 
 _LINE_COLUMNS = (
@@ -87,7 +87,7 @@ def _history(
     for month in range(min([*moved, last]), last + 1):
         opening, row = closing, moved.get(month)
         closing = row.mrr_closing if row else opening
-        has_note = lines and _adjustment(lines, _last_day(month), closing)
+        has_note = lines and _adjustment(lines, month_end(month), closing)
         if month == last or (not only and (row or has_note)):
             yield ""
             yield _heading(first_day(month), row.movement if row else None, opening, closing)
@@ -95,7 +95,7 @@ def _history(
                 working = _working(lines, month, opening, closing, in_full=month == last)
                 yield from (f"  {text}" for text in working)
     if lines and not only:
-        day = _last_day(last)
+        day = month_end(last)
         later = (_described(line) for line in lines if line.start > day)
         yield from _section(f"Rows that start after {day}", later)
 
@@ -112,7 +112,7 @@ def _working(
     lines: Sequence[Row], month: int, opening: Decimal, closing: Decimal, *, in_full: bool
 ) -> Iterator[str]:
     """Yields the lines that take a month's opening to its close, and why they may not add up."""
-    opens, closes = _last_day(month - 1), _last_day(month)
+    opens, closes = month_end(month - 1), month_end(month)
     if note := _adjustment(lines, opens, opening):
         yield note
     staying = []
@@ -186,10 +186,6 @@ def _number(value: float) -> str:
 
 def _covers(line: Row, day: date) -> bool:
     return bool(line.start <= day and (line.end is None or day < line.end))
-
-
-def _last_day(month: int) -> date:
-    return first_day(month + 1) - timedelta(1)
 
 
 def _section(title: str, texts: Iterator[str]) -> list[str]:

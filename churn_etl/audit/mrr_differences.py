@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import reduce
 
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.days import at_each
-from churn_etl.months import first_day, month_of
+from churn_etl.months import month_end, month_of
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, extend, literal, month_number, repeat, select
 
@@ -48,7 +48,7 @@ def differences(
         "up_to": f"least(next_month, {max(months) + 1})",
     }
     runs = extend(runs, bounds).where("closing > 0 AND since < up_to")
-    closes = [min(first_day(month + 1) - timedelta(1), as_of) for month in months]
+    closes = [min(month_end(month), as_of) for month in months]
     discounts = at_each(lines.where("monthly_cents < 0"), closes).where(
         "start <= cutoff AND coalesce(`end` > cutoff, true)"
     )

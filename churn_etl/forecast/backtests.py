@@ -11,7 +11,6 @@ They decide how much weight each method gets, and how wide the forecast's interv
 """
 
 from collections.abc import Iterable
-from datetime import date, timedelta
 from functools import cache
 from statistics import NormalDist, fmean
 from typing import SupportsFloat
@@ -30,7 +29,7 @@ from churn_etl.forecast.projection import (
     project,
 )
 from churn_etl.forecast.records import BACKTEST_MONTHS, Backtest, TrackRecord, rounded_money
-from churn_etl.months import first_day
+from churn_etl.months import month_end
 
 # An 80% interval reaches this many standard deviations to each side.
 Z_80 = NormalDist().inv_cdf(0.9)
@@ -51,11 +50,6 @@ _HALF_LIFE, _WORST_MISS = 24, 2.2
 # Each method starts as if it had made this many backtests with ordinary errors, so that one lucky
 # year does not give it most of the weight.
 _EVEN_START = 4
-
-
-def day_before_month(origin: int) -> date:
-    """Returns the last day before the month `origin`."""
-    return first_day(origin) - timedelta(days=1)
 
 
 class Backtests:
@@ -138,7 +132,7 @@ class Backtests:
         outcome = history.outcome(origin, BACKTEST_MONTHS)[1]
         amounts = [series[-1] for series in (projection.closing, lower, upper, outcome)]
         return Backtest(
-            day_before_month(origin),
+            month_end(origin - 1),
             customers,
             float(customers - projection.kept.mean[-1]),
             float(self._leavers_by_method(origin)[BASELINE]),

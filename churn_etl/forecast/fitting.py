@@ -9,7 +9,7 @@
 import numpy as np
 
 from churn_etl.errors import ChurnError
-from churn_etl.forecast.backtests import Backtests, band, day_before_month
+from churn_etl.forecast.backtests import Backtests, band
 from churn_etl.forecast.history import Array, CustomerKinds, History
 from churn_etl.forecast.lifetime import discount_factors, lifetime_values
 from churn_etl.forecast.offers import find_offers
@@ -23,7 +23,7 @@ from churn_etl.forecast.records import (
     Standing,
     rounded_money,
 )
-from churn_etl.months import first_day
+from churn_etl.months import first_day, month_end
 
 
 def fit_forecast(
@@ -41,7 +41,7 @@ def fit_forecast(
     history = History(counts.moves, counts.months)
     if not history.has_seen_renewal(origin):
         raise ChurnError(
-            f"There is nothing to forecast from: by {day_before_month(origin)}, the end of the"
+            f"There is nothing to forecast from: by {month_end(origin - 1)}, the end of the"
             " last whole month, no customer had reached a renewal.\nLeave forecast out of"
             " --outputs until some have."
         )
@@ -84,7 +84,7 @@ def fit_forecast(
     # For lifetime value, take the error at the middle of the valued months, by which most is paid.
     error = kept_error[VALUED_MONTHS // 2]
     forecast = Forecast(
-        day_before_month(origin),
+        month_end(origin - 1),
         int(kinds.customers.sum()),
         rounded_money(kinds.cents.sum()),
         rows,

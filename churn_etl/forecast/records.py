@@ -16,6 +16,7 @@ from typing import Annotated, NamedTuple
 
 from churn_etl.metrics.description import Shown, described
 from churn_etl.metrics.records import CalendarMonth
+from churn_etl.metrics.tables import as_money
 
 # How far ahead a backtest looks.
 BACKTEST_MONTHS = 12
@@ -25,7 +26,7 @@ VALUED_MONTHS = 60
 
 def rounded_money(cents: float) -> Decimal:
     """Returns an estimate in cents as an amount, rounded to a whole cent."""
-    return Decimal(round(float(cents))).scaleb(-2)
+    return as_money(round(float(cents)))
 
 
 class Move(NamedTuple):

@@ -18,7 +18,7 @@ from churn_etl.init.samples import TableSample
 from churn_etl.init.statuses import kept_charges
 from churn_etl.init.subscriptions import SubscriptionsSection
 from churn_etl.limits import LAST_DATE
-from churn_etl.months import first_day, month_of
+from churn_etl.months import month_end, month_of
 
 Time = datetime | None
 # A subscription's start and end, and whether it costs anything.
@@ -52,8 +52,7 @@ def as_of_for_tables(
     notices = compress(_times(rows.table, rows.keys.get("notice")), rows.kept)
     found = _as_of_for_periods(periods, notices, records)
     if rows.shape.is_monthly and not any(daily.rows for daily in records.values()):
-        month_end = first_day(month_of(found.day) + 1) - timedelta(1)
-        day = min(month_end, today("UTC") - timedelta(1))
+        day = min(month_end(month_of(found.day)), today("UTC") - timedelta(1))
         return LastDay(day, doubt="each row is dated by its month, and not by a day")
     return found
 

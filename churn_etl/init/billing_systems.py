@@ -112,7 +112,7 @@ def _match_files(layout: Layout, tables: Sequence[TableSample]) -> dict[str, Mat
             free = [table for table in free if table.path not in file.rivals]
     for name, spec in layout["files"].items():
         if name not in files and "within" in spec and "invoices" in files:
-            listed = listed_rows(files["invoices"].table, spec["within"], "invoices_export")
+            listed = listed_rows(files["invoices"].table, spec["within"])
             if listed and (file := _match_file(spec, [listed[0]])):
                 files[name] = file._replace(subquery=listed[1])
     return files

@@ -139,7 +139,7 @@ class Draft:
         ]
 
 
-def quoted(name: str) -> str:
+def toml_string(name: str) -> str:
     """Returns the name as a TOML string. Line breaks are escaped, since one would end a comment."""
     return json.dumps(name, ensure_ascii=not name.isprintable())
 
@@ -147,7 +147,7 @@ def quoted(name: str) -> str:
 def shown(text: str) -> str:
     """Returns a name or a cell for a message or a comment: on one line, and not too long."""
     text = text if len(text) <= 60 else f"{text[:57]}..."
-    return text if text.isprintable() else quoted(text)
+    return text if text.isprintable() else toml_string(text)
 
 
 def sql_text(text: str) -> str:
@@ -164,14 +164,9 @@ def choice(
     return Blank(" or ".join(toml(option.value) for option in options) or otherwise, options)
 
 
-def single_name_or_blank(
-    found: Sequence[ColumnSample], others: Sequence[ColumnSample] = ()
-) -> str | Blank:
-    """Returns the name of the only column found.
-
-    If several were found, it returns a blank that offers them. If none was, it offers `others`.
-    """
-    return found[0].name if len(found) == 1 else choice(column.name for column in found or others)
+def single_name_or_blank(found: Sequence[ColumnSample]) -> str | Blank:
+    """Returns the name of the only column found, or else a blank that offers each of them."""
+    return found[0].name if len(found) == 1 else choice(column.name for column in found)
 
 
 def blanks(keys: Keys) -> dict[str, Blank]:
@@ -188,7 +183,7 @@ def toml(value: object) -> str:
     is_query = isinstance(value, str) and value.startswith(("SELECT", "WITH")) and "\n" in value
     if is_query and "'''" not in str(value) and str(value).replace("\n", "").isprintable():
         return f"'''\n{value}\n'''"
-    return str(value).lower() if isinstance(value, int | float) else quoted(str(value))
+    return str(value).lower() if isinstance(value, int | float) else toml_string(str(value))
 
 
 def format_day(time: datetime | None) -> str:

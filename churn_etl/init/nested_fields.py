@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from churn_etl.init.samples import ColumnSample, TableSample
 from churn_etl.init.words import fold
-from churn_etl.sources.parts import quoted
+from churn_etl.sql import backticked
 
 # Only so many rows of a nested column are parsed.
 MAX_ROWS = 20_000
@@ -30,12 +30,12 @@ class Field(NamedTuple):
     @property
     def flat_name(self) -> str:
         """The quoted name that the field has once `flattening` has made it a column."""
-        return quoted("_".join(name for name in self.path if name not in _WRAPPERS))
+        return backticked("_".join(name for name in self.path if name not in _WRAPPERS))
 
     @property
     def sql(self) -> str:
         """SQL that takes the field out of its column."""
-        column, *keys = map(quoted, self.path)
+        column, *keys = map(backticked, self.path)
         if keys and self.is_json_text:
             # Sail has no JSON functions. Each key is looked for after the one above it.
             above = "".join(f'"{key}": *[{{].*?' for key in self.path[1:-1])
@@ -68,11 +68,11 @@ def fields_of(table: TableSample, wanted: Collection[str]) -> dict[str, Field]:
     return found
 
 
-def listed_rows(table: TableSample, path: str, name: str) -> tuple[TableSample, str] | None:
+def listed_rows(table: TableSample, path: str) -> tuple[TableSample, str] | None:
     """Returns a table of the lines that invoices list under `path`, and its subquery; or None.
 
     That table has each line as `_line`, with its `invoice_id`. The subquery reads the invoices
-    under this `name`.
+    from the table `invoices_export`.
     """
     fields = fields_of(table, ["id", fold(path)])
     if not fields.keys() >= {"id", fold(path)}:
@@ -89,8 +89,9 @@ def listed_rows(table: TableSample, path: str, name: str) -> tuple[TableSample, 
     ]
     lines = [json.dumps(item) for items in lists for item in items]
     columns.append(ColumnSample("_line", lines, is_nested=True))
-    selected = ", ".join(f"{field.sql} AS {quoted(key)}" for key, field in kept.items())
-    query = f"(SELECT {selected}, explode({fields[fold(path)].sql}) AS _line FROM {name}) AS listed"
+    selected = ", ".join(f"{field.sql} AS {backticked(key)}" for key, field in kept.items())
+    exploded = f"explode({fields[fold(path)].sql}) AS _line"
+    query = f"(SELECT {selected}, {exploded} FROM invoices_export) AS listed"
     is_whole = table.is_whole and len(lists) == len(table.rows)
     return replace(table, columns=columns, is_whole=is_whole), query
 

@@ -20,11 +20,10 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from churn_etl.init.words import means
-from churn_etl.sources.parts import quoted
 from churn_etl.sources.types import dates, numbers
 from churn_etl.sources.types.census import DIGITS, TRAITS, CellShape
 from churn_etl.sources.types.labels import NO_WORDS, YES_WORDS
-from churn_etl.sql import numbers_from_one
+from churn_etl.sql import backticked, numbers_from_one
 
 # A time zone's abbreviation after a time, as in Recurly's "2025-03-04 10:00:00 PST".
 ZONE_LETTERS = r" [A-Z]{1,3}T$"
@@ -59,7 +58,7 @@ class ColumnSample:
     @property
     def sql(self) -> str:
         """The name, quoted for SQL."""
-        return quoted(self.name)
+        return backticked(self.name)
 
     @cached_property
     def values(self) -> Counter[str]:

@@ -8,7 +8,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from churn_etl.config.addresses import without_password
-from churn_etl.init.draft import Blank, Conditions, Draft, Keys, Option, blanks, quoted, shown, toml
+from churn_etl.init.draft import (
+    Blank,
+    Conditions,
+    Draft,
+    Keys,
+    Option,
+    blanks,
+    shown,
+    toml,
+    toml_string,
+)
 from churn_etl.init.samples import TableSample
 
 _HEADING = """\
@@ -38,13 +48,13 @@ def template(draft: Draft, tables: Sequence[TableSample], *, with_password: bool
     lines.append("# These tables were found:" if tables else "# No table was found.")
     for table in tables:
         # Spaces within names are hidden from `wrap`, so that each name stays on one line.
-        names = ", ".join(quoted(column.name).replace(" ", "\0") for column in table.columns)
+        names = ", ".join(toml_string(column.name).replace(" ", "\0") for column in table.columns)
         rows = textwrap.wrap(
-            names or quoted(table.note), 92, break_long_words=False, break_on_hyphens=False
+            names or toml_string(table.note), 92, break_long_words=False, break_on_hyphens=False
         )
         lines += [
             "#",
-            f"#   {quoted(table.path)}",
+            f"#   {toml_string(table.path)}",
             *("#     " + row.replace("\0", " ") for row in rows),
         ]
     return "\n".join(lines) + "\n"

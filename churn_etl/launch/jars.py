@@ -86,7 +86,7 @@ def _formats(flags: Sequence[str]) -> Iterator[str | None]:
     with suppress(OSError, ChurnError):
         config = Path(_local(values["--config"])).absolute()
         business = parse_business(config.read_bytes(), str(config))
-        for place in (*(source.place for source in business.sources), *business.tables.values()):
+        for place in business.places:
             yield place.format
             if place.path:
                 yield _table_format(_local(place.path))

@@ -6,7 +6,6 @@ the arithmetic is done on the driver. MRR is monthly recurring revenue.
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 
 from pyspark.sql import DataFrame, Row
 
@@ -18,7 +17,7 @@ from churn_etl.metrics.at_risk import RiskStep, risk_steps
 from churn_etl.metrics.churn_changes import churn_changes
 from churn_etl.metrics.records import Mover, Reason, Retention
 from churn_etl.metrics.tables import as_money
-from churn_etl.months import first_day
+from churn_etl.months import first_day, month_end
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, extend, literal, select
 
@@ -72,7 +71,7 @@ def _mrr_queries(
         "reasons": _commonest_reasons(recent_reasons),
         "movers": _largest_movers(changes, ledger),
     }
-    close = first_day(ledger.months.stop) - timedelta(1)
+    close = month_end(ledger.months.stop - 1)
     if labelled := [attribute for attribute in subscriptions.attributes if attribute.label]:
         queries["mixed"] = mrr.mixed_values(subscriptions.paid_lines, labelled, close)
     if subscriptions.grace_steps is not None:

@@ -22,6 +22,7 @@ from churn_etl.ledger.lines import product_keys
 from churn_etl.ledger.model import Ledger
 from churn_etl.ledger.notices import line_has_notice
 from churn_etl.metrics.renewal_records import SOON_DAYS, RenewalMonth, RenewalRate
+from churn_etl.metrics.tables import as_money, ratio
 from churn_etl.months import add_months, day_after, first_day
 from churn_etl.schema import ID
 from churn_etl.sql import (
@@ -203,9 +204,9 @@ def renewal_rate(month: int, totals: Sequence[OutcomeTotal]) -> RenewalRate:
         pending=due - count,
         mrr_due=_amount(total.due for total in totals),
         mrr_renewed=_amount(total.renewed for total in totals),
-        renewal_rate=renewed / count if count else None,
-        net_renewal_rate=sum(t.renewed for t in decided) / cents if count else None,
-        gross_renewal_rate=sum(t.kept for t in decided) / cents if count else None,
+        renewal_rate=ratio(renewed, count),
+        net_renewal_rate=ratio(sum(t.renewed for t in decided), cents),
+        gross_renewal_rate=ratio(sum(t.kept for t in decided), cents),
     )
 
 
@@ -224,4 +225,4 @@ def months_due_soon(totals: Sequence[OutcomeTotal]) -> list[RenewalMonth]:
 
 
 def _amount(cents: Iterable[int]) -> Decimal:
-    return Decimal(sum(cents)).scaleb(-2)
+    return as_money(sum(cents))

@@ -4,7 +4,6 @@ They belong to the group `retention`. MRR is monthly recurring revenue.
 """
 
 from dataclasses import replace
-from decimal import Decimal
 
 from pyspark.sql import DataFrame
 
@@ -13,6 +12,7 @@ from churn_etl.metrics import renewals
 from churn_etl.metrics.description import hide_small_ratios
 from churn_etl.metrics.records import Retention
 from churn_etl.metrics.renewal_records import CommittedMonth, Renewal, RenewalRate, RenewalSummary
+from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day
 from churn_etl.outputs.columns import CUSTOMER, NAME_AND_OWNER, Column
 from churn_etl.outputs.output import SUBSCRIPTIONS, Output, RunContext, described_output
@@ -46,7 +46,7 @@ def _renewal_rates(context: RunContext) -> list[RenewalRate]:
 
 def _commit(context: RunContext) -> list[CommittedMonth]:
     closes = committed_cents(context.data.ledger).items()
-    return [CommittedMonth(first_day(month), Decimal(cents).scaleb(-2)) for month, cents in closes]
+    return [CommittedMonth(first_day(month), as_money(cents)) for month, cents in closes]
 
 
 def committed_months(context: RunContext) -> list[CommittedMonth]:

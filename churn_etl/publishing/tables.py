@@ -10,6 +10,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from churn_etl.engine.session import Session
 from churn_etl.sources.formats.folders import data_files
+from churn_etl.sql import backticked
 
 _TIMESTAMP_FORMAT = "yyyy-MM-dd'T'HH:mm:ss[.SSS]XXX"
 _WRITE_OPTIONS = {
@@ -59,7 +60,7 @@ def _without_formulas(frame: DataFrame) -> DataFrame:
     """Returns the frame with an apostrophe before each text or header that looks like a formula."""
 
     def column(field: StructField) -> Column:
-        value = F.col("`" + field.name.replace("`", "``") + "`")
+        value = F.col(backticked(field.name))
         header = f"'{field.name}" if re.search(_FORMULA_START, field.name) else field.name
         return (defused(value) if isinstance(field.dataType, StringType) else value).alias(header)
 

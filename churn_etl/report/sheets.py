@@ -152,7 +152,7 @@ def _columns(record: type, *fields: str) -> list[Shown]:
     return [DESCRIPTIONS[record].columns[name] for name in fields]
 
 
-def _note_on_ratios(record: type, fields: Sequence[str] = ()) -> str:
+def _note_on_ratios(record: type, fields: Sequence[str]) -> str:
     """Returns a sentence that explains the hidden ratios, or "" if no such field is a ratio."""
     table = DESCRIPTIONS[record]
     columns = _columns(record, *(fields or table.columns))

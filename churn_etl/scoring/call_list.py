@@ -10,13 +10,13 @@ Months are month numbers, as in `churn_etl.months`. MRR is monthly recurring rev
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import reduce
 from itertools import accumulate
 
 from pyspark.sql import DataFrame
 
 from churn_etl.ledger.model import Ledger
+from churn_etl.metrics.tables import as_money
 from churn_etl.months import latest_cutoff
 from churn_etl.schema import ID
 from churn_etl.scoring.records import CALL, HOLDOUT, NOTICE, OwnerTotals, ScoredCustomer
@@ -85,7 +85,7 @@ def listed_customers(grouped: DataFrame, group: str, ledger: Ledger) -> list[Sco
     for row in rows:
         # For subscriptions, series 0 holds changes of MRR, so its running total is the MRR.
         cents = accumulate(series(row[ID], 0)) if ledger.subscriptions else series(row[ID], 0)
-        revenue = [Decimal(amount).scaleb(-2) for amount in cents]
+        revenue = [*map(as_money, cents)]
         events = {name: series(row[ID], number) for number, name in enumerate(ledger.events, 1)}
         customers.append(ScoredCustomer(*row[:-2])._replace(revenue=revenue, events=events))
     return customers

@@ -35,6 +35,7 @@ from churn_etl.scoring.reasons import (
     explanations,
     top_reasons,
 )
+from churn_etl.sql import backticked
 
 # Send these modules' code with each task, so that executors need not have churn_etl installed. A
 # Spark Connect server or a notebook's cluster usually does not.
@@ -53,7 +54,7 @@ def model_columns(
     Each feature is cast to text or a double, and renamed by `feature_column`.
     """
     columns = (
-        F.col(f"`{feature.name.replace('`', '``')}`")
+        F.col(backticked(feature.name))
         .cast("string" if feature.type == "string" else "double")
         .alias(feature_column(feature.name))
         for feature in features

@@ -72,11 +72,6 @@ def total_rows_warning(table: str, rows: int) -> list[str]:
     return [f"{table}: {rows:,} row(s) of totals are left out."] if rows else []
 
 
-def quoted(name: str) -> str:
-    """Returns a column's name in backticks, for use in SQL."""
-    return "`" + name.replace("`", "``") + "`"
-
-
 def named(columns: Mapping[str, Column]) -> list[Column]:
     """Returns the columns, each aliased to its key."""
     return [column.alias(name) for name, column in columns.items()]

@@ -22,12 +22,12 @@ from churn_etl.sources.formats.folders import Folder, data_files
 from churn_etl.sources.formats.table_formats import LoadedTable, load_table, table_format
 from churn_etl.sources.formats.text import text_parts
 from churn_etl.sources.formats.xlsx import xlsx_part
-from churn_etl.sources.parts import Part, quoted, total_rows_warning
+from churn_etl.sources.parts import Part, total_rows_warning
 from churn_etl.sources.request import Request
 from churn_etl.sources.types.conform import conform
 from churn_etl.sources.types.currencies import CurrencyMark
 from churn_etl.sources.types.survey import convert_columns, survey_part, unconverted_currencies
-from churn_etl.sql import numbers_from_one
+from churn_etl.sql import numbers_from_one, select
 
 FILE_FORMATS = ("parquet", "orc", "csv", "json", "xlsx")
 
@@ -189,8 +189,8 @@ def _empty_part(request: Request, folder: Folder, kind: str) -> Part:
             "Check the export that wrote it."
         )
     names = {name.lower(): name for name in request.table.columns}.values()
-    nulls = (f"CAST(NULL AS STRING) AS {quoted(name)}" for name in names)
-    return Part(numbers_from_one(request.session.spark, 0).selectExpr(*nulls), "no rows")
+    nulls = dict.fromkeys(names, "CAST(NULL AS STRING)")
+    return Part(select(numbers_from_one(request.session.spark, 0), nulls), "no rows")
 
 
 def conform_table(request: Request, opened: OpenedTable, instants: Sequence[str] = ()) -> Source:

@@ -26,7 +26,7 @@ from churn_etl.engine.sail_sql.values import (
     VOID,
     Value,
     left_to_spark,
-    quoted,
+    sail_literal,
     stop_sql,
     stored,
     typed,
@@ -178,8 +178,9 @@ def _parsed(value: Value, plain: str, parsed: str, rare: str, to: T.DataType) ->
     """
     stop = stop_sql(f"an unusual spelling of a {to.simpleString()} in text")
     return (
-        f"CASE WHEN {value.sql} RLIKE {quoted(f'^ *({plain}) *$')} THEN {parsed}"
-        f" WHEN {value.sql} RLIKE {quoted(f'(?is)^{_SPACE}({rare}){_SPACE}$')} THEN {stop} END"
+        f"CASE WHEN {value.sql} RLIKE {sail_literal(f'^ *({plain}) *$')} THEN {parsed}"
+        f" WHEN {value.sql} RLIKE {sail_literal(f'(?is)^{_SPACE}({rare}){_SPACE}$')}"
+        f" THEN {stop} END"
     )
 
 
@@ -225,7 +226,7 @@ def _text_to_timestamp(value: Value, to: T.DataType) -> str:
 
 def _text_to_boolean(value: Value, to: T.DataType) -> str:
     """Returns SQL that reads the words that Spark takes for true or false. Others give null."""
-    word = f"lower(regexp_replace({value.sql}, {quoted(f'^{_SPACE}|{_SPACE}$')}, ''))"
+    word = f"lower(regexp_replace({value.sql}, {sail_literal(f'^{_SPACE}|{_SPACE}$')}, ''))"
     return (
         f"CASE WHEN {word} IN ('t', 'true', 'y', 'yes', '1') THEN true"
         f" WHEN {word} IN ('f', 'false', 'n', 'no', '0') THEN false END"

@@ -39,6 +39,7 @@ from churn_etl.engine.sail_sql.values import (
     typed,
 )
 from churn_etl.errors import Unsupported
+from churn_etl.sql import backticked
 
 _ARITHMETIC: dict[type, str] = {
     exp.Add: "+",
@@ -124,11 +125,6 @@ class Scope:
         for name in fields:
             value = _field_of(value, name)
         return value
-
-
-def backticked(name: str) -> str:
-    """Returns a name quoted as an identifier."""
-    return "`" + name.replace("`", "``") + "`"
 
 
 def translate(node: exp.Expr, scope: Scope) -> Value:

@@ -41,7 +41,7 @@ from churn_etl.engine.sail_sql.values import (
     left_to_spark,
     literal_text,
     may_stop,
-    quoted,
+    sail_literal,
     stop_sql,
     stored,
     text_literal,
@@ -314,8 +314,8 @@ def _to_timestamp(value: Value, pattern: Value) -> Value:
     loosely = patterns.date_regex(str(pattern.literal), generous=True)
     parsed = stored(f"try_to_timestamp({text}, {pattern.sql})", TIMESTAMP).sql
     return Value(
-        f"CASE WHEN {text} RLIKE {quoted(f'^{fits}$')} THEN {parsed}"
-        f" WHEN {text} RLIKE {quoted(f'(?i)^{loosely}$')}"
+        f"CASE WHEN {text} RLIKE {sail_literal(f'^{fits}$')} THEN {parsed}"
+        f" WHEN {text} RLIKE {sail_literal(f'(?i)^{loosely}$')}"
         f" THEN {stop_sql(f'text that nearly fits the pattern {pattern.literal}')} END",
         TIMESTAMP,
     )

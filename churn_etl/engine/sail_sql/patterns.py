@@ -7,7 +7,7 @@ run to Spark.
 
 import re
 
-from churn_etl.engine.sail_sql.values import left_to_spark, quoted, stop_sql
+from churn_etl.engine.sail_sql.values import left_to_spark, sail_literal, stop_sql
 
 _LINE_ENDS = r"\n\r\x85\u2028\u2029"
 # Java keeps these classes to ASCII, and Rust does not.
@@ -79,7 +79,7 @@ def rust_regex(java: str, *, must_consume: bool = False) -> str:
         is_known = False
     if not is_known or (must_consume and re.fullmatch(java, "")):
         raise left_to_spark(f"the pattern {java!r}")
-    return quoted("".join(map(_in_rust, parts)))
+    return sail_literal("".join(map(_in_rust, parts)))
 
 
 def _in_rust(part: re.Match[str]) -> str:
@@ -103,7 +103,7 @@ def searchable(text: str, java: str) -> str:
     if not any(part.lastgroup == "end" for part in parts_of_regex(java)):
         return text
     stop = stop_sql("a pattern with $ on text that ends in a line break")
-    return f"CASE WHEN {text} RLIKE {quoted(f'[{_LINE_ENDS}]$')} THEN {stop} ELSE {text} END"
+    return f"CASE WHEN {text} RLIKE {sail_literal(f'[{_LINE_ENDS}]$')} THEN {stop} ELSE {text} END"
 
 
 def rust_replacement(java: str, regex: str) -> str:
@@ -111,7 +111,7 @@ def rust_replacement(java: str, regex: str) -> str:
     groups = re.compile(regex).groups
     if re.search(rf"\\|\$(?![0-{min(groups, 9)}](?!\d))", java):
         raise left_to_spark(f"the replacement {java!r}")
-    return quoted(re.sub(r"\$(\d)", r"${\1}", java))
+    return sail_literal(re.sub(r"\$(\d)", r"${\1}", java))
 
 
 def date_regex(pattern: str, *, generous: bool = False) -> str:

@@ -23,7 +23,6 @@ from churn_etl.engine.sail_sql.casts import as_key, cast, common_type
 from churn_etl.engine.sail_sql.expressions import (
     Column,
     Scope,
-    backticked,
     compare,
     condition,
     function_name,
@@ -34,6 +33,7 @@ from churn_etl.engine.sail_sql.expressions import (
 from churn_etl.engine.sail_sql.syntax import parse, unknown
 from churn_etl.engine.sail_sql.values import BOOLEAN, Value, left_to_spark, may_stop, stored
 from churn_etl.errors import Unsupported
+from churn_etl.sql import backticked
 
 # The kind of join to write, for each side and kind that sqlglot can report.
 JOINS = {

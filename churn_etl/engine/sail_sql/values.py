@@ -34,7 +34,7 @@ def stop_sql(what: str) -> str:
 
     `--engine auto` then starts again on Spark.
     """
-    return f"raise_error({quoted(f'Only Spark can be relied on for {what}')})"
+    return f"raise_error({sail_literal(f'Only Spark can be relied on for {what}')})"
 
 
 def may_stop(value: Value) -> bool:
@@ -45,14 +45,14 @@ def may_stop(value: Value) -> bool:
     return "raise_error(" in value.sql
 
 
-def quoted(text: str) -> str:
+def sail_literal(text: str) -> str:
     """Returns Sail's literal for a text."""
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def text_literal(text: str) -> Value:
     """Returns the value of a text literal."""
-    return Value(quoted(text), TEXT, text)
+    return Value(sail_literal(text), TEXT, text)
 
 
 def literal_text(value: Value, what: str) -> str:

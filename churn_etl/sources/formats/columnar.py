@@ -20,8 +20,9 @@ from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
 from churn_etl.sources.column_names import EveryColumn
 from churn_etl.sources.formats.folders import Folder
-from churn_etl.sources.parts import Part, named, quoted
+from churn_etl.sources.parts import Part, named
 from churn_etl.sources.request import Request
+from churn_etl.sql import backticked
 
 Fields = tuple[ParquetField, ...]
 
@@ -91,7 +92,7 @@ def _read_part(
     # `stored` is the schema to read with, by the file's names. The others go by our names.
     stored, columns, types, wall_clock = {}, {}, {}, set()
     for column, field in chosen.items():
-        value, spark_type = quoted(field.name), field.type
+        value, spark_type = backticked(field.name), field.type
         if kind == "parquet" and spark_type.endswith(_NO_ZONE):
             # Spark 3.3 and the GPU have no type for it.
             spark_type = spark_type.removesuffix(_NO_ZONE)
@@ -111,7 +112,9 @@ def _read_part(
 
         rows = parquet_columns(request, folder, files, stored, keys)
     if rows is None:
-        schema = ", ".join(f"{quoted(name)} {spark_type}" for name, spark_type in stored.items())
+        schema = ", ".join(
+            f"{backticked(name)} {spark_type}" for name, spark_type in stored.items()
+        )
         reader = session.spark.read.format(kind).options(**{**request.options, **_OPTIONS})
         rows = folder.load(reader.schema(schema), files, keyed=bool(keys))
     used = (field for column, field in chosen.items() if finder.uses(column))

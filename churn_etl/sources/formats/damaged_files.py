@@ -10,7 +10,7 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.sources.formats.folders import data_files
 from churn_etl.sources.formats.table_formats import table_format
-from churn_etl.sources.parts import quoted
+from churn_etl.sql import backticked
 
 
 @contextmanager
@@ -34,7 +34,9 @@ def naming_damaged_file(
             try:
                 rows = reader.load(storage.for_reader(file.path))
                 # Hashing every column forces Spark to decode the whole file.
-                rows.selectExpr(f"max(xxhash64({', '.join(map(quoted, rows.columns))}))").collect()
+                rows.selectExpr(
+                    f"max(xxhash64({', '.join(map(backticked, rows.columns))}))"
+                ).collect()
             except Exception as own_error:
                 if root_cause(own_error).partition(":")[0] == cause.partition(":")[0]:
                     message = unreadable_file(file.path, cause, remedy_for(error))

@@ -18,7 +18,7 @@ from churn_etl.engine.failures import root_cause
 from churn_etl.engine.jdbc import type_names
 from churn_etl.errors import ChurnError
 from churn_etl.sources.formats.format_jars import POSTGRESQL
-from churn_etl.sources.parts import quoted
+from churn_etl.sql import backticked
 
 # Without these, PostgreSQL's driver holds a whole table in memory, and a timestamp without a zone
 # is taken to be in the JVM's.
@@ -56,7 +56,8 @@ def _with_local_times(
         return frame
     zones = "current_timezone(), reflect('java.time.ZoneId', 'systemDefault')"
     local = {
-        n: F.expr(f"convert_timezone({zones}, CAST({quoted(n)} AS TIMESTAMP_NTZ))") for n in clocks
+        n: F.expr(f"convert_timezone({zones}, CAST({backticked(n)} AS TIMESTAMP_NTZ))")
+        for n in clocks
     }
     return _load(spark, _as_instants(settings, clocks), given).withColumns(local)
 
@@ -68,7 +69,7 @@ def _without_zone(frame: DataFrame) -> list[str]:
 
 def _as_instants(settings: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
     """Returns settings that make Spark read the named columns as instants."""
-    typed = (f"{quoted(name)} TIMESTAMP" for name in names)
+    typed = (f"{backticked(name)} TIMESTAMP" for name in names)
     schema = ", ".join(filter(None, [*typed, settings.get("customschema")]))
     return {**settings, "customschema": schema}
 
@@ -105,7 +106,9 @@ def _mysql_rows(
     # The server sends a TIMESTAMP in its session's zone, which the driver takes for the JVM's.
     # Seconds since 1970 have no zone, so ask for those.
     seconds = {name: f"_seconds{at}" for at, name in enumerate(instants)}
-    added = (f"NULLIF(UNIX_TIMESTAMP({quoted(name)}), 0) AS {new}" for name, new in seconds.items())
+    added = (
+        f"NULLIF(UNIX_TIMESTAMP({backticked(name)}), 0) AS {new}" for name, new in seconds.items()
+    )
     table = (
         f"(SELECT whole.*, {', '.join(added)} FROM ({_source_query(settings)}) AS whole) AS timed"
     )

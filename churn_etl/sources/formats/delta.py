@@ -1,6 +1,7 @@
 """The Delta Lake settings and names that both reading and publishing need."""
 
 from churn_etl.engine.session import Session
+from churn_etl.sql import backticked
 
 _REFUSES_OLD_VERSIONS = (
     "spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
@@ -9,7 +10,7 @@ _REFUSES_OLD_VERSIONS = (
 
 def sql_name(path: str) -> str:
     """Returns the name by which SQL refers to the Delta table at a path: delta.`/data/t`."""
-    return "delta.`" + path.replace("`", "``") + "`"
+    return f"delta.{backticked(path)}"
 
 
 def configure(session: Session) -> None:

@@ -39,10 +39,9 @@ from churn_etl.sources.parts import (
     UNDECODABLE,
     UNPARSED,
     Part,
-    quoted,
 )
 from churn_etl.sources.request import Request
-from churn_etl.sql import extend, literal, matches, replaced
+from churn_etl.sql import backticked, extend, literal, matches, replaced, select
 
 # Spark 4 does not offer Windows-1252. It is Latin-1 but for these 32 bytes.
 _UPPER_CONTROLS = bytes(range(0x80, 0xA0))
@@ -70,11 +69,6 @@ def _decoded(request: Request, cell: str, encoding: str) -> str:
 def _strings(names: Sequence[str]) -> StructType:
     """Returns a schema in which each named column is a string."""
     return StructType([StructField(name, StringType()) for name in names])
-
-
-def _select(rows: DataFrame, columns: dict[str, str]) -> DataFrame:
-    """Returns the given SQL expressions as columns. Their names may hold any character."""
-    return rows.selectExpr(*(f"{sql} AS {quoted(name)}" for name, sql in columns.items()))
 
 
 def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
@@ -142,7 +136,9 @@ def _marking_undecodable(part: Part, finder: ColumnFinder, decodes: bool) -> Par
     """
     rows = part.rows
     if not decodes:
-        texts = [f"CAST({quoted(name)} AS STRING)" for name in rows.columns if finder.uses(name)]
+        texts = [
+            f"CAST({backticked(name)} AS STRING)" for name in rows.columns if finder.uses(name)
+        ]
         joined = f"concat_ws('', {', '.join(texts) or 'NULL'})"
         has_some = f"contains({joined}, {literal(_REPLACEMENT)})"
         if UNPARSED in rows.columns:
@@ -171,11 +167,11 @@ def _csv_part(
         marks = {mark: mark for mark in (MALFORMED, RUNAWAY_QUOTE, SAYS_TOTAL)}
     else:
         rows, values, marks = _csv_on_spark(request, folder, files, dialect, keys)
-    columns = [*values, *map(quoted, keys)]
+    columns = [*values, *map(backticked, keys)]
     chosen = {column: columns[position] for column, position in positions.items()} | marks
     titles = len(dialect.top_rows[:-1])
     return Part(
-        _select(rows, chosen),
+        select(rows, chosen),
         f"{len(files)} csv file(s): {dialect.encoding},"
         f" {SEPARATORS.get(separator, repr(separator))}-separated"
         + (f", {titles} row(s) above the header" if titles else "")
@@ -321,13 +317,12 @@ class _SparkJson:
         """Returns one row for each record in the envelopes, or `pages` itself if there are none."""
         if not self._envelope:
             return pages
-        rows = quoted(self._envelope)
-        outer = {name: quoted(name) for name in self._outer if name in pages.columns}
+        rows = backticked(self._envelope)
+        outer = {name: backticked(name) for name in self._outer if name in pages.columns}
         # A page without the key, such as an API's error, counts as one malformed row.
         outer[UNPARSED] = f"coalesce({outer.get(UNPARSED, 'NULL')}, IF({rows} IS NULL, '', NULL))"
-        return pages.where(f"{rows} IS NULL OR size({rows}) > 0").selectExpr(
-            f"inline_outer({rows})", *(f"{sql} AS {quoted(name)}" for name, sql in outer.items())
-        )
+        filled = pages.where(f"{rows} IS NULL OR size({rows}) > 0")
+        return select(filled, outer, keep=[f"inline_outer({rows})"])
 
 
 def _json_part(
@@ -380,13 +375,15 @@ def _json_part(
     fields = {field.name: typed.get(field.name, field) for field in _strings([*wanted, UNPARSED])}
     columns = {}
     for column, group in spellings.items():
-        value = f"coalesce({', '.join(map(quoted, group))})" if group[1:] else quoted(group[0])
+        value = (
+            f"coalesce({', '.join(map(backticked, group))})" if group[1:] else backticked(group[0])
+        )
         is_text = fields[group[0]].dataType == StringType()
         columns[column] = _decoded(request, value, encoding) if is_text else value
     columns |= {MALFORMED: f"{UNPARSED} IS NOT NULL", UNPARSED: UNPARSED}
     under = f", the rows under {dialect.envelope!r}" if dialect.envelope else ""
     return Part(
-        _select(records.load(StructType([*fields.values()])), columns),
+        select(records.load(StructType([*fields.values()])), columns),
         f"{len(files)} json file(s): {encoding}{under}",
         machine_numbers=True,
     )

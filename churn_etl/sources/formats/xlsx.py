@@ -18,8 +18,9 @@ from churn_etl.engine.storage import Entry, Storage
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_XLSX_BYTES, MAX_XLSX_UNPACKED_BYTES
 from churn_etl.sources.formats.dialect import MAX_TITLE_ROWS, find_footer, find_header
-from churn_etl.sources.parts import SAYS_TOTAL, TOTAL_LABEL, Part, quoted
+from churn_etl.sources.parts import SAYS_TOTAL, TOTAL_LABEL, Part
 from churn_etl.sources.request import Request
+from churn_etl.sql import backticked
 
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 
@@ -87,7 +88,7 @@ def xlsx_part(request: Request, file: Entry) -> Part:
         from churn_etl.sources.formats.in_process import from_columns
 
         return Part(from_columns(request, columns, totals), description)
-    schema = "".join(f"{quoted(name)} string, " for name in positions) + f"{SAYS_TOTAL} boolean"
+    schema = "".join(f"{backticked(name)} string, " for name in positions) + f"{SAYS_TOTAL} boolean"
     records = [*zip(*columns.values(), totals, strict=True)]
     return Part(request.session.spark.createDataFrame(records, schema), description)
 

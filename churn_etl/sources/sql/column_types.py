@@ -28,7 +28,7 @@ from pyspark.sql.types import StructType
 
 from churn_etl.errors import ChurnError
 from churn_etl.sources.column_names import fold_name
-from churn_etl.sources.parts import MARKS, Part, quoted
+from churn_etl.sources.parts import MARKS, Part
 from churn_etl.sources.request import Request
 from churn_etl.sources.sql.column_usage import COMPUTING, Usage, Use
 from churn_etl.sources.types import dates, keys, labels, numbers
@@ -43,7 +43,7 @@ from churn_etl.sources.types.infer_types import (
     non_null_shapes,
     text_column,
 )
-from churn_etl.sql import where
+from churn_etl.sql import backticked, where
 
 # A column's name, and those of any fields within it.
 Path = tuple[str, ...]
@@ -68,9 +68,9 @@ class TypedPart:
 
     def projection(self) -> list[Column]:
         """Returns an expression for each column, as the user's SQL sees it."""
-        columns = {name: F.col(quoted(name)) for name in self.part.rows.columns}
+        columns = {name: F.col(backticked(name)) for name in self.part.rows.columns}
         for (name, *inner), sql in self.values.items():
-            nested = ".".join(map(quoted, inner))
+            nested = ".".join(map(backticked, inner))
             columns[name] = columns[name].withField(nested, F.expr(sql)) if inner else F.expr(sql)
         return [column.alias(name) for name, column in columns.items()]
 
@@ -172,7 +172,7 @@ def _folded_name(path: Path) -> str:
 
 def _as_text(path: Path) -> str:
     """Returns SQL for a column or a nested field, as text."""
-    return f"CAST({'.'.join(map(quoted, path))} AS STRING)"
+    return f"CAST({'.'.join(map(backticked, path))} AS STRING)"
 
 
 def _leaves(schema: StructType, above: Path = ()) -> Iterator[tuple[Path, str]]:
@@ -198,7 +198,7 @@ def _prepare_columns(
         uses, declared = usage.uses(name), request.declared_type(name)
         if spark_type == "timestamp" and len(path) == 1:
             zone = request.clock_zone(name) if name in typed.part.wall_clock else "UTC"
-            typed.values[path] = _in_session_zone(dates.from_clock(quoted(name), zone))
+            typed.values[path] = _in_session_zone(dates.from_clock(backticked(name), zone))
         if spark_type == "string" and usage.is_id(name):
             typed.values[path] = f"IF({keys.has_no_case(cell)}, lower({cell}), {cell})"
         if declared == "text":

@@ -9,8 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from churn_etl.errors import ChurnError
-from churn_etl.sources.parts import quoted
-from churn_etl.sql import literal
+from churn_etl.sql import backticked, literal
 
 SQL_REMEDY = "Write it in Spark SQL: text in 'single quotes', and an odd name in `backticks`."
 
@@ -39,7 +38,9 @@ def run(spark: SparkSession, query: str, tables: Mapping[str, DataFrame]) -> Dat
             return re.sub("[{}]", r"\g<0>\g<0>", text) if escape else text
 
         pairs = zip(tables, views, strict=True)
-        given = ", ".join(f"{own(quoted(name))} AS (SELECT * FROM {view})" for name, view in pairs)
+        given = ", ".join(
+            f"{own(backticked(name))} AS (SELECT * FROM {view})" for name, view in pairs
+        )
         body = own(query.strip().rstrip(";"))
         return f"{'WITH ' * bool(given)}{given} SELECT * FROM ({body}\n) AS query"
 

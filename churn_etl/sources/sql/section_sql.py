@@ -35,7 +35,6 @@ from churn_etl.sources.parts import (
     Part,
     is_total,
     named,
-    quoted,
     total_rows_warning,
 )
 from churn_etl.sources.reading import OpenedTable
@@ -47,7 +46,7 @@ from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
 from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind
-from churn_etl.sql import literal, where
+from churn_etl.sql import backticked, literal, where
 
 _ROLE_KINDS = {Content.DATE: DATE, Content.NUMBER: NUMBER}
 _ROLE_USES = {
@@ -88,7 +87,7 @@ class SqlSteps:
         # First collect what the roles need, so that the query and the filter keep ids as text.
         later = Usage()
         for name, content in finder.table.columns.items():
-            usage = usages.get(name) or Usage(text=quoted(finder.renames[name]))
+            usage = usages.get(name) or Usage(text=backticked(finder.renames[name]))
             if content in _ROLE_KINDS:
                 self._roles |= dict.fromkeys(map(fold_name, usage.names), _ROLE_KINDS[content])
             elif content in _ROLE_USES:
@@ -190,7 +189,7 @@ class SqlSteps:
 
     def _is_total(self, part: Part) -> str:
         """Returns SQL for whether a row is a spreadsheet's total: it says so, and has no date."""
-        days = [quoted(n) for n in part.rows.columns if self._roles.get(fold_name(n)) is DATE]
+        days = [backticked(n) for n in part.rows.columns if self._roles.get(fold_name(n)) is DATE]
         return (days and is_total(part, days)) or "false"
 
     def _note_currencies(self, key: str, typed: Sequence[TypedPart], usage: Usage) -> None:
@@ -293,7 +292,7 @@ class SqlSteps:
             total, types = self._is_total(part), dict(part.rows.dtypes)
             has_amounts = any(self._roles.get(fold_name(name)) is NUMBER for name in types)
             watched = [
-                quoted(name)
+                backticked(name)
                 for name in filter(is_for_currency, types)
                 if has_amounts and types[name] == "string" and not usage.is_tested(name)
             ]
@@ -302,7 +301,7 @@ class SqlSteps:
                 cells[MALFORMED] = where(MALFORMED, "''")
             if part.marks:
                 # Spark refuses to read nothing of a JSON file but whether its records parse.
-                cells["_any"] = where(f"{quoted(part.rows.columns[0])} IS NULL", "''")
+                cells["_any"] = where(f"{backticked(part.rows.columns[0])} IS NULL", "''")
                 cells[SAYS_TOTAL] = where(total, "''")
             faults = fault_expressions(part, request)
             found = take_census(part.rows, {}, cells | faults).values
@@ -348,7 +347,7 @@ def _as_one_frame(typed: Sequence[TypedPart]) -> DataFrame:
     """Returns the union of the parts, with the columns that they all have."""
     frames = [each.rows() for each in typed]
     shared = set.intersection(*({name.lower() for name in frame.columns} for frame in frames))
-    columns = [quoted(name) for name in frames[0].columns if name.lower() in shared]
+    columns = [backticked(name) for name in frames[0].columns if name.lower() in shared]
     return reduce(DataFrame.union, (frame.select(*columns) for frame in frames))
 
 
@@ -358,7 +357,7 @@ def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "
     The SQL sees typed columns, but the part keeps them as the file has them, for the roles.
     """
     rows = typed.part.rows
-    kept = {f"_kept{at}": F.col(quoted(column)) for at, column in enumerate(rows.columns)}
+    kept = {f"_kept{at}": F.col(backticked(column)) for at, column in enumerate(rows.columns)}
     with queries.explaining(usage.key):
         seen = rows.select(*typed.projection(), *named(kept), F.expr(typed.is_data).alias(_IS_DATA))
         text = guarded(usage, VisibleColumns.of([seen]))
@@ -379,7 +378,7 @@ def _filtered(request: Request, typed: TypedPart, usage: Usage) -> Part:
         wanted = queries.analysed(part.rows.where(" OR ".join([_RESULT, *part.fault_marks])))
     tested = [n for n in typed.part.rows.columns if fold_name(n) in map(fold_name, usage.names)]
     blanks = [
-        where(f"{typed.values.get((name,), quoted(name))} IS NULL", literal(name))
+        where(f"{typed.values.get((name,), backticked(name))} IS NULL", literal(name))
         for name in tested
     ]
     undecided = where(
@@ -405,7 +404,7 @@ def _select_roles(part: Part, request: Request, expressions: Mapping[str, str], 
     found = replace(finder, table=replace(finder.table, columns=by_name)).positions(theirs, path)
     chosen = {name: theirs[at] for name, at in found.items()} | results
     rows = part.rows.select(
-        *named({n: F.col(quoted(own)) for n, own in chosen.items()}), *part.marks
+        *named({n: F.col(backticked(own)) for n, own in chosen.items()}), *part.marks
     )
     require_scalars(request, dict(rows.dtypes), path)
     clocks = frozenset(name for name, own in chosen.items() if own in part.wall_clock)
