@@ -20,7 +20,7 @@ BEFORE, AFTER = -1, 1
 YEAR = 12
 
 
-class Comparison(NamedTuple):
+class CountComparison(NamedTuple):
     """The count that was `found` in so many `days`, and the least that was `expected` there."""
 
     found: int
@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
         return self.found / self.expected if self.expected else 1
 
 
-class Rhythm:
+class Baseline:
     """A table's daily counts, with each day's active customers and how often they are billed."""
 
     def __init__(self, counts: Series, kind: Kind, accounts: Accounts) -> None:
@@ -58,7 +58,7 @@ class Rhythm:
         # The terms at which it makes sense to compare this table's periods.
         self.terms = (1, 3, YEAR) if self.is_yearly else (1, 3) if is_quarterly else (1,)
 
-    def compare(self, period: Period, term: int, side: int) -> Comparison:
+    def compare(self, period: Period, term: int, side: int) -> CountComparison:
         """Returns the period's count beside the least that its counterparts on that side suggest.
 
         Of a long period, only the two terms nearest to that side are compared.
@@ -69,7 +69,7 @@ class Rhythm:
         # The nearest counterpart may be a peak, so the further two can lower the estimate. Only the
         # higher of them is used, because either may have missing rows itself.
         known = [self.least(other, edge) for other in further if self.has_seen(other)]
-        return Comparison(
+        return CountComparison(
             self.counts.over(edge), min(expected, max(known, default=expected)), edge.days
         )
 

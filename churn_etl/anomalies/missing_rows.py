@@ -5,7 +5,7 @@ missing days are the last ones before the as-of date, the finding is `stale`.
 
 - A **hole** is a period with too few rows. It is either a **silence** (a run of nearly empty days)
   or **thin months** (whole months that lost a part of their rows).
-- A `Rhythm` holds the table's count for each day, and estimates a period's count from its
+- A `Baseline` holds the table's count for each day, and estimates a period's count from its
   **counterparts**: the same days of other months, `BEFORE` or `AFTER` it.
 - `term` is the number of months between a period and its counterparts: 1, 3 or 12.
 - `shortfall` scores how unlikely a low count is by chance. `BEYOND_CHANCE` is the score that chance
@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 from churn_etl.anomalies import quiet_days
 from churn_etl.anomalies.delivery_summary import Accounts, Kind, Log
-from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Rhythm
+from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Baseline
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import BEYOND_CHANCE, shortfall
@@ -85,29 +85,32 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
     )
     if are_sign_ups:
         counts.update(accounts.terminations)
-    rhythm = Rhythm(Series(counts, span), log.kind, accounts)
+    baseline = Baseline(Series(counts, span), log.kind, accounts)
     slack = _SLACK_FOR_A_SAMPLE if log.kind is Kind.EVENTS and log.sampled else 1
     if are_sign_ups:
         # Sign-ups come and go with campaigns, so a pause in them proves nothing. But among enough
         # customers somebody always leaves, so look only for a final silence with no start and no
         # end.
         last = max(day for day in counts if day <= last_day)
-        can_leave = last < last_day and rhythm.active.on(last) >= _BEYOND_LEAST
-        holes = [_silence(rhythm, log.kind, Period(last + 1, last_day), slack)] if can_leave else []
+        can_leave = last < last_day and baseline.active.on(last) >= _BEYOND_LEAST
+        holes = (
+            [_silence(baseline, log.kind, Period(last + 1, last_day), slack)] if can_leave else []
+        )
     else:
         holes = [
-            _silence(rhythm, log.kind, run, slack) for run in quiet_days.quiet_runs(rhythm.counts)
+            _silence(baseline, log.kind, run, slack)
+            for run in quiet_days.quiet_runs(baseline.counts)
         ]
         share = slack * _MONTH_SHARES[log.kind]
-        holes += [_thin_months(rhythm, log.kind, months, share) for months in _month_runs(span)]
+        holes += [_thin_months(baseline, log.kind, months, share) for months in _month_runs(span)]
 
     def strength(hole: _Hole) -> float:
         """Returns how unlikely the hole is by chance."""
-        return shortfall(rhythm.counts.over(hole.period), hole.expected)
+        return shortfall(baseline.counts.over(hole.period), hole.expected)
 
     def awaits_upload(hole: _Hole) -> bool:
         """Returns whether the hole may be only an event log's wait for its weekly upload."""
-        return log.kind is Kind.EVENTS and quiet_days.awaits_upload(rhythm.counts, hole.period)
+        return log.kind is Kind.EVENTS and quiet_days.awaits_upload(baseline.counts, hole.period)
 
     reported: list[_Hole] = []
     # Of holes that overlap, report one that would stop the run, and then the strongest.
@@ -115,7 +118,7 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
         if not any(hole.period.meets(other.period) for other in reported):
             reported.append(hole)
     for hole in sorted(reported):
-        yield replace(_finding(log, rhythm, hole), only_warns=awaits_upload(hole))
+        yield replace(_finding(log, baseline, hole), only_warns=awaits_upload(hole))
     if span.last < last_day:
         yield from _awaited_invoices(log, Period(span.last + 1, last_day))
 
@@ -153,24 +156,24 @@ def _last_day_due(log: Log, last_day: int) -> int:
     return month_end - DRIFT if is_awaited else last_day
 
 
-def _silence(rhythm: Rhythm, kind: Kind, run: Period, slack: float) -> _Hole | None:
+def _silence(baseline: Baseline, kind: Kind, run: Period, slack: float) -> _Hole | None:
     """Returns the quiet run as a hole, or None if it is not too quiet or has an innocent reason.
 
     A run at the very start of the table is never a hole, since nothing before it says what to
     expect.
     """
-    is_final = run.last == rhythm.span.last
-    if run.first == rhythm.span.first or (is_final and run.days < _FEWEST_STALE_DAYS):
+    is_final = run.last == baseline.span.last
+    if run.first == baseline.span.first or (is_final and run.days < _FEWEST_STALE_DAYS):
         return None
-    for term in rhythm.terms:
-        expected = _expected_of_silence(rhythm, kind, run, term, slack)
-        if expected and not quiet_days.is_ordinary(rhythm, kind, run, expected, term):
+    for term in baseline.terms:
+        expected = _expected_of_silence(baseline, kind, run, term, slack)
+        if expected and not quiet_days.is_ordinary(baseline, kind, run, expected, term):
             return _Hole(run, expected, term)
     return None
 
 
 def _expected_of_silence(
-    rhythm: Rhythm, kind: Kind, run: Period, term: int, slack: float
+    baseline: Baseline, kind: Kind, run: Period, term: int, slack: float
 ) -> float | None:
     """Returns the count expected in the run, or None unless the run falls far short of it.
 
@@ -178,14 +181,14 @@ def _expected_of_silence(
     """
     # A quick first test, which most runs fail: compare the first two terms with one counterpart.
     edge = run.edge(BEFORE, 2 * 31 * term)
-    nearest = rhythm.counterparts(edge, term, BEFORE, count=1)[0]
-    if shortfall(rhythm.counts.over(edge), rhythm.counts.over(nearest)) < BEYOND_CHANCE / 2:
+    nearest = baseline.counterparts(edge, term, BEFORE, count=1)[0]
+    if shortfall(baseline.counts.over(edge), baseline.counts.over(nearest)) < BEYOND_CHANCE / 2:
         return None
-    later = rhythm.counterparts(run.edge(AFTER, 2 * 31 * term), term, AFTER, count=1)[0]
-    sides = (BEFORE, AFTER) if rhythm.has_seen(later) else (BEFORE,)
-    comparisons = [rhythm.compare(run, term, side) for side in sides]
+    later = baseline.counterparts(run.edge(AFTER, 2 * 31 * term), term, AFTER, count=1)[0]
+    sides = (BEFORE, AFTER) if baseline.has_seen(later) else (BEFORE,)
+    comparisons = [baseline.compare(run, term, side) for side in sides]
     expected = min(found.expected / found.days for found in comparisons) * run.days
-    count = rhythm.counts.over(run)
+    count = baseline.counts.over(run)
     share = slack * (_GAP_SHARES[kind] if AFTER in sides else _FINAL_SHARE)
     if count > share * expected or any(found.share > share for found in comparisons):
         return None
@@ -209,47 +212,47 @@ def _month_runs(span: Period) -> Iterator[Period]:
                 yield months
 
 
-def _thin_months(rhythm: Rhythm, kind: Kind, months: Period, share: float) -> _Hole | None:
+def _thin_months(baseline: Baseline, kind: Kind, months: Period, share: float) -> _Hole | None:
     """Returns the months as a hole if they have at most `share` of the expected rows, or else None.
 
     They are compared with two counterparts on each side or, at the end of the data, with six before
     them. At least three must exist, and the lowest sets the expectation. Yearly plans and unsteady
     tables are not judged, since their months differ anyway.
     """
-    count = rhythm.counts.over(months)
-    nearest = rhythm.counterparts(months, 1, BEFORE, count=1)[0]
-    if rhythm.is_yearly or count > share * rhythm.counts.over(nearest):
+    count = baseline.counts.over(months)
+    nearest = baseline.counterparts(months, 1, BEFORE, count=1)[0]
+    if baseline.is_yearly or count > share * baseline.counts.over(nearest):
         return None
-    has_after = rhythm.has_seen(rhythm.counterparts(months, 1, AFTER, count=1)[0])
+    has_after = baseline.has_seen(baseline.counterparts(months, 1, AFTER, count=1)[0])
     around = [
         other
         for side in ((BEFORE, AFTER) if has_after else (BEFORE,))
-        for other in rhythm.counterparts(months, 1, side, count=2 if has_after else 6)
-        if rhythm.has_seen(other)
+        for other in baseline.counterparts(months, 1, side, count=2 if has_after else 6)
+        if baseline.has_seen(other)
     ]
     if len(around) < 3:
         return None
-    expected = min(rhythm.least(other, months) for other in around)
+    expected = min(baseline.least(other, months) for other in around)
     if not has_after:
         # If the business was already shrinking, expect it to go on shrinking at the same rate.
-        last, earlier = (rhythm.counts.over(other) + 1 for other in around[:2])
+        last, earlier = (baseline.counts.over(other) + 1 for other in around[:2])
         expected *= min(last / earlier, 1) ** len(months.month_numbers())
     if count > share * expected or shortfall(count, expected) < BEYOND_CHANCE:
         return None
-    *usual, most = sorted(map(rhythm.counts.over, around))
+    *usual, most = sorted(map(baseline.counts.over, around))
     # The rows were only moved if the busiest counterpart has three quarters of them extra.
     is_billed_next_door = most - usual[-1] >= 0.75 * (expected - count)
     # The fall, as a log ratio and capped at 1.5, must be at least 6 times a month's usual wobble.
     # So a table whose months usually vary by over 28% is never reported.
-    is_steady = 6 * _wobble(rhythm, months) <= min(ln((expected + 1) / (count + 1)), 1.5)
+    is_steady = 6 * _wobble(baseline, months) <= min(ln((expected + 1) / (count + 1)), 1.5)
     # The months are a slow season if they fell to 80% or less in another year too.
-    if not is_steady or is_billed_next_door or quiet_days.recurs(rhythm, months, 1, 0.8):
+    if not is_steady or is_billed_next_door or quiet_days.recurs(baseline, months, 1, 0.8):
         return None
-    is_holiday = kind is Kind.EVENTS and quiet_days.is_moving_holiday(rhythm, months, expected)
+    is_holiday = kind is Kind.EVENTS and quiet_days.is_moving_holiday(baseline, months, expected)
     return None if is_holiday else _Hole(months, expected, is_by_month=True)
 
 
-def _wobble(rhythm: Rhythm, months: Period) -> float:
+def _wobble(baseline: Baseline, months: Period) -> float:
     """Returns how much the monthly counts usually vary, in the year on each side of `months`.
 
     That is the median distance of a month from the mean of its two neighbours, on a log scale, so
@@ -259,31 +262,33 @@ def _wobble(rhythm: Rhythm, months: Period) -> float:
     distances = []
     for month in range(first - YEAR, first + YEAR):
         three = Period.of_months(month - 1, month + 1)
-        if rhythm.has_seen(three) and not three.meets(months):
-            before, own, after = (ln(rhythm.counts.over(part) + 1) for part in three.by_month())
+        if baseline.has_seen(three) and not three.meets(months):
+            before, own, after = (ln(baseline.counts.over(part) + 1) for part in three.by_month())
             distances.append(abs(own - (before + after) / 2))
     return median(distances) if distances else 1
 
 
-def _finding(log: Log, rhythm: Rhythm, hole: _Hole) -> Anomaly:
+def _finding(log: Log, baseline: Baseline, hole: _Hole) -> Anomaly:
     """Returns the hole as a finding: `stale` if it reaches the end of the data, or else `gap`."""
-    is_final = hole.period.last == rhythm.span.last
-    period = _where_rows_were_due(rhythm, hole, (BEFORE,) if is_final else (BEFORE, AFTER))
+    is_final = hole.period.last == baseline.span.last
+    period = _where_rows_were_due(baseline, hole, (BEFORE,) if is_final else (BEFORE, AFTER))
     rows = log.series(lambda cell: cell.rows)
     # The expectation counts customers a day, but the message gives rows.
     nearby = hole.period.widened(31 * hole.term)
-    rows_each = max(rows.over(nearby) / max(rhythm.counts.over(nearby), 1), 1)
-    lacking = (hole.expected - rhythm.counts.over(hole.period)) * rows_each
+    rows_each = max(rows.over(nearby) / max(baseline.counts.over(nearby), 1), 1)
+    lacking = (hole.expected - baseline.counts.over(hole.period)) * rows_each
     figures = (
         f"{log.table}: {rows.over(period):,} {log.kind.value} {period}, where at least"
         f" {rows.over(period) + lacking:,.0f} were expected."
     )
     # The size is the expected count over the one found, and at most 10.
-    size = 1 / max(rhythm.counts.over(hole.period) / hole.expected, _FINAL_SHARE)
+    size = 1 / max(baseline.counts.over(hole.period) / hole.expected, _FINAL_SHARE)
     if not is_final:
         remedy = "Check whether a part of the export is missing, or those days were quiet."
         # Thin months may go on tomorrow if the month after them is still too short to judge.
-        may_go_on = hole.is_by_month and rhythm.span.last - period.last < _FEWEST_MONTH_DAYS + DRIFT
+        may_go_on = (
+            hole.is_by_month and baseline.span.last - period.last < _FEWEST_MONTH_DAYS + DRIFT
+        )
         return Anomaly("gap", f"{figures} {remedy}", (log.table,), period, size, may_go_on)
     last = date.fromordinal(hole.period.first - 1)
     remedy = f"If the export stops on {last}, load the rest, or pass --as-of {last}."
@@ -296,7 +301,7 @@ def _finding(log: Log, rhythm: Rhythm, hole: _Hole) -> Anomaly:
     )
 
 
-def _where_rows_were_due(rhythm: Rhythm, hole: _Hole, sides: tuple[int, ...]) -> Period:
+def _where_rows_were_due(baseline: Baseline, hole: _Hole, sides: tuple[int, ...]) -> Period:
     """Returns the hole's period without the months, at the given ends, that lack no rows.
 
     If bills go out on the 1st and March's are lost, the silence begins on 2 February. The finding
@@ -312,9 +317,9 @@ def _where_rows_were_due(rhythm: Rhythm, hole: _Hole, sides: tuple[int, ...]) ->
             month = part.month_numbers()[0]
             days = Period.of_months(month, month) if part.days >= 28 - DRIFT else part
             like = days.moved(months=side * hole.term)
-            if side == AFTER and not rhythm.has_seen(like):
+            if side == AFTER and not baseline.has_seen(like):
                 like = days.moved(months=-hole.term * len(hole.period.by_month()))
-            lacking = rhythm.counts.over(like) - rhythm.counts.over(days)
+            lacking = baseline.counts.over(like) - baseline.counts.over(days)
             # Stop trimming at a month that lacks over a fifth of the hole's expected daily count.
             if lacking / part.days > 0.2 * hole.expected / hole.period.days:
                 break

@@ -5,8 +5,8 @@ for Christmas. `missing_rows` reports a quiet run only if no function here expla
 
 - A **run** is a `Period` of consecutive days. A day is a `date.toordinal()`.
 - `counts` is a `Series` of the table's activity on each day. `counts.over(run)` sums it.
-- A `Rhythm` holds those counts, and compares a period with the same days of other months, `BEFORE`
-  or `AFTER` it.
+- A `Baseline` holds those counts, and compares a period with the same days of other months,
+  `BEFORE` or `AFTER` it.
 - `term` is the number of months between a customer's bills, and `YEAR` is 12.
 - `expected` is the count that the run would have had if it were normal.
 """
@@ -16,7 +16,7 @@ from datetime import date
 from itertools import groupby
 
 from churn_etl.anomalies.delivery_summary import Kind
-from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Rhythm
+from churn_etl.anomalies.expected_counts import AFTER, BEFORE, YEAR, Baseline
 from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import shortfall
 
@@ -52,20 +52,22 @@ def quiet_runs(counts: Series) -> Iterator[Period]:
         begun.append((count, first))
 
 
-def is_ordinary(rhythm: Rhythm, kind: Kind, run: Period, expected: float, term: int) -> bool:
+def is_ordinary(baseline: Baseline, kind: Kind, run: Period, expected: float, term: int) -> bool:
     """Returns whether a quiet run has an innocent reason, and so should not be reported."""
-    counts = rhythm.counts
+    counts = baseline.counts
     return (
         _is_holiday(counts, kind, run)
         or _is_usual_pause(counts, run)
-        or _was_put_off(rhythm, run, expected - counts.over(run))
+        or _was_put_off(baseline, run, expected - counts.over(run))
         # A season explains the run if the same days of another year fell by half or more.
-        or (term < YEAR and (_no_renewal_was_due(rhythm, run) or recurs(rhythm, run, term, 0.5)))
-        or (kind is Kind.EVENTS and is_moving_holiday(rhythm, run, expected))
+        or (
+            term < YEAR and (_no_renewal_was_due(baseline, run) or recurs(baseline, run, term, 0.5))
+        )
+        or (kind is Kind.EVENTS and is_moving_holiday(baseline, run, expected))
     )
 
 
-def recurs(rhythm: Rhythm, period: Period, term: int, share: float) -> bool:
+def recurs(baseline: Baseline, period: Period, term: int, share: float) -> bool:
     """Returns whether the same days were quiet a year earlier or later too, as in a slow season.
 
     Those days are quiet if they had at most `share` of the rows expected of them, and at least 5
@@ -73,8 +75,8 @@ def recurs(rhythm: Rhythm, period: Period, term: int, share: float) -> bool:
     """
     for years in (-1, 1):
         for other in period.edge(BEFORE, 2 * 31 * term).moved(months=years * YEAR).drifted():
-            if rhythm.span.holds(other):
-                before = rhythm.compare(other, term, BEFORE)
+            if baseline.span.holds(other):
+                before = baseline.compare(other, term, BEFORE)
                 if before.expected >= 5 and before.share <= share:
                     return True
     return False
@@ -98,11 +100,11 @@ def awaits_upload(counts: Series, run: Period) -> bool:
     return shortfall(counts.over(weekend), usual) < _UNLIKELY
 
 
-def is_moving_holiday(rhythm: Rhythm, run: Period, expected: float) -> bool:
+def is_moving_holiday(baseline: Baseline, run: Period, expected: float) -> bool:
     """Returns whether the run is a holiday such as Easter: other years have it on nearby dates."""
     if run.days > 31:
         return False
-    counts, usual_day = rhythm.counts, expected / run.days
+    counts, usual_day = baseline.counts, expected / run.days
     # Find the holiday's own days: those with under half the usual rows. They must cover at least
     # two thirds of the run.
     holiday = _quietest(counts, run, usual_day / 2)
@@ -110,11 +112,11 @@ def is_moving_holiday(rhythm: Rhythm, run: Period, expected: float) -> bool:
         return False
 
     # Then look for an equally long quiet period near the same date in the year before or after.
-    same_year = _quiet_periods(rhythm, holiday, 2 * _HOLIDAY_MOVES_DAYS)
+    same_year = _quiet_periods(baseline, holiday, 2 * _HOLIDAY_MOVES_DAYS)
     elsewhere = [days for days in same_year if not days.meets(holiday)]
     shares = []
     for months in (-YEAR, YEAR):
-        others = _quiet_periods(rhythm, holiday.moved(months=months), _HOLIDAY_MOVES_DAYS)
+        others = _quiet_periods(baseline, holiday.moved(months=months), _HOLIDAY_MOVES_DAYS)
         for other, share in others.items():
             # If this year has that holiday on other days, then the run is something else.
             first = other.moved(months=-months).first
@@ -127,7 +129,7 @@ def is_moving_holiday(rhythm: Rhythm, run: Period, expected: float) -> bool:
     return counts.over(holiday) > 0 or min(shares) * usual_day * holiday.days < _UNLIKELY
 
 
-def _quiet_periods(rhythm: Rhythm, like: Period, reach: int) -> dict[Period, float]:
+def _quiet_periods(baseline: Baseline, like: Period, reach: int) -> dict[Period, float]:
     """Returns the quiet periods that are `like` moved by up to `reach` days either way.
 
     Each maps to its share of the rows that the same days of the neighbouring months lead one to
@@ -135,9 +137,9 @@ def _quiet_periods(rhythm: Rhythm, like: Period, reach: int) -> dict[Period, flo
     """
     shares = {}
     for shift in range(-reach, reach + 1):
-        if rhythm.span.holds(days := like.moved(days=shift)):
-            usual = max(rhythm.compare(days, 1, side).expected for side in (BEFORE, AFTER))
-            found = rhythm.counts.over(days)
+        if baseline.span.holds(days := like.moved(days=shift)):
+            usual = max(baseline.compare(days, 1, side).expected for side in (BEFORE, AFTER))
+            found = baseline.counts.over(days)
             if found <= _HOLIDAY_SHARE * usual and shortfall(found, usual) >= _UNLIKELY:
                 shares[days] = found / usual
     return shares
@@ -154,16 +156,16 @@ def _quietest(counts: Series, near: Period, level: float) -> Period:
     return max(periods, key=lambda period: level * period.days - counts.over(period))
 
 
-def _no_renewal_was_due(rhythm: Rhythm, run: Period) -> bool:
+def _no_renewal_was_due(baseline: Baseline, run: Period) -> bool:
     """Returns whether plans are yearly, and the same days of other years had few rows too.
 
     "Few" is at most twice the run's own count, in both the year before and the year after.
     """
-    if not rhythm.is_yearly or run.days > 365:
+    if not baseline.is_yearly or run.days > 365:
         return False
     others = [run.moved(months=years * YEAR) for years in (-1, 1)]
-    count = rhythm.counts.over(run)
-    return all(min(map(rhythm.counts.over, other.drifted())) <= 2 * count for other in others)
+    count = baseline.counts.over(run)
+    return all(min(map(baseline.counts.over, other.drifted())) <= 2 * count for other in others)
 
 
 def _is_holiday(counts: Series, kind: Kind, run: Period) -> bool:
@@ -224,7 +226,7 @@ def _is_usual_pause(counts: Series, run: Period) -> bool:
     return run.days <= long + 3 * (long - middle) + (DRIFT if middle > 7 else 0)
 
 
-def _was_put_off(rhythm: Rhythm, run: Period, lacking: float) -> bool:
+def _was_put_off(baseline: Baseline, run: Period, lacking: float) -> bool:
     """Returns whether the missing rows were only moved, to one day in the week before or after.
 
     `lacking` is the number of missing rows. The busiest day near the run must hold at least half of
@@ -232,10 +234,10 @@ def _was_put_off(rhythm: Rhythm, run: Period, lacking: float) -> bool:
     """
 
     def busiest(period: Period) -> int:
-        return max(map(rhythm.counts.on, period.widened(7).each_day()))
+        return max(map(baseline.counts.on, period.widened(7).each_day()))
 
     if run.days > _LONGEST_CLOSURE:
         return False
     others = [run.moved(months=side * 2) for side in (BEFORE, AFTER)]
-    usual = [busiest(other) for other in others if rhythm.has_seen(other)]
+    usual = [busiest(other) for other in others if baseline.has_seen(other)]
     return bool(usual) and busiest(run) - sum(usual) / len(usual) >= lacking / 2

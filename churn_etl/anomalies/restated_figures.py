@@ -1,24 +1,22 @@
-"""Compares today's figures of earlier months with those that were published or closed.
+"""The `restated` check: a figure of an earlier month has moved far since the previous run.
 
-`moved_months` lists every month whose MRR moved, by any amount. The check `restated` stops the run
-only if a figure has moved far since the previous run. In the two latest months, it may also move
-by as much as late rows account for. To tell late rows from changed ones, the manifest keeps each
-month's number of distinct rows beside its figures.
+Smaller moves stop no run. `outputs/restatements.py` lists those, by month and by customer.
+
+In the two latest months, a figure may also move by as much as late rows account for. To tell late
+rows from changed ones, the manifest keeps each month's number of distinct rows beside its figures.
 """
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from decimal import Decimal
 from itertools import groupby
 from typing import NamedTuple
 
 from churn_etl.anomalies.delivery_summary import Cell, Delivery, Kind
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
-from churn_etl.metrics.audit_records import MovedMonth, ReportedMonth
 from churn_etl.metrics.records import Retention
 from churn_etl.months import first_day, latest_cutoff, month_of
 
@@ -103,39 +101,6 @@ def read_figures(stored: object) -> Months | None:
         }
     except (AttributeError, TypeError, ValueError):
         return None
-
-
-def moved_months(
-    previous: Months,
-    closed: Sequence[ReportedMonth],
-    retention: Retention,
-    changes: Mapping[int, tuple[int, Decimal]],
-    has_customers: Callable[[int], bool],
-) -> list[MovedMonth]:
-    """Returns the months whose MRR differs from what was closed or, if open, from `previous`.
-
-    Where customers were compared, `changes` has how many changed in a month, and by how much in
-    all. Any other month is compared by its total.
-    """
-    now = {month_of(row.month): row.mrr_closing for row in retention.mrr or ()}
-    first_open = month_of(closed[-1].month) + 1 if closed else 0
-    totals = {month_of(row.month): row.mrr_closing for row in closed} | {
-        month: Decimal(f"{figures['mrr_closing']:.2f}")
-        for month, figures in previous.items()
-        if month >= first_open and "mrr_closing" in figures
-    }
-    if not (known := [*totals, *changes]):
-        return []
-    moved = []
-    for month in range(min([*known, *now]), min(max(known) + 1, latest_cutoff(retention.as_of))):
-        # A month before the first of either history had no MRR.
-        closing, customers, was = now.get(month, Decimal(0)), None, totals.get(month, Decimal(0))
-        if has_customers(month):
-            customers, change = changes.get(month, (0, Decimal(0)))
-            was = closing - change
-        if customers or was != closing:
-            moved.append(MovedMonth(first_day(month), month < first_open, was, closing, customers))
-    return moved
 
 
 def restatements(before: Months, retention: Retention, delivery: Delivery) -> list[Anomaly]:

@@ -30,7 +30,7 @@ _OVERLAPPING = (
 )
 
 
-class Shape(NamedTuple):
+class RowPatterns(NamedTuple):
     """Counts of paid subscription rows, mostly by how the customer's next row relates to them."""
 
     # All paid rows, those that have an end, and those that have a next row.
@@ -60,7 +60,7 @@ class Shape(NamedTuple):
     example: str | None
 
 
-def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = ()) -> Shape:
+def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = ()) -> RowPatterns:
     """Returns the counts of how each customer's subscription rows follow each other. Runs a job.
 
     Rows follow each other only if they agree on the columns in `within`, such as the product.
@@ -92,10 +92,10 @@ def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = 
     }
     measures = {name: count_where(condition) for name, condition in conditions.items()}
     example = {"example": f"min({where(overlaps, ID)})"}
-    return Shape(*select(pairs, measures | example).collect()[0])
+    return RowPatterns(*select(pairs, measures | example).collect()[0])
 
 
-def misread_rows(shape: Shape, declared: SourceConfig, grace_days: int) -> Iterator[Anomaly]:
+def misread_rows(shape: RowPatterns, declared: SourceConfig, grace_days: int) -> Iterator[Anomaly]:
     """Yields a finding for each way in which the rows contradict how churn.toml reads them."""
     signs = {} if declared.overlapping else dict(_signs_of_stacking(shape, declared))
     if signs:
@@ -126,7 +126,7 @@ def misread_rows(shape: Shape, declared: SourceConfig, grace_days: int) -> Itera
         )
 
 
-def _signs_of_stacking(shape: Shape, declared: SourceConfig) -> Iterator[tuple[str, str]]:
+def _signs_of_stacking(shape: RowPatterns, declared: SourceConfig) -> Iterator[tuple[str, str]]:
     """Yields a name and a description for each sign that rows replace each other, surest first."""
     of_all = f"of the {shape.rows:,} paid rows"
     if "end" not in declared.roles and shape.followed:

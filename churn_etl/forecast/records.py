@@ -14,8 +14,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from churn_etl.metrics.description import Shown, described
-from churn_etl.metrics.records import CalendarMonth
+from churn_etl.metrics.description import CalendarMonth, Shown, described
 from churn_etl.metrics.tables import as_money
 
 # How far ahead a backtest looks.

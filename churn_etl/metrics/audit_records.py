@@ -11,13 +11,10 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from churn_etl.metrics.description import Shown, described
+from churn_etl.metrics.description import CalendarMonth, CustomerId, Shown, described
 
 # The lines of the bridge between opening and closing MRR, and whether each adds or subtracts.
 MOVEMENT_SIGNS = {"new": 1, "reactivation": 1, "expansion": 1, "contraction": -1, "churn": -1}
-
-_Month = Annotated[date, Shown(format="month")]
-_Customer = Annotated[str, Shown("Customer id")]
 
 
 @described(
@@ -32,7 +29,7 @@ class ReportedMonth(NamedTuple):
     that was reported.
     """
 
-    month: _Month
+    month: CalendarMonth
     """The month's first day."""
     closed: bool
     """Whether `churn-etl close` has recorded the month."""
@@ -64,8 +61,8 @@ BRIDGE_AMOUNTS = ("mrr_opening", *(f"mrr_{name}" for name in MOVEMENT_SIGNS), "m
     about="Each change of a customer's MRR in the last twelve months, the latest month first.",
 )
 class CustomerMovement(NamedTuple):
-    month: _Month
-    customer: _Customer
+    month: CalendarMonth
+    customer: CustomerId
     name: str | None
     movement: str
     opening: Annotated[Decimal, Shown("Opening MRR")]
@@ -80,8 +77,8 @@ class CustomerMovement(NamedTuple):
     " run's.",
 )
 class Restatement(NamedTuple):
-    month: _Month
-    customer: _Customer
+    month: CalendarMonth
+    customer: CustomerId
     name: str | None
     closed: bool
     was: Annotated[Decimal, Shown("MRR was")]
@@ -95,8 +92,8 @@ class Restatement(NamedTuple):
     about="Where the other system's MRR differs from ours by over a cent.",
 )
 class Difference(NamedTuple):
-    month: _Month
-    customer: _Customer
+    month: CalendarMonth
+    customer: CustomerId
     name: str | None
     likely_cause: str | None
     ours: Decimal

@@ -73,6 +73,11 @@ class Shown:
         return self.customers(row, retention) < self.fewest_customers
 
 
+# Columns that many tables have. A month is given by its first day.
+CalendarMonth = Annotated[date, Shown(format="month")]
+CustomerId = Annotated[str, Shown("Customer id")]
+
+
 @dataclass(frozen=True)
 class TableDescription:
     # The output that holds all of the table's rows, or "" if there is none.

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple
 
 from churn_etl.metrics.audit_records import Audit
-from churn_etl.metrics.description import Shown, described
+from churn_etl.metrics.description import CalendarMonth, CustomerId, Shown, described
 from churn_etl.metrics.renewal_records import RenewalSummary
 from churn_etl.months import add_months
 
@@ -51,8 +51,7 @@ def _decided_trials(row: "TrialMonth", _: "Retention") -> int:
     return row.trials - row.undecided
 
 
-# Columns that several tables have. A month is given by its first day.
-CalendarMonth = Annotated[date, Shown(format="month")]
+# Columns that several tables have.
 _Opening = Annotated[Decimal, Shown("Opening MRR")]
 _New = Annotated[Decimal, Shown("New")]
 _Reactivation = Annotated[Decimal, Shown("Reactivation")]
@@ -335,7 +334,7 @@ class SegmentMonth(NamedTuple):
 
 @described("", sheet="Movers", about="The customers whose MRR or bill changed most last month.")
 class Mover(NamedTuple):
-    customer: Annotated[str, Shown("Customer id")]
+    customer: CustomerId
     opening: Decimal
     closing: Decimal
     movement: str

@@ -9,12 +9,10 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from churn_etl.metrics.description import Shown, described
+from churn_etl.metrics.description import CalendarMonth, CustomerId, Shown, described
 
 #: [report] Renewals, on the page and in the workbook | The next {SOON_DAYS} days
 SOON_DAYS = 90
-
-_Month = Annotated[date, Shown(format="month")]
 
 
 def _decided(row: "RenewalRate", retention: object) -> int:
@@ -29,7 +27,7 @@ def _decided(row: "RenewalRate", retention: object) -> int:
 class RenewalRate(NamedTuple):
     """There is a row for each whole month in which a renewal was due."""
 
-    month: _Month
+    month: CalendarMonth
     """The month's first day."""
     due: int
     """How many renewals were due."""
@@ -58,7 +56,7 @@ class RenewalRate(NamedTuple):
 class CommittedMonth(NamedTuple):
     """There is a row for each of the twelve months after the last whole one."""
 
-    month: _Month
+    month: CalendarMonth
     """The month's first day."""
     mrr_closing: Annotated[Decimal, Shown("Committed MRR")]
     """MRR on the month's last day. No churn or new business is assumed beyond what is on record."""
@@ -66,7 +64,7 @@ class CommittedMonth(NamedTuple):
 
 @described("renewals", sheet="Renewals", about=f"The renewals that are due in {SOON_DAYS} days.")
 class RenewalMonth(NamedTuple):
-    month: _Month
+    month: CalendarMonth
     due: int
     mrr_due: Annotated[Decimal, Shown("MRR due")]
     mrr_signed: Annotated[Decimal, Shown("Already signed")]
@@ -79,7 +77,7 @@ class RenewalMonth(NamedTuple):
     about=f"The largest renewals in {SOON_DAYS} days that are neither signed nor cancelled.",
 )
 class Renewal(NamedTuple):
-    customer: Annotated[str, Shown("Customer id")]
+    customer: CustomerId
     name: str | None
     owner: str | None
     product: str | None

@@ -23,7 +23,7 @@ from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day, month_of
 from churn_etl.outputs.columns import CUSTOMER, MONTH, Column
 from churn_etl.outputs.customers import customer_changes_of, largest_changes
-from churn_etl.outputs.output import SUBSCRIPTIONS, Need, Output, RunContext
+from churn_etl.outputs.output import SUBSCRIPTIONS, Need, Output, RunContext, computed_once
 from churn_etl.outputs.restatements import comparison_of, reported_months
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, count_where, money, select
@@ -48,11 +48,6 @@ class Reconciliation:
 def audit_of(context: RunContext) -> Audit:
     """Returns what the terminal, the page and the workbook show. It is computed on first use."""
     return context.once(_audit, context.history)
-
-
-def reconciliation_of(context: RunContext) -> Reconciliation:
-    """Returns the comparison with [reconcile], which is computed on first use."""
-    return context.once(_reconcile)
 
 
 def _audit(context: RunContext) -> Audit:
@@ -83,7 +78,8 @@ def _recent_movements(context: RunContext) -> list[CustomerMovement]:
     return [CustomerMovement(*row) for row in listed]
 
 
-def _reconcile(context: RunContext) -> Reconciliation:
+@computed_once
+def reconciliation_of(context: RunContext) -> Reconciliation:
     """Returns the customers whose MRR differs, and the totals of each month that is compared."""
     ledger, figures = context.data.ledger, context.data.other_mrr
     assert ledger.subscriptions and figures is not None

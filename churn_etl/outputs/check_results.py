@@ -29,7 +29,7 @@ from churn_etl.config.model import SourceConfig, Sql
 from churn_etl.config.options import Options
 from churn_etl.errors import FindingsError
 from churn_etl.outputs.audit import RECONCILE, audit_of, reconciliation_of
-from churn_etl.outputs.output import RunContext
+from churn_etl.outputs.output import RunContext, computed_once
 from churn_etl.outputs.retention import retention_of
 from churn_etl.outputs.review import review_findings
 from churn_etl.outputs.scores import scores_of
@@ -103,13 +103,14 @@ def for_next_run(
     # The next run compares with the new figures, so it can forget an accepted restatement.
     kept = [known for known in memory.accepted if not (known.check == "restated" and known.period)]
     return {
-        FIGURES: closed_figures(retention_of(context), context.once(_inspect).delivery),
+        FIGURES: closed_figures(retention_of(context), _inspection_of(context).delivery),
         _RULES: _money_rules(context.options),
         _MEMORY: Memory(kept).as_json(),
     }
 
 
-def _inspect(context: RunContext) -> Inspection:
+@computed_once
+def _inspection_of(context: RunContext) -> Inspection:
     """Returns the findings about the input alone, and the summary of it that they came from."""
     memory = Memory.from_json(context.history.manifest.get(_MEMORY))
     return inspect(context.data, memory, as_of_is_default=context.options.as_of_rule is None)
@@ -117,7 +118,7 @@ def _inspect(context: RunContext) -> Inspection:
 
 def _of_delivery(context: RunContext, previous: Manifest) -> list[Anomaly]:
     """Returns the findings about the input, and any change to the figures last published."""
-    findings, delivery = context.once(_inspect)
+    findings, delivery = _inspection_of(context)
     findings = [*findings]
     if RECONCILE.holds(context.options):
         other = reconciliation_of(context)

@@ -16,18 +16,14 @@ from churn_etl.limits import MAX_LISTED_ROWS
 from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day
 from churn_etl.outputs.columns import CUSTOMER, NAME_AND_OWNER_IF_GIVEN, Column
-from churn_etl.outputs.output import CUTOFFS, OWN_TABLES, Output, RunContext
+from churn_etl.outputs.output import CUTOFFS, OWN_TABLES, Output, RunContext, computed_once
 from churn_etl.schema import ID
 from churn_etl.sql import select
 
 
+@computed_once
 def customer_changes_of(context: RunContext) -> DataFrame:
-    """Returns the ledger's customer changes, computed once for all the outputs that read them."""
-    return context.once(_store_customer_changes)
-
-
-def _store_customer_changes(context: RunContext) -> DataFrame:
-    """Returns the customer changes, checkpointed if they are costly to compute."""
+    """Returns the ledger's customer changes, checkpointed if they are costly to compute."""
     ledger = context.data.ledger
     changes = customer_changes(ledger)
     if not ledger.subscriptions:

@@ -21,7 +21,7 @@ from churn_etl.forecast import counting, records, require_library, scheduled
 from churn_etl.forecast.records import Forecast
 from churn_etl.outputs.columns import CUSTOMER, KNOWN_END, NAME_AND_OWNER, RENEWS_ON, Column
 from churn_etl.outputs.customers import customer_changes_of
-from churn_etl.outputs.output import Need, Output, RunContext, described_output
+from churn_etl.outputs.output import Need, Output, RunContext, computed_once, described_output
 from churn_etl.report import formats
 from churn_etl.schema import ID
 from churn_etl.sql import extend, money, select
@@ -44,6 +44,7 @@ def require_forecast_inputs(options: Options) -> None:
     require_library()
 
 
+@computed_once
 def _count(context: RunContext) -> tuple[records.Counts, DataFrame]:
     """Returns the counts to fit the model to, and a row for each customer who is active today."""
     require_library()
@@ -71,7 +72,7 @@ def _fit(context: RunContext) -> tuple[Forecast, list[records.Prospect]]:
     `discount_rate` is the yearly rate by which future revenue is reduced to its present value. It
     comes from churn.toml, so a run without one takes the default.
     """
-    counts, options = context.once(_count)[0], context.options
+    counts, options = _count(context)[0], context.options
     # Imported here, because it needs SciPy, which is optional.
     from churn_etl.forecast.fitting import fit_forecast
 
@@ -97,7 +98,7 @@ def _with_name_and_owner(context: RunContext, rows: DataFrame) -> DataFrame:
 def _customer_outlook(context: RunContext) -> DataFrame:
     """Returns each active customer's expected months, and what their MRR is worth over them."""
     prospects = frame_of(context.session.spark, records.Prospect, _fitted(context)[1])
-    rows = context.once(_count)[1].join(prospects.hint("broadcast"), [*counting.KIND])
+    rows = _count(context)[1].join(prospects.hint("broadcast"), [*counting.KIND])
     columns = {
         "mrr": money("closing"),
         **{name: name for name in ("renews_on", "known_end", "expected_months")},

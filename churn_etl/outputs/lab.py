@@ -14,11 +14,12 @@ from churn_etl.lab.dataset import FiveTableDataset
 from churn_etl.lab.schema import INTERNET_ADD_ONS, SPANS
 from churn_etl.lab.summary import count_columns, summary
 from churn_etl.outputs.columns import CUSTOMER, Column
-from churn_etl.outputs.output import FIVE_TABLES, Output, RunContext
+from churn_etl.outputs.output import FIVE_TABLES, Output, RunContext, computed_once
 
 _MOST_CUBE_FILES = 16
 
 
+@computed_once
 def _shapes(context: RunContext) -> dict[str, DataFrame]:
     """Returns the rows of all five cubes, and of all five rollups, from one stored aggregation."""
     data = cast(FiveTableDataset, context.data)
@@ -32,9 +33,10 @@ def _shapes(context: RunContext) -> dict[str, DataFrame]:
 
 def _for_span(shape: str, span: int, context: RunContext) -> DataFrame:
     """Returns one table: the "cube" or the "rollup" of one span."""
-    return cubes.for_span(context.once(_shapes)[shape], span)
+    return cubes.for_span(_shapes(context)[shape], span)
 
 
+@computed_once
 def _summary(context: RunContext) -> dict[str, Any]:
     """Returns the content of summary.json."""
     data = cast(FiveTableDataset, context.data)
@@ -99,14 +101,14 @@ CUBES = (
 SUMMARY = (
     _file(
         "summary",
-        build=lambda context: json.dumps(context.once(_summary)),
+        build=lambda context: json.dumps(_summary(context)),
         about="`schema`, `ecdfs` (exact quantiles, by nearest rank), `true_percentage`, `encoding`,"
         " `distinct_customers` and `losses_by_month`. The last is JSON inside a string, and sums"
         " leavers' lifetime charges by the month of their last termination.",
     ),
     _file(
         "encodings",
-        build=lambda context: json.dumps(context.once(_summary)["encoding"]),
+        build=lambda context: json.dumps(_summary(context)["encoding"]),
         about="The values of each `categorical` column, and the names of the `numeric` and `unique`"
         " ones.",
     ),

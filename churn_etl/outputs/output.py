@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import wraps
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class EarlierRuns:
     """What the output prefix holds from earlier runs, and from `churn-etl close`."""
 
     # The previous run's.
@@ -46,14 +47,15 @@ class History:
 class RunContext:
     """What all of a run's outputs share: the session, the options and the checked data.
 
-    Outputs are built in parallel threads, and share intermediate results through `once`.
+    Outputs are built in parallel threads, and share intermediate results through `once`,
+    usually by way of the decorator `computed_once`.
     """
 
     session: Session
     progress: Progress
     options: Options
     data: Dataset
-    history: History = field(default_factory=History)
+    history: EarlierRuns = field(default_factory=EarlierRuns)
     _results: dict[Hashable, Any] = field(default_factory=dict)
     # A lock for each result, and one that protects the dictionary of locks.
     _locks: dict[Hashable, Lock] = field(default_factory=lambda: defaultdict(Lock))
@@ -88,9 +90,21 @@ class RunContext:
         """Frees the DataFrames that the run cached."""
         self.data.cache.release()
 
+    def restore_shuffle_size(self) -> None:
+        """Sizes shuffles for the inputs again. Reading any other table sizes them for that one."""
+        self.session.size_shuffles(sum(source.size for source in self.data.sources.values()))
+
     def files_by_size(self) -> int:
         """Returns how many files a large table should have: enough to write it in parallel."""
         return math.ceil(self.data.totals.customers / _CUSTOMERS_PER_FILE)
+
+
+def computed_once(compute: Callable[[RunContext], _Result]) -> Callable[[RunContext], _Result]:
+    """Decorates a function of the context, so that a run computes it once and shares the result.
+
+    For a result that depends on an option which the API can change, call `RunContext.once`.
+    """
+    return wraps(compute)(lambda context: context.once(compute))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from churn_etl.ledger.holdings import holdings, line_sums
 from churn_etl.metrics import currencies, products
 from churn_etl.metrics.records import CurrencyMonth, DriverMonth, ProductMonth
 from churn_etl.outputs.customers import customer_changes_of
-from churn_etl.outputs.output import Need, RunContext, described_output
+from churn_etl.outputs.output import Need, RunContext, computed_once, described_output
 
 
 def _has_role(options: Options, role: str) -> bool:
@@ -25,25 +25,24 @@ _EXCHANGE_RATES = Need(
 )
 
 
-def _store_line_sums(context: RunContext) -> DataFrame:
+@computed_once
+def _stored_line_sums(context: RunContext) -> DataFrame:
     keys = ["product", *["currency"] * _EXCHANGE_RATES.holds(context.options)]
     sums = line_sums(context.data.ledger, customer_changes_of(context), keys)
     return context.data.cache.checkpoint(sums, read_side_by_side=True)
 
 
 def _holdings(context: RunContext, key: str) -> DataFrame:
-    return holdings(context.once(_store_line_sums), key)
+    return holdings(_stored_line_sums(context), key)
 
 
-def _store_drivers(context: RunContext) -> DataFrame:
-    rows = products.drivers(_holdings(context, "product"))
-    return context.data.cache.checkpoint(rows, read_side_by_side=True)
-
-
+@computed_once
 def drivers_of(context: RunContext) -> DataFrame | None:
     """Returns each customer's drivers by month, or None without `product` and `quantity`."""
-    has_drivers = any(_has_role(context.options, role) for role in ("product", "quantity"))
-    return context.once(_store_drivers) if has_drivers else None
+    if not any(_has_role(context.options, role) for role in ("product", "quantity")):
+        return None
+    rows = products.drivers(_holdings(context, "product"))
+    return context.data.cache.checkpoint(rows, read_side_by_side=True)
 
 
 def driver_months(context: RunContext) -> list[DriverMonth]:
@@ -54,25 +53,23 @@ def driver_months(context: RunContext) -> list[DriverMonth]:
     )
 
 
-def _measure_products(context: RunContext) -> list[ProductMonth]:
+@computed_once
+def product_months_of(context: RunContext) -> list[ProductMonth]:
+    """Returns the rows of `product_mrr`, or none without the role `product`."""
+    if not _PRODUCTS.holds(context.options):
+        return []
     months = context.data.ledger.months
     sums = products.product_sums(_holdings(context, "product"), months).collect()
     return [*products.product_months(sums, months)]
 
 
-def product_months_of(context: RunContext) -> list[ProductMonth]:
-    """Returns the rows of `product_mrr`, or none without the role `product`."""
-    return context.once(_measure_products) if _PRODUCTS.holds(context.options) else []
-
-
-def _measure_currencies(context: RunContext) -> list[CurrencyMonth]:
-    steps = currencies.currency_steps(_holdings(context, "currency")).collect()
-    return [*currencies.currency_months(steps, context.data.ledger)]
-
-
+@computed_once
 def currency_months_of(context: RunContext) -> list[CurrencyMonth]:
     """Returns the rows of `currency_mrr`, or none without [exchange_rates]."""
-    return context.once(_measure_currencies) if _EXCHANGE_RATES.holds(context.options) else []
+    if not _EXCHANGE_RATES.holds(context.options):
+        return []
+    steps = currencies.currency_steps(_holdings(context, "currency")).collect()
+    return [*currencies.currency_months(steps, context.data.ledger)]
 
 
 PRODUCT_MRR = described_output(ProductMonth, "retention", product_months_of, _PRODUCTS)

@@ -15,7 +15,13 @@ from churn_etl.metrics.renewal_records import CommittedMonth, Renewal, RenewalRa
 from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day
 from churn_etl.outputs.columns import CUSTOMER, NAME_AND_OWNER, Column
-from churn_etl.outputs.output import SUBSCRIPTIONS, Output, RunContext, described_output
+from churn_etl.outputs.output import (
+    SUBSCRIPTIONS,
+    Output,
+    RunContext,
+    computed_once,
+    described_output,
+)
 from churn_etl.outputs.retention import retention_of
 from churn_etl.outputs.scores import without_holdout
 from churn_etl.schema import ID
@@ -25,7 +31,8 @@ from churn_etl.sql import money, select
 _MOST_LISTED = 100
 
 
-def _store_renewals(context: RunContext) -> DataFrame:
+@computed_once
+def _stored_renewals(context: RunContext) -> DataFrame:
     cache = context.data.cache
     return cache.checkpoint(renewals.renewals(context.data.ledger, cache), read_side_by_side=True)
 
@@ -33,25 +40,23 @@ def _store_renewals(context: RunContext) -> DataFrame:
 def _renewals(context: RunContext) -> DataFrame:
     columns = {"mrr_due": money("due"), "mrr_renewed": money("renewed"), "outcome": "outcome"}
     kept = [ID, "product", "due_on", "name", "owner"]
-    return select(context.once(_store_renewals), columns, keep=kept)
+    return select(_stored_renewals(context), columns, keep=kept)
 
 
+@computed_once
 def _totals(context: RunContext) -> list[renewals.OutcomeTotal]:
-    return renewals.outcome_totals(context.once(_store_renewals), context.data.ledger.as_of)
+    return renewals.outcome_totals(_stored_renewals(context), context.data.ledger.as_of)
 
 
 def _renewal_rates(context: RunContext) -> list[RenewalRate]:
-    return renewals.renewal_rates(context.once(_totals), context.data.ledger)
+    return renewals.renewal_rates(_totals(context), context.data.ledger)
 
 
-def _commit(context: RunContext) -> list[CommittedMonth]:
+@computed_once
+def committed_months(context: RunContext) -> list[CommittedMonth]:
+    """Returns the rows of `committed_mrr`."""
     closes = committed_cents(context.data.ledger).items()
     return [CommittedMonth(first_day(month), as_money(cents)) for month, cents in closes]
-
-
-def committed_months(context: RunContext) -> list[CommittedMonth]:
-    """Returns the rows of `committed_mrr`, which are computed on first use."""
-    return context.once(_commit)
 
 
 def retention_with_renewals(context: RunContext) -> Retention:
@@ -62,7 +67,7 @@ def retention_with_renewals(context: RunContext) -> Retention:
 
 def _summary(context: RunContext) -> RenewalSummary:
     ledger = context.data.ledger
-    totals, year = context.once(_totals), range(ledger.months.stop - 12, ledger.months.stop)
+    totals, year = _totals(context), range(ledger.months.stop - 12, ledger.months.stop)
     last_year = renewals.renewal_rate(year.start, [t for t in totals if t.month in year])
     soon, customers_due, largest = renewals.months_due_soon(totals), 0, []
     if soon:

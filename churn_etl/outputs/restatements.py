@@ -1,16 +1,18 @@
 """The outputs `restatements` and `reported_mrr`: today's MRR against what was reported before.
 
 A closed month is compared with what `churn-etl close` recorded, and an open one with the previous
-run. The check `restated`, the terminal, the page and the workbook all read this one comparison.
+run. The terminal, the page and the workbook all read this one comparison, and the check `restated`
+takes from it the customers whom its message names. The queries are in
+`audit/restated_customers.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from pyspark.sql import DataFrame
 
-from churn_etl.anomalies.restated_figures import FIGURES, moved_months, read_figures
+from churn_etl.anomalies.restated_figures import FIGURES, Months, read_figures
 from churn_etl.audit import restated_customers
 from churn_etl.audit.closed_records import Closed
 from churn_etl.audit.published_results import DEFUSED, PublishedTable, Results
@@ -20,11 +22,18 @@ from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
 from churn_etl.ledger.days import month_start
 from churn_etl.metrics.audit_records import MovedMonth, ReportedMonth, Restatement
+from churn_etl.metrics.records import Retention
 from churn_etl.metrics.tables import as_money
-from churn_etl.months import first_day, latest_cutoff
+from churn_etl.months import first_day, latest_cutoff, month_of
 from churn_etl.outputs.columns import CUSTOMER, MONTH, Column
 from churn_etl.outputs.customers import customer_changes_of, largest_changes
-from churn_etl.outputs.output import SUBSCRIPTIONS, History, Output, RunContext, described_output
+from churn_etl.outputs.output import (
+    SUBSCRIPTIONS,
+    EarlierRuns,
+    Output,
+    RunContext,
+    described_output,
+)
 from churn_etl.outputs.retention import retention_of
 from churn_etl.schema import ID, Content, Table
 from churn_etl.sources.column_names import ColumnFinder
@@ -54,7 +63,7 @@ def with_history(context: RunContext, results: Results, closed: Closed) -> RunCo
 
     Call it before any outputs are built, because opening a table changes the session's settings.
     """
-    history = History(results.manifest, closed)
+    history = EarlierRuns(results.manifest, closed)
     if not (context.options.needs_ledger and SUBSCRIPTIONS.holds(context.options)):
         return replace(context, history=history)
     movements, totals = results.table("mrr_movements"), results.table("monthly_mrr")
@@ -76,7 +85,7 @@ def with_history(context: RunContext, results: Results, closed: Closed) -> RunCo
         )
     except Exception as error:
         history = replace(history, warning=_not_compared(error))
-    context.session.size_shuffles(sum(source.size for source in context.data.sources.values()))
+    context.restore_shuffle_size()
     return replace(context, history=history)
 
 
@@ -121,7 +130,7 @@ def _compare_what_can_be_read(context: RunContext) -> Comparison:
         return _compare(context, replace(history, steps=None, warning=_not_compared(error)))
 
 
-def _compare(context: RunContext, history: History) -> Comparison:
+def _compare(context: RunContext, history: EarlierRuns) -> Comparison:
     """Returns the customers and the months that changed. A first run needs no query for that."""
     closed, whole = history.closed, context.data.ledger.months
     unknown = [month for month in closed.numbers if first_day(month) in closed.totals_only]
@@ -146,18 +155,46 @@ def _compare(context: RunContext, history: History) -> Comparison:
     previous = read_figures(history.manifest.get(FIGURES)) or {}
     if not (changes or previous or closed.months):
         return Comparison(rows, warning=history.warning)
-    moved = moved_months(
-        previous,
-        closed.months,
-        retention_of(context),
-        changes,
-        has_customers=lambda month: month in months and month not in unknown,
-    )
+    by_customer = {*months} - {*unknown}
+    moved = _moved_months(previous, closed, retention_of(context), changes, by_customer)
     return Comparison(rows, moved, largest, history.warning)
 
 
+def _moved_months(
+    previous: Months,
+    closed: Closed,
+    retention: Retention,
+    changes: Mapping[int, tuple[int, Decimal]],
+    by_customer: Collection[int],
+) -> list[MovedMonth]:
+    """Returns the months whose MRR differs from what was closed or, if open, from `previous`.
+
+    The months in `by_customer` were compared customer by customer, and `changes` has how many
+    changed in each, and by how much in all. Any other month is compared by its total.
+    """
+    now = {month_of(row.month): row.mrr_closing for row in retention.mrr or ()}
+    totals = {month_of(row.month): row.mrr_closing for row in closed.months} | {
+        month: Decimal(f"{figures['mrr_closing']:.2f}")
+        for month, figures in previous.items()
+        if month >= closed.first_open and "mrr_closing" in figures
+    }
+    if not (known := [*totals, *changes]):
+        return []
+    moved = []
+    for month in range(min([*known, *now]), min(max(known) + 1, latest_cutoff(retention.as_of))):
+        # A month before the first of either history had no MRR.
+        closing, customers, was = now.get(month, Decimal(0)), None, totals.get(month, Decimal(0))
+        if month in by_customer:
+            customers, change = changes.get(month, (0, Decimal(0)))
+            was = closing - change
+        if customers or was != closing:
+            is_closed = month < closed.first_open
+            moved.append(MovedMonth(first_day(month), is_closed, was, closing, customers))
+    return moved
+
+
 def _restated_rows(
-    context: RunContext, history: History, months: range, unknown: Sequence[int]
+    context: RunContext, history: EarlierRuns, months: range, unknown: Sequence[int]
 ) -> DataFrame | None:
     """Returns the rows of the comparison in those months, or None if there are none."""
     session, cache, closed_steps = context.session, context.data.cache, None

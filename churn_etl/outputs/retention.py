@@ -31,12 +31,20 @@ from churn_etl.metrics.records import (
 from churn_etl.outputs import products
 from churn_etl.outputs.columns import CUSTOMER, MONTH, NAME_AND_OWNER_IF_GIVEN, Column
 from churn_etl.outputs.customers import customer_changes_of
-from churn_etl.outputs.output import CHARGES, SUBSCRIPTIONS, Output, RunContext, described_output
+from churn_etl.outputs.output import (
+    CHARGES,
+    SUBSCRIPTIONS,
+    Output,
+    RunContext,
+    computed_once,
+    described_output,
+)
 from churn_etl.schema import ID
 from churn_etl.sql import money, select
 
 
-def _measure_retention(context: RunContext) -> Retention:
+@computed_once
+def retention_of(context: RunContext) -> Retention:
     """Runs the retention queries in parallel, and returns the tables that they add up to."""
 
     def collect(queries: Mapping[str, DataFrame]) -> dict[str, list[Row]]:
@@ -56,11 +64,6 @@ def _measure_retention(context: RunContext) -> Retention:
         drivers=products.driver_months(context),
         currencies=products.currency_months_of(context),
     )
-
-
-def retention_of(context: RunContext) -> Retention:
-    """Returns the run's retention tables, which are computed on first use."""
-    return context.once(_measure_retention)
 
 
 def _drop_revenue_without_bills(context: RunContext, table: DataFrame) -> DataFrame:

@@ -53,8 +53,7 @@ def read_review(context: RunContext) -> tuple[Review, list[Finding]]:
         raise ChurnError(f"{shown(card_path)} is missing or damaged.\n{_REMEDY}") from None
     kind = path.rpartition(".")[2]
     scores = read_table(Request(session, ColumnFinder(EARLIER_SCORES), Spelling()), path, kind)
-    # Reading the scores set the shuffle partitions for that small table. Restore the run's own.
-    session.size_shuffles(sum(source.size for source in context.data.sources.values()))
+    context.restore_shuffle_size()
     if kind == "csv":
         # In CSV, ids that look like spreadsheet formulas were escaped. Escape ours to match.
         ledger = replace(ledger, customers=ledger.customers.withColumn(ID, defused(F.col(ID))))

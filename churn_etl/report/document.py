@@ -11,10 +11,10 @@ from churn_etl.metrics.description import FEWEST_CUSTOMERS
 from churn_etl.metrics.records import CUSTOMER_COLUMNS, Retention, RunFacts
 from churn_etl.report import charts, formats
 from churn_etl.report.experiment import detectable_effect_lines, review_lines
+from churn_etl.report.mrr_years import main_value_note, product_years, segment_years
 from churn_etl.report.notices import notices
 from churn_etl.report.overview import Overview, kinds_of_leaving
-from churn_etl.report.products import main_value_note, product_years
-from churn_etl.report.segments import compare_segments, segment_years
+from churn_etl.report.segments import compare_segments
 from churn_etl.report.small_ratios import cohorts_have_shares, for_readers
 from churn_etl.report.survival import survival_charts
 from churn_etl.scoring.records import Review, ScoreSummary

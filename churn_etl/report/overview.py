@@ -15,6 +15,7 @@ from churn_etl.metrics.records import (
     Month,
     Mover,
     MrrMonth,
+    ProductMonth,
     Reason,
     Retention,
     SegmentMonth,
@@ -37,7 +38,7 @@ _UNUSUAL_BILL_RATIO = 3
 class MonthSpan:
     """Consecutive months of one table, for adding up. It may be empty."""
 
-    months: Sequence[Month | MrrMonth | SegmentMonth | TrialMonth]
+    months: Sequence[Month | MrrMonth | ProductMonth | SegmentMonth | TrialMonth]
 
     @property
     def name(self) -> str:

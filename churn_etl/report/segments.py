@@ -10,14 +10,11 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from statistics import NormalDist
 
 from churn_etl.metrics.estimates import wilson_interval
-from churn_etl.metrics.records import Segment, SegmentMonth
+from churn_etl.metrics.records import Segment
 from churn_etl.report import formats
-from churn_etl.report.overview import MonthSpan
 
 #: [report] Who leaves | {MOST_ATTRIBUTES} attributes, of {MOST_VALUES} values. Up to
 #: {WORST_SEGMENTS} segments are marked as standing out
@@ -71,67 +68,6 @@ class SegmentComparison:
             if attributes.setdefault((s.departures, s.months_at_risk), s.attribute) == s.attribute
         ]
         return distinct[:WORST_SEGMENTS]
-
-
-@dataclass(frozen=True)
-class SegmentYear:
-    """One segment's monthly recurring revenue (MRR) over the last year."""
-
-    name: str
-    # The year's months, and the segment's rows of segments month in which it has one.
-    months: Sequence[date]
-    rows: Mapping[date, SegmentMonth]
-
-    @property
-    def year(self) -> MonthSpan:
-        """Returns the segment's rows within the year, for adding up."""
-        return MonthSpan([self.rows[month] for month in self.months if month in self.rows])
-
-    @property
-    def opening(self) -> Decimal:
-        """Returns the segment's MRR at the start of the year."""
-        first = self.rows.get(self.months[0])
-        return first.mrr_opening if first else Decimal(0)
-
-    @property
-    def closings(self) -> list[Decimal]:
-        """Returns the segment's MRR at the end of each month, with 0 where it has no row."""
-        return [self.rows[m].mrr_closing if m in self.rows else Decimal(0) for m in self.months]
-
-    @property
-    def customers(self) -> int:
-        """Returns the segment's customers at the end of the year."""
-        last = self.rows.get(self.months[-1])
-        return last.customers_closing if last else 0
-
-    @property
-    def retention(self) -> tuple[float | None, float | None]:
-        """Returns the net and the gross retention of MRR over the year, where they are known."""
-        last = self.rows.get(self.months[-1])
-        return (last.net_mrr_retention_12m, last.gross_mrr_retention_12m) if last else (None, None)
-
-
-def segment_years(
-    rows: Sequence[SegmentMonth], year: MonthSpan, order: Sequence[str]
-) -> dict[str, list[SegmentYear]]:
-    """Returns each attribute's segments that had MRR in `year`, the largest first.
-
-    The attributes in `order` come first. An attribute with only one such segment is left out.
-    """
-    months = [month.month for month in year.months]
-    found: dict[str, dict[str, dict[date, SegmentMonth]]] = {name: {} for name in order}
-    for row in rows if months else ():
-        found.setdefault(row.attribute, {}).setdefault(row.value, {})[row.month] = row
-    years = {}
-    for attribute, values in found.items():
-        segments = (
-            SegmentYear(formats.value_name(value, values), months, by_month)
-            for value, by_month in values.items()
-        )
-        paying = [segment for segment in segments if segment.opening or any(segment.closings)]
-        if len(paying) > 1:
-            years[attribute] = sorted(paying, key=lambda segment: -segment.closings[-1])
-    return years
 
 
 def compare_segments(segments: Sequence[Segment], overall_rate: float | None) -> SegmentComparison:

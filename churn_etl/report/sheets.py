@@ -60,10 +60,9 @@ from churn_etl.metrics.renewal_records import (
 )
 from churn_etl.report import formats
 from churn_etl.report.experiment import review_lines
+from churn_etl.report.mrr_years import main_value_note, segment_years
 from churn_etl.report.notices import notices
 from churn_etl.report.overview import Overview, kinds_of_leaving
-from churn_etl.report.products import main_value_note
-from churn_etl.report.segments import segment_years
 from churn_etl.report.small_ratios import cohorts_have_shares, for_readers
 from churn_etl.report.survival import MILESTONES, SurvivalCurve
 from churn_etl.scoring.records import OwnerTotals, Review, ScoredCustomer, ScoreSummary

@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from churn_etl.metrics.description import Shown, described
+from churn_etl.metrics.description import CustomerId, Shown, described
 from churn_etl.months import add_months
 
 # The values of the `group` column of churn_scores.
@@ -70,7 +70,7 @@ class ScoredCustomer(NamedTuple):
     """A customer in the report's list. Its text is the user's own, so it needs escaping."""
 
     rank: int
-    customer: Annotated[str, Shown("Customer id")]
+    customer: CustomerId
     probability: Annotated[float, Shown("Risk", "share")]
     monthly_revenue: Decimal
     revenue_at_risk: Annotated[Decimal, Shown("At risk")]

@@ -82,7 +82,7 @@ _MOST_CHARACTERS = 200_000
 _NULL = Value("NULL", VOID)
 
 
-class Column(NamedTuple):
+class SqlColumn(NamedTuple):
     """A column that the user's SQL can name, with Sail's SQL for it."""
 
     # The name or alias of its table, in lower case, or "" if it has none.
@@ -98,7 +98,7 @@ class Column(NamedTuple):
 class Scope:
     """What the names in an expression can mean."""
 
-    columns: Sequence[Column]
+    columns: Sequence[SqlColumn]
     # Where to look for a name that `columns` lacks.
     outer: "Scope | None" = None
     # The columns within an aggregate's brackets, if they differ, as they do in HAVING.

@@ -21,8 +21,8 @@ from sqlglot import exp
 from churn_etl.engine.sail_sql import functions
 from churn_etl.engine.sail_sql.casts import as_key, cast, common_type
 from churn_etl.engine.sail_sql.expressions import (
-    Column,
     Scope,
+    SqlColumn,
     compare,
     condition,
     function_name,
@@ -92,12 +92,14 @@ def _behind_fence(relation: Relation, positions: Collection[int]) -> Relation:
     return relation._replace(sql=f"SELECT {items} FROM ({relation.sql}) AS fenced")
 
 
-def _stored_columns(schema: T.StructType) -> list[Column]:
+def _stored_columns(schema: T.StructType) -> list[SqlColumn]:
     """Returns the columns of an input table, under their own names."""
-    return [Column("", each.name, stored(backticked(each.name), each.dataType)) for each in schema]
+    return [
+        SqlColumn("", each.name, stored(backticked(each.name), each.dataType)) for each in schema
+    ]
 
 
-def _selecting(columns: Sequence[Column], clauses: str, *, distinct: bool = False) -> Relation:
+def _selecting(columns: Sequence[SqlColumn], clauses: str, *, distinct: bool = False) -> Relation:
     """Returns a SELECT of these columns as c0, c1 and so on. `clauses` is the SQL from FROM on."""
     items = ", ".join(f"{column.value.sql} AS c{at}" for at, column in enumerate(columns))
     return Relation(
@@ -139,11 +141,11 @@ class _Translator:
             operator, [*map(translator.query, (node.this, node.expression))]
         )
 
-    def _aliased(self, relation: Relation, name: str = "") -> tuple[str, list[Column]]:
+    def _aliased(self, relation: Relation, name: str = "") -> tuple[str, list[SqlColumn]]:
         """Returns SQL for a relation within FROM, and its columns."""
         alias = f"t{next(self.aliases)}"
         columns = [
-            Column(name.lower(), column, Value(f"{alias}.c{at}", spark_type))
+            SqlColumn(name.lower(), column, Value(f"{alias}.c{at}", spark_type))
             for at, (column, spark_type) in enumerate(zip(*relation[1:], strict=True))
         ]
         return f"({relation.sql}) AS {alias}", columns
@@ -159,10 +161,10 @@ class _Translator:
         for source, columns in sides:
             values = [cast(column.value, to) for column, to in zip(columns, types, strict=True)]
             values = values if operator == "UNION ALL" else [*map(as_key, values)]
-            queries.append(_selecting([Column("", "", v) for v in values], f"FROM {source}").sql)
+            queries.append(_selecting([SqlColumn("", "", v) for v in values], f"FROM {source}").sql)
         return Relation(f" {operator} ".join(queries), relations[0].names, types)
 
-    def _source(self, node: exp.Expr, fenced: bool) -> tuple[str, list[Column]]:
+    def _source(self, node: exp.Expr, fenced: bool) -> tuple[str, list[SqlColumn]]:
         """Returns the SQL and the columns of one item of FROM: a table, VALUES or a subquery."""
         if isinstance(node, exp.Table):
             if not isinstance(node.this, exp.Identifier) or node.name.lower() not in self.tables:
@@ -175,14 +177,14 @@ class _Translator:
             # Called only to refuse a column of VALUES that mixes text with other types.
             for cells in zip(*rows, strict=False):
                 common_type(cells, promotes_to_text=False)
-            named = [[Column("", f"col{at}", v) for at, v in enumerate(row, 1)] for row in rows]
+            named = [[SqlColumn("", f"col{at}", v) for at, v in enumerate(row, 1)] for row in rows]
             relation = self._combined("UNION ALL", [_selecting(row, "") for row in named])
         else:
             relation = self.query(node)
         relation = _behind_fence(relation, range(len(relation.names)) if fenced else ())
         return self._aliased(_renamed(relation, node), node.alias_or_name)
 
-    def _from(self, node: exp.Expr, fenced: bool) -> tuple[str, list[Column]]:
+    def _from(self, node: exp.Expr, fenced: bool) -> tuple[str, list[SqlColumn]]:
         """Returns the FROM clause of a SELECT, with its joins, and the columns that it gives."""
         if not node.args.get("from_"):
             return "", []
@@ -209,15 +211,15 @@ class _Translator:
         return sql, columns
 
     def _exploded(
-        self, clauses: str, columns: Sequence[Column], call: exp.Expr, table: str, name: str
-    ) -> tuple[str, list[Column]]:
+        self, clauses: str, columns: Sequence[SqlColumn], call: exp.Expr, table: str, name: str
+    ) -> tuple[str, list[SqlColumn]]:
         """Returns a FROM clause with a row for each item of an array, and its columns."""
         arrays = [translate(each, Scope(columns)) for each in call.expressions]
         array_type = arrays[0].type if len(arrays) == 1 else None
         if function_name(call) != "explode" or not isinstance(array_type, T.ArrayType):
             raise unknown(call)
         item = Value(f"explode({arrays[0].sql})", array_type.elementType)
-        widened = [*columns, Column(table.lower(), name, item)]
+        widened = [*columns, SqlColumn(table.lower(), name, item)]
         source, found = self._aliased(_selecting(widened, clauses))
         values = (stored(*column.value[:2]) for column in found)
         return f"FROM {source}", [c._replace(value=v) for c, v in zip(widened, values, strict=True)]
@@ -249,7 +251,7 @@ class _Translator:
 
     def _select_list(
         self, node: exp.Expr, clauses: str, scope: Scope
-    ) -> tuple[str, Scope, list[tuple[Column, exp.Expr]]]:
+    ) -> tuple[str, Scope, list[tuple[SqlColumn, exp.Expr]]]:
         """Returns the columns of a SELECT, each with the item that gives it.
 
         An `explode` among the items changes FROM and the scope, so these are returned first.
@@ -308,8 +310,8 @@ def _renamed(relation: Relation, node: exp.Expr) -> Relation:
 
 
 def _using(
-    names: Sequence[str], kind: str, left: Sequence[Column], right: Sequence[Column]
-) -> tuple[str, list[Column]]:
+    names: Sequence[str], kind: str, left: Sequence[SqlColumn], right: Sequence[SqlColumn]
+) -> tuple[str, list[SqlColumn]]:
     """Returns the condition of a join with USING, and its columns, of which the keys come first."""
     conditions, keys = [], []
     for name in names:
@@ -319,7 +321,7 @@ def _using(
             c.name for c in (right if kind == "RIGHT" else left) if c.name.lower() == name.lower()
         )
         key = functions.call("coalesce", [one, other]) if kind == "FULL" else one
-        keys.append(Column("", spelled, other if kind == "RIGHT" else key))
+        keys.append(SqlColumn("", spelled, other if kind == "RIGHT" else key))
     joined = {name.lower() for name in names}
     others = (
         c._replace(is_hidden=c.is_hidden or c.name.lower() in joined) for c in (*left, *right)
@@ -327,7 +329,7 @@ def _using(
     return " AND ".join(conditions), [*keys, *others]
 
 
-def _outputs(item: exp.Expr, scope: Scope) -> list[Column]:
+def _outputs(item: exp.Expr, scope: Scope) -> list[SqlColumn]:
     """Returns the columns that one item of a SELECT gives."""
     star = item.this if isinstance(item, exp.Column) else item
     if isinstance(star, exp.Star):
@@ -338,16 +340,16 @@ def _outputs(item: exp.Expr, scope: Scope) -> list[Column]:
         left_out = [translate(name, scope) for name in star.args.get("except_") or ()]
         if not all(value in [column.value for column in columns] for value in left_out):
             raise unknown(item)
-        return [Column("", c.name, c.value) for c in columns if c.value not in left_out]
+        return [SqlColumn("", c.name, c.value) for c in columns if c.value not in left_out]
     named = item
     # Spark names a column in brackets or in a cast after that column.
     while isinstance(named, exp.Paren | exp.Cast):
         named = named.this
     name = item.alias or (named.name if isinstance(named, exp.Column) else "")
-    return [Column("", name, translate(item.unalias(), scope)._replace(literal=None))]
+    return [SqlColumn("", name, translate(item.unalias(), scope)._replace(literal=None))]
 
 
-def _by_position(node: exp.Expr, results: Sequence[Column]) -> Value | None:
+def _by_position(node: exp.Expr, results: Sequence[SqlColumn]) -> Value | None:
     """Returns the column that `GROUP BY 2` or `ORDER BY 2` means, or None if it is no number."""
     if not node.is_int:
         return None
@@ -356,7 +358,7 @@ def _by_position(node: exp.Expr, results: Sequence[Column]) -> Value | None:
     return results[int(node.to_py()) - 1].value
 
 
-def _grouping(node: exp.Expr, scope: Scope, outputs: Sequence[tuple[Column, exp.Expr]]) -> str:
+def _grouping(node: exp.Expr, scope: Scope, outputs: Sequence[tuple[SqlColumn, exp.Expr]]) -> str:
     """Returns GROUP BY and HAVING, which may also name the columns of the result."""
     results, keys, sql = [column for column, _ in outputs], [], ""
     if group := node.args.get("group"):
@@ -381,7 +383,7 @@ def _not_a_position(key: Value) -> str:
 
 
 def _first_rows(
-    order: exp.Expr | None, limit: exp.Expr, scope: Scope, results: Sequence[Column]
+    order: exp.Expr | None, limit: exp.Expr, scope: Scope, results: Sequence[SqlColumn]
 ) -> str:
     """Returns the SQL of ORDER BY and LIMIT. A LIMIT without an ORDER BY is left to Spark.
 
