@@ -34,8 +34,8 @@ from churn_etl.outputs.page import page_contents
 from churn_etl.outputs.products import currency_months_of
 from churn_etl.outputs.restatements import with_history
 from churn_etl.outputs.review import review_of
+from churn_etl.outputs.run_metadata import timing_lines, timing_report
 from churn_etl.outputs.scores import saved_model, scores_of
-from churn_etl.outputs.timing import timing_lines, timing_report
 from churn_etl.preparation import STAGES, configure, prepare
 from churn_etl.publishing.existing import Destination
 from churn_etl.publishing.publication import Publication

@@ -7,6 +7,7 @@ argument here is SQL, such as a column's name, unless it is typed `Literal` or i
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from functools import reduce
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -140,6 +141,12 @@ def select(frame: DataFrame, columns: Mapping[str, str], *, keep: Iterable[str] 
 def extend(frame: DataFrame, columns: Mapping[str, str]) -> DataFrame:
     """Returns the frame with more columns. `columns` maps each new name to its SQL."""
     return select(frame, columns, keep=["*"])
+
+
+def union_all(frames: Iterable[DataFrame]) -> DataFrame:
+    """Returns the rows of all the frames, matching their columns by position."""
+    # In PySpark 3.5, `DataFrame.union` is the JVM's method, and fails on Spark Connect's frames.
+    return reduce(lambda rows, more: rows.union(more), frames)
 
 
 def numbers_from_one(spark: SparkSession, count: int, partitions: int = 1) -> DataFrame:

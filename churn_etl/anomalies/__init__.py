@@ -7,15 +7,15 @@ counts the rows by day (`summary_queries`) and hands those counts to each check.
 docs/reference/thresholds.md states each rule.
 """
 
-from churn_etl.anomalies.accepted_findings import Memory
+from churn_etl.anomalies.accepted_findings import AcceptedFindings
 from churn_etl.anomalies.findings import Anomaly, is_accepted
 from churn_etl.anomalies.restated_figures import closed_figures, read_figures, restatements
 from churn_etl.anomalies.run_checks import Inspection, inspect
 
 __all__ = [
+    "AcceptedFindings",
     "Anomaly",
     "Inspection",
-    "Memory",
     "closed_figures",
     "inspect",
     "is_accepted",

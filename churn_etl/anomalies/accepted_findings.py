@@ -21,13 +21,13 @@ _SILENCES = {"gap", "stale"}
 
 
 @dataclass(frozen=True)
-class Memory:
+class AcceptedFindings:
     """The findings that earlier runs accepted."""
 
     accepted: Sequence[Anomaly] = ()
 
     @classmethod
-    def from_json(cls, entries: object) -> "Memory":
+    def from_json(cls, entries: object) -> "AcceptedFindings":
         """Returns the memory that `as_json` stored. An unreadable entry is skipped."""
         accepted = []
         for entry in entries if isinstance(entries, list) else ():
@@ -48,13 +48,15 @@ class Memory:
         same = (k for k in self.accepted if _is_same(finding, k) or _is_same_routine(finding, k))
         return next(same, None)
 
-    def after(self, accepted_tonight: Sequence[Anomaly]) -> "Memory":
+    def after(self, accepted_tonight: Sequence[Anomaly]) -> "AcceptedFindings":
         """Returns the memory to store after a run that accepted these findings.
 
         Known findings are kept, with the ongoing ones brought up to date, and new ones are added.
         """
         known = [_followed(finding, accepted_tonight) for finding in self.accepted]
-        return Memory([*known, *(new for new in accepted_tonight if not self.covers(new))])
+        return AcceptedFindings(
+            [*known, *(new for new in accepted_tonight if not self.covers(new))]
+        )
 
 
 def _is_same(finding: Anomaly, known: Anomaly) -> bool:

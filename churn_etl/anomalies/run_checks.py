@@ -10,7 +10,7 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from churn_etl.anomalies.accepted_findings import Memory
+from churn_etl.anomalies.accepted_findings import AcceptedFindings
 from churn_etl.anomalies.amount_scale import scale
 from churn_etl.anomalies.billed_against_mrr import reconcile
 from churn_etl.anomalies.delivery_summary import Delivery, Kind, Log
@@ -35,7 +35,7 @@ class Inspection(NamedTuple):
     delivery: Delivery
 
 
-def inspect(data: Dataset, memory: Memory, *, as_of_is_default: bool) -> Inspection:
+def inspect(data: Dataset, memory: AcceptedFindings, *, as_of_is_default: bool) -> Inspection:
     """Returns the findings of every check that needs no figures from an earlier run.
 
     Large tables are first checked on a sample of customers. That is enough if the sample shows

@@ -5,7 +5,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -13,7 +12,7 @@ from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.days import at_each
 from churn_etl.months import month_end, month_of
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, literal, month_number, repeat, select
+from churn_etl.sql import aggregate, extend, literal, month_number, repeat, select, union_all
 
 # In percent: the usual rates of VAT, GST and sales tax, and the usual discounts.
 _TAX_RATES = (
@@ -67,9 +66,7 @@ def differences(
     sums = {name: f"sum({name})" for name in _FIGURES}
     sums |= {name: f"coalesce(sum({name}), 0L)" for name in _FIGURES if name.startswith("theirs")}
     sums["ours"] = "coalesce(sum(ours), 0L)"
-    rows = aggregate(
-        reduce(DataFrame.union, parts).where(f"month IN {compared}"), [ID, "month"], sums
-    )
+    rows = aggregate(union_all(parts).where(f"month IN {compared}"), [ID, "month"], sums)
     cases = " ".join(f"WHEN {holds} THEN {literal(cause)}" for cause, holds in _causes(compared))
     cause = {"likely_cause": f"CASE {cases} END"}
     return select(rows.where("ours != theirs"), cause, keep=[ID, "month", "ours", "theirs"])

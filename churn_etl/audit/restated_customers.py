@@ -6,13 +6,12 @@ they cancel, so only the few customers who are left are ever spread over their m
 """
 
 from collections.abc import Collection, Sequence
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.windows import with_neighbours
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, repeat, select, so_far, with_sides
+from churn_etl.sql import aggregate, extend, repeat, select, so_far, union_all, with_sides
 
 
 def earlier_steps(
@@ -34,7 +33,7 @@ def earlier_steps(
 def step_differences(now: DataFrame, earlier: Sequence[DataFrame], months: range) -> DataFrame:
     """Returns the steps of today's MRR less the earlier MRR, without those that are 0."""
     negated = (select(steps, {"cents": "-cents"}, keep=[ID, "month"]) for steps in earlier)
-    both = reduce(DataFrame.union, negated, now).where(f"month < {months.stop}")
+    both = union_all([now, *negated]).where(f"month < {months.stop}")
     within = select(both, {"month": f"greatest(month, {months.start})"}, keep=[ID, "cents"])
     return aggregate(within, [ID, "month"], {"cents": "sum(cents)"}).where("cents != 0")
 

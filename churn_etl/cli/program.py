@@ -9,11 +9,9 @@ import argparse
 import logging
 import signal
 import sys
-import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,6 +26,7 @@ from churn_etl.engine.session import Session, open_session
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError, Unsupported
 from churn_etl.launch.local import on_sail_or_spark
+from churn_etl.publishing.transaction import handling_stop_signals
 from churn_etl.redaction import redact_values
 
 # The shell's usual exit status after Ctrl-C.
@@ -106,7 +105,13 @@ def _attempt(
     that the caller can start again on Spark.
     """
     remote = getattr(flags, "remote", None)
-    with open_session(app_name, flags.log_level, engine, remote) as session, _stopping_cleanly():
+    with (
+        open_session(app_name, flags.log_level, engine, remote) as session,
+        # Ctrl-C and a scheduler's SIGTERM raise KeyboardInterrupt, so the run unwinds as for any
+        # error, and deletes its half-written outputs. PySpark's own handler would call the JVM in
+        # the middle of another call, and fail.
+        handling_stop_signals(signal.default_int_handler),
+    ):
         settings = session.settings()
         try:
             _failure_file(flags).clear(session.storage)
@@ -140,20 +145,3 @@ def _report(
     say(f"{hide(details)}Error: {message}")
     _failure_file(flags).write(error, message, status, session.storage if session else None)
     return status
-
-
-@contextmanager
-def _stopping_cleanly() -> Iterator[None]:
-    """Makes Ctrl-C and a scheduler's SIGTERM raise KeyboardInterrupt within the block.
-
-    The run then unwinds as for any error, and deletes the outputs that it had half written.
-    """
-    is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    # Replace PySpark's own handler, which calls the JVM in the middle of another call, and fails.
-    before = {number: signal.signal(number, signal.default_int_handler) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

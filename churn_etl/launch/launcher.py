@@ -21,10 +21,9 @@ from churn_etl.errors import ChurnError
 from churn_etl.lab.schema import INPUT_TABLES
 from churn_etl.launch.jars import with_table_jars
 
+# conf/local.properties has these three too, but an installed package does not have that file.
 _COLLECTOR, _QUICK_COMPILER = "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"
 _CODE_CACHE = "-XX:ReservedCodeCacheSize=256m"
-# The same as conf/local.properties, which an installed package does not have.
-JAVA_OPTIONS = f"{_COLLECTOR} {_QUICK_COMPILER} {_CODE_CACHE}"
 
 # A smaller run ends before the JVM's optimising compiler has paid for itself.
 _OPTIMISER_PAYS_FROM_BYTES = 128 << 20

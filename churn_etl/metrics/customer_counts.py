@@ -7,7 +7,6 @@ a label of one attribute, such as plan = Pro.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -18,7 +17,7 @@ from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.metrics.segmenting import by_label
 from churn_etl.months import day_after
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, extend, literal, select, sum_where
+from churn_etl.sql import aggregate, count_where, extend, literal, select, sum_where, union_all
 
 _ARRIVES, _DEPARTS = "is_active AND NOT was_active", "was_active AND NOT is_active"
 
@@ -100,5 +99,5 @@ def former_holders(changes: DataFrame, attributes: Sequence[Attribute]) -> DataF
         )
         for a in attributes
     )
-    held = reduce(lambda rows, more: rows.union(more), pairs).distinct()
+    held = union_all(pairs).distinct()
     return aggregate(held, ["attribute", "label"], {"customers": "count(1)"})

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from churn_etl.anomalies import (
+    AcceptedFindings,
     Anomaly,
     Inspection,
-    Memory,
     closed_figures,
     inspect,
     is_accepted,
@@ -95,7 +95,7 @@ def for_next_run(
 
     A run that makes no retention tables carries over the previous run's figures.
     """
-    memory = Memory.from_json(previous.get(_MEMORY))
+    memory = AcceptedFindings.from_json(previous.get(_MEMORY))
     if context.options.needs_ledger:
         memory = memory.after(results.accepted)
     if "retention" not in context.options.outputs:
@@ -105,14 +105,14 @@ def for_next_run(
     return {
         FIGURES: closed_figures(retention_of(context), _inspection_of(context).delivery),
         _RULES: _money_rules(context.options),
-        _MEMORY: Memory(kept).as_json(),
+        _MEMORY: AcceptedFindings(kept).as_json(),
     }
 
 
 @computed_once
 def _inspection_of(context: RunContext) -> Inspection:
     """Returns the findings about the input alone, and the summary of it that they came from."""
-    memory = Memory.from_json(context.history.manifest.get(_MEMORY))
+    memory = AcceptedFindings.from_json(context.history.manifest.get(_MEMORY))
     return inspect(context.data, memory, as_of_is_default=context.options.as_of_rule is None)
 
 
@@ -143,7 +143,7 @@ def _require_accepted(
     findings: Sequence[Anomaly], options: Options, previous: Manifest
 ) -> CheckResults:
     """Returns the accepted findings and the mere notices. Raises at any other finding."""
-    memory = Memory.from_json(previous.get(_MEMORY))
+    memory = AcceptedFindings.from_json(previous.get(_MEMORY))
     accepted = [f for f in findings if is_accepted(f, options.acceptances) or memory.covers(f)]
     others = [finding for finding in findings if finding not in accepted]
     if stops := [f for f in others if options.strict or not f.only_warns]:

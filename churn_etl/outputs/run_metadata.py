@@ -1,4 +1,4 @@
-"""What a run reports about itself, for the terminal, the page and manifest.json.
+"""What a run reports about itself, for the terminal, the page, manifest.json and report.txt.
 
 A *cutoff* is a day on which the training set describes each customer, and a *label* says whether
 they left afterwards. A *finding* is a sign that the input may be wrong, which the user may accept.
@@ -18,7 +18,7 @@ from churn_etl.outputs.check_results import CheckResults, for_next_run
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.scores import scores_of
 from churn_etl.publishing.manifest import read_manifest
-from churn_etl.redaction import redact_all
+from churn_etl.redaction import redact_all, redact_setting, redact_values
 from churn_etl.version import VERSION
 
 
@@ -131,3 +131,25 @@ def run_facts(context: RunContext, results: CheckResults) -> RunFacts:
         share_left_out=data.totals.share_left_out,
         audit=audit_of(context),
     )
+
+
+def timing_lines(records: int, federation: float, analytics: float) -> str:
+    """Returns the lines of timings, given the number of customers and each phase's seconds.
+
+    They keep the wording of the original telco churn lab, whose instructions tell users to read
+    them. There, *federation* is reading and joining the inputs, and *analytics* is all the rest.
+    """
+    # Casting always takes no time, because the wide table is written once, in its final types.
+    return (
+        f"Completed analytics pipeline (version {VERSION})\n"
+        f"Total time was {federation + analytics:.2f} to generate and process {records} records\n"
+        f"Analytics and reporting took {analytics:.2f} seconds\n"
+        "Coalescing and casting data for reporting and ML took 0.00 seconds\n"
+        f"Federation took {federation:.2f} seconds; configuration follows:"
+    )
+
+
+def timing_report(lines: str, settings: Mapping[str, str]) -> str:
+    """Returns the text of report.txt: the timings, and then the settings without secrets."""
+    listed = (repr((name, redact_setting(name, value))) for name, value in sorted(settings.items()))
+    return f"{lines}\n\n" + redact_values("".join(f"{line}\n" for line in listed), settings)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from types import FrameType
 
 from churn_etl.engine.paths import base_name, child, parent
 from churn_etl.engine.progress import say
@@ -114,13 +115,22 @@ def _signals_held() -> Iterator[list[int]]:
     A call that Python interrupted would go on in the JVM, and race with its own rollback.
     """
     held: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {n: signal.signal(n, lambda number, _: held.append(number)) for n in numbers}
     try:
-        yield held
+        with handling_stop_signals(lambda number, _: held.append(number)):
+            yield held
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
         if held:
             signal.raise_signal(held[0])
+
+
+@contextmanager
+def handling_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Calls `handler` on Ctrl-C and SIGTERM within the block. Only the main thread can set one."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier_handler in before.items():
+            signal.signal(number, earlier_handler)

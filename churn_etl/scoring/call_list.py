@@ -10,7 +10,6 @@ Months are month numbers, as in `churn_etl.months`. MRR is monthly recurring rev
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import reduce
 from itertools import accumulate
 
 from pyspark.sql import DataFrame
@@ -21,7 +20,16 @@ from churn_etl.months import latest_cutoff
 from churn_etl.schema import ID
 from churn_etl.scoring.records import CALL, HOLDOUT, NOTICE, OwnerTotals, ScoredCustomer
 from churn_etl.scoring.sampling import is_drawn
-from churn_etl.sql import aggregate, count_where, extend, literal, month_number, select, sum_where
+from churn_etl.sql import (
+    aggregate,
+    count_where,
+    extend,
+    literal,
+    month_number,
+    select,
+    sum_where,
+    union_all,
+)
 
 # Do not change this seed: customers would switch groups in experiments that are under way.
 _HOLDOUT_SEED = 6_410_023
@@ -124,7 +132,7 @@ def _monthly_totals(ledger: Ledger, ids: Sequence[str]) -> dict[str, Counter[tup
         select(rows, {"series": str(number), "month": month, "amount": amount}, keep=[ID])
         for number, (rows, month, amount) in enumerate([revenue, *logs])
     )
-    wanted = reduce(lambda rows, part: rows.union(part), parts).where(
+    wanted = union_all(parts).where(
         f"{ID} IN ({', '.join(map(literal, ids))}) AND month BETWEEN {months[0]} AND {months[-1]}"
     )
     totals: dict[str, Counter[tuple[int, int]]] = defaultdict(Counter)

@@ -220,7 +220,7 @@ def conform_table(request: Request, opened: OpenedTable, instants: Sequence[str]
         table,
         opened.path,
         opened.size,
-        reduce(DataFrame.unionByName, frames),
+        reduce(lambda rows, more: rows.unionByName(more), frames),
         notes,
         opened.version,
         warnings,

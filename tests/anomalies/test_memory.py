@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from churn_etl.anomalies import Memory
+from churn_etl.anomalies import AcceptedFindings
 from tests.anomalies.businesses import Business, day
 
 SOUND = Business(700, "2024-06-01").simulate()
@@ -14,7 +14,7 @@ LOGINS = Business(200, "2025-01-01").simulate().activity(lambda _: 0.2)
 
 class Nights:
     def __init__(self):
-        self.memory = Memory()
+        self.memory = AcceptedFindings()
 
     def run(self, export, as_of="2025-12-31", accept=False):
         """The checks that stop the run. If none does, the memory goes through a manifest."""
@@ -24,7 +24,7 @@ class Nights:
         stops = [finding.check for finding in found if not (accept or self.memory.covers(finding))]
         if not stops:
             stored = json.dumps(self.memory.after(found).as_json())
-            self.memory = Memory.from_json(json.loads(stored))
+            self.memory = AcceptedFindings.from_json(json.loads(stored))
         return stops
 
 
@@ -98,4 +98,4 @@ def test_some_twins_do_not_let_the_whole_month_come_twice(nights):
 
 @pytest.mark.parametrize("stored", [None, 3, [None], [{"check": "gap"}], [{"period": ["soon"]}]])
 def test_a_damaged_entry_accepts_nothing(stored):
-    assert Memory.from_json(stored).accepted == []
+    assert AcceptedFindings.from_json(stored).accepted == []

@@ -1,6 +1,6 @@
 import pytest
 
-from churn_etl.launch.launcher import JAVA_OPTIONS
+from churn_etl.launch.launcher import java_options
 from deploy import profiles
 from deploy.failure import DeployError
 
@@ -43,4 +43,5 @@ def test_unknown_profile_lists_the_known():
 
 
 def test_local_profile_has_the_console_commands_java_options():
-    assert profiles.load("local")["spark.driver.defaultJavaOptions"] == JAVA_OPTIONS
+    options = profiles.load("local")["spark.driver.defaultJavaOptions"].split()
+    assert {*options} == {option for option in java_options("", 0) if option.startswith("-XX")}

@@ -9,7 +9,7 @@ import pytest
 from churn_etl import ChurnError
 from churn_etl.engine.paths import refuse_overlaps
 from churn_etl.errors import TooManyRejects
-from churn_etl.outputs.timing import timing_lines
+from churn_etl.outputs.run_metadata import timing_lines
 from churn_etl.publishing.existing import Destination
 from churn_etl.publishing.publication import Publication
 from tests.publishing.publisher import LocalStorage, local_session, run

@@ -13,7 +13,6 @@ Terms used here:
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -46,7 +45,7 @@ from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
 from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind
-from churn_etl.sql import backticked, literal, where
+from churn_etl.sql import backticked, literal, union_all, where
 
 _ROLE_KINDS = {Content.DATE: DATE, Content.NUMBER: NUMBER}
 _ROLE_USES = {
@@ -348,7 +347,7 @@ def _as_one_frame(typed: Sequence[TypedPart]) -> DataFrame:
     frames = [each.rows() for each in typed]
     shared = set.intersection(*({name.lower() for name in frame.columns} for frame in frames))
     columns = [backticked(name) for name in frames[0].columns if name.lower() in shared]
-    return reduce(DataFrame.union, (frame.select(*columns) for frame in frames))
+    return union_all(frame.select(*columns) for frame in frames)
 
 
 def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "") -> Part:

@@ -5,13 +5,14 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from churn_etl.launch.launcher import JAVA_OPTIONS
+from deploy import profiles
 from deploy.local import AS_OF, Job, conf_options, etl_flags, failed_jobs, write_batch
 from deploy.locations import BATCH, ETL, GENERATOR
 from deploy.results import differences
 from tests.platforms.support.servers import LOOPBACK, Process
 
 POPULATION = ("--customers", "400", "--seed", "5", "--as-of", AS_OF)
+JAVA_OPTIONS = profiles.load("local")["spark.driver.defaultJavaOptions"]
 QUICK_SPARK = {
     "spark.master": "local[2]",
     "spark.ui.enabled": "false",
