@@ -7,6 +7,7 @@ so that `slope * margin + intercept` is the log-odds of leaving.
 import json
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -77,17 +78,34 @@ def fit(
     training: Examples, validation: Examples, inputs: Sequence[ModelInput], device: str
 ) -> Model:
     """Returns a model fitted on `training`. `validation` stops it early and calibrates it."""
-    trees = _boost(training, inputs, device, _MOST_TREES, validation)
-    return _calibrated(Model(trees, inputs), validation)
+    stop = xgb.callback.EarlyStopping(rounds=_PATIENCE)
+    trees = _boost(training, inputs, device, stop, validation)
+    return _calibrated(Model(_first(trees, trees.best_iteration + 1), inputs), validation)
 
 
-def refit(tested: Model, examples: Examples, inputs: Sequence[ModelInput], device: str) -> Model:
-    """Returns a model fitted on all of `examples`.
+def refit(
+    fitting: Future[Model], examples: Examples, inputs: Sequence[ModelInput], device: str
+) -> Model:
+    """Returns a model fitted on all of `examples`, while another thread is `fitting` a first one.
 
-    No rows are left for validation, so it takes the `tested` model's number of trees and slope.
+    No rows are left for validation, so it takes the first model's number of trees and slope. A tree
+    depends only on those before it, so any that were grown past that number are just dropped.
     """
-    trees = _boost(examples, inputs, device, tested.trees.num_boosted_rounds())
-    return Model(trees, inputs, tested.slope)
+    trees = _boost(examples, inputs, device, _StopAtSizeOf(fitting))
+    first = fitting.result()
+    return Model(_first(trees, first.trees.num_boosted_rounds()), inputs, first.slope)
+
+
+class _StopAtSizeOf(xgb.callback.TrainingCallback):
+    """Stops boosting once another model is ready, and has no more trees than this one."""
+
+    def __init__(self, fitting: Future[Model]) -> None:
+        super().__init__()
+        self._fitting = fitting
+
+    def after_iteration(self, model: xgb.Booster, epoch: int, evals_log: object) -> bool:
+        is_ready = self._fitting.done()
+        return is_ready and epoch + 1 >= self._fitting.result().trees.num_boosted_rounds()
 
 
 def shift_to_rate(model: Model, examples: Examples, rate: float) -> Model:
@@ -110,10 +128,10 @@ def _boost(
     training: Examples,
     inputs: Sequence[ModelInput],
     device: str,
-    most_trees: int,
+    stop: xgb.callback.TrainingCallback,
     validation: Examples | None = None,
 ) -> xgb.Booster:
-    """Returns up to `most_trees` fitted trees. With `validation`, only those up to the best one.
+    """Returns the trees that are fitted until `stop` ends the boosting.
 
     Raises a `ChurnError` if a GPU was asked for and XGBoost fell back to the CPU.
     """
@@ -129,17 +147,20 @@ def _boost(
     trees = xgb.train(
         {**_SETTINGS, "device": device, "base_score": training.rate, "gamma": least_gain},
         labelled(training),
-        most_trees,
+        _MOST_TREES,
         evals=[(labelled(validation), "validation")] if validation else [],
-        early_stopping_rounds=_PATIENCE if validation else None,
+        callbacks=[stop],
         verbose_eval=False,
     )
     device_used = json.loads(trees.save_config())["learner"]["generic_param"]["device"]
     if not device_used.startswith(device):
         raise ChurnError(f"XGBoost finds no GPU on the driver.\nRun without --device {device}.")
-    best = trees[: trees.best_iteration + 1] if validation else trees
-    # Saved and loaded, so that the driver and the executors hold the same trees.
-    return load_trees(bytes(best.save_raw("json")))
+    return trees
+
+
+def _first(trees: xgb.Booster, count: int) -> xgb.Booster:
+    """Returns the first `count` trees, saved and loaded so that executors will hold the same."""
+    return load_trees(bytes(trees[:count].save_raw("json")))
 
 
 def _calibrated(model: Model, examples: Examples) -> Model:

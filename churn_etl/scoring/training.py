@@ -9,6 +9,7 @@ A model has skill if it ranked the test's leavers above its stayers better than 
 """
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import NamedTuple
 
@@ -65,11 +66,25 @@ def train_model(
     """
     # Sorted, so that Spark's partitioning cannot change the model.
     sample = sample.sort_by([(ID, "ascending"), ("cutoff", "ascending")])
-    tested, quality, parts = _fit_and_test(sample, names, cutoffs, device)
+    tables = {part: _rows_at(sample, days) for part, days in cutoffs.items()}
+    first_inputs = [learn_input(name, tables["training"]) for name in names]
+    examples = {part: _examples(table, first_inputs) for part, table in tables.items()}
+    _require_leavers(examples, cutoffs)
 
     inputs = [learn_input(name, sample) for name in names]
-    model = refit(tested, _examples(sample, inputs), inputs, device)
-    test = _examples(_rows_at(sample, cutoffs["test"]), inputs)
+    # Each fit has a single thread, so the first model and the final one are fitted side by side.
+    with ThreadPoolExecutor(1) as other_thread:
+        fitting = other_thread.submit(
+            fit, examples["training"], examples["validation"], first_inputs, device
+        )
+        testing = other_thread.submit(lambda: _test(fitting.result(), examples, device))
+        model = refit(fitting, _examples(sample, inputs), inputs, device)
+    quality = testing.result()
+    parts = {
+        part: SplitSummary(sorted(cutoffs[part]), len(rows.churned), rows.leavers)
+        for part, rows in examples.items()
+    }
+    test = _examples(tables["test"], inputs)
     mean_contributions = np.average(
         np.abs(model.contributions(test.matrix)), axis=0, weights=test.weights
     )
@@ -89,28 +104,17 @@ def with_flat_recent_rate(trained: TrainedModel, latest: LatestWindow) -> Traine
     return trained._replace(model=with_flat_rate(trained.model, rate), recent_rate=rate)
 
 
-def _fit_and_test(
-    sample: pa.Table, names: Sequence[str], cutoffs: Mapping[str, Sequence[date]], device: str
-) -> tuple[Model, Quality, dict[str, SplitSummary]]:
-    """Returns a model that has not seen the test part, its quality there, and each part's size."""
-    tables = {part: _rows_at(sample, days) for part, days in cutoffs.items()}
-    inputs = [learn_input(name, tables["training"]) for name in names]
-    examples = {part: _examples(table, inputs) for part, table in tables.items()}
-    _require_leavers(examples, cutoffs)
-    training, validation, test = (examples[part] for part in FEWEST_LEAVERS)
-
-    age_column = [names.index(_BASELINE)]
-    by_age = (part._replace(matrix=part.matrix[:, age_column]) for part in (training, validation))
-    baseline = fit(next(by_age), next(by_age), [ModelInput(_BASELINE)], device)
-    model = fit(training, validation, inputs, device)
-    quality = measure(
-        test, model.probabilities(test.matrix), baseline.probabilities(test.matrix[:, age_column])
-    )
-    parts = {
-        part: SplitSummary(sorted(cutoffs[part]), len(rows.churned), rows.leavers)
-        for part, rows in examples.items()
+def _test(model: Model, examples: Mapping[str, Examples], device: str) -> Quality:
+    """Returns the model's quality on the test part, which it has not seen, and the baseline's."""
+    age_column = [[name for name, _ in model.inputs].index(_BASELINE)]
+    by_age = {
+        part: rows._replace(matrix=rows.matrix[:, age_column]) for part, rows in examples.items()
     }
-    return model, quality, parts
+    baseline = fit(by_age["training"], by_age["validation"], [ModelInput(_BASELINE)], device)
+    test = examples["test"]
+    return measure(
+        test, model.probabilities(test.matrix), baseline.probabilities(by_age["test"].matrix)
+    )
 
 
 def _rows_at(sample: pa.Table, cutoffs: Sequence[date]) -> pa.Table:

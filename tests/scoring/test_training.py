@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,8 @@ from churn_etl.features.model import Feature
 from churn_etl.features.subscriptions import subscription_features
 from churn_etl.ledger.model import Attribute, Ledger, Subscriptions
 from churn_etl.scoring import drift, executors, model_checks, reasons
-from churn_etl.scoring.model import feature_column, to_matrix
+from churn_etl.scoring.boosting import Examples, fit, refit
+from churn_etl.scoring.model import ModelInput, feature_column, to_matrix
 from churn_etl.scoring.model_card import ModelCard, read_card, require_compatible, to_document
 from churn_etl.scoring.reasons import NO_REASON, phrase, top_reasons
 from churn_etl.scoring.recent_rate import LatestWindow
@@ -387,3 +389,18 @@ def test_cuda_without_a_build_for_it_is_refused_before_any_work(monkeypatch):
     monkeypatch.setattr(xgb, "build_info", lambda: {"USE_CUDA": False})
     with pytest.raises(ChurnError, match="pip install xgboost"):
         scoring.require_library("cuda")
+
+
+@pytest.mark.parametrize("is_first_model_late", [False, True])
+def test_the_final_model_has_the_first_ones_size_whichever_thread_ends_first(is_first_model_late):
+    random, inputs = np.random.default_rng(0), [ModelInput("x")]
+    matrix = random.random((2000, 1), np.float32)
+    rows = Examples(matrix, random.random(2000) < matrix[:, 0], np.ones(2000), np.arange(2000))
+    held_out = rows._replace(churned=random.random(2000) < matrix[:, 0])
+    first = fit(rows, held_out, inputs, "cpu")
+    fitting = SimpleNamespace(done=lambda: not is_first_model_late, result=lambda: first)
+
+    final = refit(fitting, rows, inputs, "cpu")
+
+    assert 1 < first.trees.num_boosted_rounds() < 400
+    assert final.trees.get_dump() == first.trees.get_dump()
