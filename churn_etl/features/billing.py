@@ -15,7 +15,7 @@ from functools import partial
 from pyspark.sql import DataFrame
 
 from churn_etl.features.model import Feature
-from churn_etl.ledger.days import at_each
+from churn_etl.ledger.days import at_each, days_reached
 from churn_etl.ledger.model import Bills
 from churn_etl.months import add_months, month_of
 from churn_etl.schema import ID, WINDOWS
@@ -59,9 +59,8 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
         "low_squares": f"sum({low} * {low})",
     }
     ends = {"lowest": "min(cents)", "highest": "max(cents)", "last_charge": "max(date)"}
-    periods = aggregate(
-        extend(recent, {"period": _period(edges[:-1])}), [ID, "period"], sums | ends
-    )
+    numbered = extend(recent, {"period": days_reached(edges[:-1], "date")})
+    periods = aggregate(numbered, [ID, "period"], sums | ends)
     parts = periods.unionByName(older, allowMissingColumns=True).repartition(ID)
     starts = {f"from_{size}": _months_before(cutoffs, size) for size in WINDOWS}
     for size in WINDOWS:
@@ -71,18 +70,6 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
         totals[f"highest_{size}"] = f"max({where(inside, 'highest')})"
     before = at_each(parts, cutoffs).where("last_charge < cutoff")
     return aggregate(extend(before, starts), [ID, "cutoff_index"], totals)
-
-
-def _period(edges: Sequence[date], passed: int = 0) -> str:
-    """Returns SQL for how many of the sorted `edges` are on or before `date`, as a binary search.
-
-    `passed` is the number of earlier edges, which the recursion has already counted.
-    """
-    if not edges:
-        return str(passed)
-    half = len(edges) // 2
-    earlier, later = _period(edges[:half], passed), _period(edges[half + 1 :], passed + half + 1)
-    return f"IF(date < {literal(edges[half])}, {earlier}, {later})"
 
 
 def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:

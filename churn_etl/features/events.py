@@ -12,25 +12,16 @@ from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
 
+from churn_etl.engine.windows import with_neighbours
 from churn_etl.features.model import Feature
-from churn_etl.ledger.days import at_each
+from churn_etl.ledger.days import at_each, days_reached
 from churn_etl.ledger.model import EventLog
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, extend, pick, repeat, select, where
+from churn_etl.sql import aggregate, count_where, extend, literal, pick, repeat, select, where
 
 
 def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
     """Returns the log's totals by window, and its last date, by customer and `cutoff_index`."""
-    # An event is repeated only for the cutoffs whose windows hold it. It always goes to the first
-    # cutoff after it too, since it may be the customer's last event.
-    longest = timedelta(days=max(log.windows))
-    since = (
-        min(cutoff - longest, previous)
-        for cutoff, previous in zip(cutoffs, (date(1900, 1, 1), *cutoffs), strict=False)
-    )
-    near = at_each(log.rows, cutoffs).where(
-        f"date < cutoff AND date >= {pick(since, 'cutoff_index')}"
-    )
     measures = {}
     for days in log.windows:
         inside = f"age <= {days}"
@@ -38,20 +29,30 @@ def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
         for column in log.measures.values():
             measures[f"{tag}_{column}_sum_{days}"] = f"sum({where(inside, column)})"
             measures[f"{tag}_{column}_known_{days}"] = f"count({where(inside, column)})"
-    aged, last = extend(near, {"age": "datediff(cutoff, date)"}), f"{tag}_last"
+    cutoff, last = pick(cutoffs, "cutoff_index"), f"{tag}_last"
+    aged = extend(_at_near_cutoffs(log, cutoffs), {"age": f"datediff({cutoff}, date)"})
     totals = aggregate(aged, [ID, "cutoff_index"], {**measures, last: "max(date)"})
     if len(cutoffs) == 1:
         return totals
     # The last event's date is carried on to the cutoffs that have none near them.
-    in_order = f"PARTITION BY {ID} ORDER BY cutoff_index"
-    next_index = f"coalesce(lead(cutoff_index) OVER ({in_order}), {len(cutoffs)})"
-    carried = repeat(
-        extend(totals, {"cutoff_count": f"{next_index} - cutoff_index"}),
-        "cutoff_count",
-        "later",
-    )
+    totals = with_neighbours(totals, [ID], "cutoff_index", after={"next_index": "cutoff_index"})
+    carried = repeat(totals, f"coalesce(next_index, {len(cutoffs)}) - cutoff_index", "later")
     own = {name: where("later = 0", name) for name in measures}
     return select(carried, {"cutoff_index": "cutoff_index + later", **own}, keep=[ID, last])
+
+
+def _at_near_cutoffs(log: EventLog, cutoffs: Sequence[date]) -> DataFrame:
+    """Returns each event once for each `cutoff_index` whose longest window holds it.
+
+    An event always goes to the first cutoff after it too, since it may be the customer's last.
+    """
+    earlier = log.rows.where(f"date < {literal(cutoffs[-1])}")
+    if len(cutoffs) == 1:
+        return at_each(earlier, cutoffs)
+    window_starts = [cutoff - timedelta(days=max(log.windows)) for cutoff in cutoffs]
+    rows = extend(earlier, {"first_index": days_reached(cutoffs[:-1], "date")})
+    count = f"greatest({days_reached(window_starts, 'date')} - first_index, 1)"
+    return extend(repeat(rows, count, "nth"), {"cutoff_index": "first_index + nth"})
 
 
 def event_features(name: str, log: EventLog, tag: str) -> list[Feature]:

@@ -21,6 +21,19 @@ def at_each(rows: DataFrame, days: Sequence[date]) -> DataFrame:
     return extend(pairs, {"cutoff": pick(days, "cutoff_index")})
 
 
+def days_reached(days: Sequence[date], column: str, counted: int = 0) -> str:
+    """Returns SQL for how many of the sorted `days` are on or before the date in `column`.
+
+    It is a binary search. `counted` is the number of earlier days that the recursion has passed.
+    """
+    if not days:
+        return str(counted)
+    half = len(days) // 2
+    earlier = days_reached(days[:half], column, counted)
+    later = days_reached(days[half + 1 :], column, counted + half + 1)
+    return f"IF({column} < {literal(days[half])}, {earlier}, {later})"
+
+
 def month_start(month: str) -> str:
     """Returns SQL for the first day of the month with this number.
 
