@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.windows import with_neighbours
+from churn_etl.engine.windows import with_neighbours, with_running_totals
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, repeat, select, so_far, union_all, with_sides
+from churn_etl.sql import aggregate, repeat, select, union_all, with_sides
 
 
 def earlier_steps(
@@ -50,8 +50,7 @@ def restatements(
         select(differences, {"step": "0L", "moved": "cents"}, keep=[ID, "month"])
     )
     steps = aggregate(both, [ID, "month"], {"step": "sum(step)", "moved": "sum(moved)"})
-    running = so_far(ID, "month")
-    levels = extend(steps, {"now": f"sum(step) {running}", "change": f"sum(moved) {running}"})
+    levels = with_running_totals(steps, [ID], "month", {"now": "step", "change": "moved"})
     runs = with_neighbours(levels, [ID], "month", after={"until": "month"}).where("change != 0")
     spread = repeat(runs, f"CAST(coalesce(until, {months.stop}) - month AS INT)", "later")
     rows = select(spread, {"month": "month + later", "was": "now - change"}, keep=[ID, "now"])

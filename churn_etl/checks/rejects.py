@@ -8,7 +8,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -19,7 +18,7 @@ from churn_etl.limits import MAX_KEY_CHARACTERS
 from churn_etl.schema import ID, Table
 from churn_etl.sources.parts import MALFORMED
 from churn_etl.sources.types.conform import original
-from churn_etl.sql import aggregate, item, literal, pick
+from churn_etl.sql import aggregate, item, literal, pick, union_all
 
 REJECTED, WARNING = "rejected", "warning"
 
@@ -70,7 +69,7 @@ class Listing:
         self._files = 0
         self._rules = {checked.table.name: checked.rules for checked in tables}
         self._names = listed_columns([checked.table for checked in tables])
-        self._listed = reduce(DataFrame.union, (_listed(table, self._names) for table in tables))
+        self._listed = union_all(_listed(table, self._names) for table in tables)
 
     @property
     def rows(self) -> DataFrame:

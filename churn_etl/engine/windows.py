@@ -60,6 +60,32 @@ def _as_struct(columns: Mapping[str, str]) -> str:
     return f"named_struct({fields})"
 
 
+def with_running_totals(
+    rows: DataFrame, keys: Sequence[str], order: str, totals: Mapping[str, str]
+) -> DataFrame:
+    """Returns the rows with sums over their group so far, by `order`, the row itself included.
+
+    `totals={"level": "step"}` adds the running sum of the column `step`, as `level`. Such a column
+    must hold whole numbers and no null. No key may be null, and no two rows of a group may tie.
+    """
+
+    def so_far(column: str, over: str) -> str:
+        return f"sum({column}) {over[:-1]} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+
+    if not engine_of(rows.sparkSession).wants_few_windows:
+        over = _by_group(keys, order)
+        return extend(rows, {name: so_far(column, over) for name, column in totals.items()})
+    rows, over = _in_buckets(rows, keys, order)
+    in_bucket = {f"_{name}": so_far(column, over) for name, column in totals.items()}
+    rows = extend(rows, {**in_bucket, "_follows": _is_same_group("lag", keys, over)})
+    columns = {}
+    for name, column in totals.items():
+        # A group's first row knows how much of the bucket's sum belongs to earlier groups.
+        of_others = f"lag({where('NOT _follows', f'_{name} - {column}')}) IGNORE NULLS {over}"
+        columns[name] = f"IF(_follows, _{name} - {of_others}, {column})"
+    return extend(rows, columns).drop("_bucket", "_follows", *in_bucket)
+
+
 def first_rows(rows: DataFrame, keys: Sequence[str], order: str) -> DataFrame:
     """Returns the first row of each group of `keys`, by `order`. No key may be null."""
     if engine_of(rows.sparkSession).wants_few_windows:

@@ -109,4 +109,5 @@ def _active_rows(ledger: Ledger, cutoffs: Sequence[date], horizon: int, lead: in
     known = [*life.COLUMNS, ledger.birth_column, *(a.column for a in ledger.attributes)]
     customers = at_each(ledger.customers.select(ID, *filter(None, known)), cutoffs)
     active = with_spell(customers.where(life.active_at("cutoff")))
-    return reduce(lambda rows, part: rows.join(part, [ID, "cutoff_index"], "left"), parts, active)
+    # Sail builds its hash table from the left side, so that is the narrow one.
+    return reduce(lambda rows, part: part.join(rows, [ID, "cutoff_index"], "right"), parts, active)

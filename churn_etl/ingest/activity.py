@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
 from churn_etl.config.as_of import zone_named
 from churn_etl.limits import LAST_DATE
 from churn_etl.sources.types.conform import instant
-from churn_etl.sql import aggregate, literal, select, where
+from churn_etl.sql import aggregate, literal, select, union_all, where
 
 # The end of a subscription that has none.
 NEVER = LAST_DATE + timedelta(1)
@@ -84,7 +83,7 @@ def measure_activity(
         parts.append(dated(paid, ends, f"coalesce(span_end, {literal(NEVER)})", "ending"))
         if "notice" in periods.columns:
             parts.append(dated(periods, starts, past("notice"), "notice"))
-    every = reduce(DataFrame.union, parts).where("day IS NOT NULL")
+    every = union_all(parts).where("day IS NOT NULL")
     daily = aggregate(every, ["series", "day"], {"n": "count(1)", "time": "max(time)"})
 
     zone = zone_named(time_zone)

@@ -7,7 +7,6 @@ Tables are keyed by their section of churn.toml. A row is **bad** if it breaks a
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import date
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -21,7 +20,7 @@ from churn_etl.limits import MAX_AMOUNT, MAX_CHARGES_PER_CUSTOMER
 from churn_etl.schema import ID, UNKNOWN
 from churn_etl.sources.types.conform import instant
 from churn_etl.sources.types.currencies import CURRENCY_CODE
-from churn_etl.sql import aggregate, literal, select, sum_where, where
+from churn_etl.sql import aggregate, literal, select, sum_where, union_all, where
 
 _CURRENCIES_SHOWN = 10
 _NO_DAYS = "CAST(array() AS ARRAY<DATE>)"
@@ -119,7 +118,7 @@ def join_tables(
         "lacks_rate": "sum(unrated_rows) > 0",
         "last_payment": "max(last_payment)",
     }
-    ids = aggregate(reduce(DataFrame.union, table_totals), [ID], measures)
+    ids = aggregate(union_all(table_totals), [ID], measures)
     ids = ids.join(lifetimes.hint("shuffle_hash"), ID, "left")
     if customer_columns:
         described = tables[CUSTOMERS].where("NOT is_repeat AND NOT is_bad")

@@ -7,7 +7,6 @@ customer, dated by `now`, and only the latest counts.
 """
 
 from collections.abc import Mapping
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -18,7 +17,7 @@ from churn_etl.limits import FIRST_DATE, LAST_DATE
 from churn_etl.schema import ID
 from churn_etl.sources.parts import MALFORMED
 from churn_etl.sources.types.conform import instant
-from churn_etl.sql import aggregate, extend, literal, month_number, select, where
+from churn_etl.sql import aggregate, extend, literal, month_number, select, union_all, where
 
 TABLES = (META.name, *FEATURES_BY_TABLE)
 FEATURES = tuple(feature for group in FEATURES_BY_TABLE.values() for feature in group)
@@ -114,7 +113,7 @@ def attributes(tables: Mapping[str, CheckedTable]) -> DataFrame:
     """
     # Shuffle the facts as they are. A task sees few rows of any one customer, so aggregating before
     # the shuffle would only make the rows wider.
-    rows = reduce(DataFrame.union, (_facts(tables[name]) for name in TABLES)).repartition(ID)
+    rows = union_all(_facts(tables[name]) for name in TABLES).repartition(ID)
     codes = {key: where(f"position = {at}", "code") for at, key in enumerate(_KEYS)}
     latest = {name: f"max_by({name}, meta)" for name in _META_VALUES}
     # Flipping the low bits makes `max` find the least hash among the latest snapshots. If that is

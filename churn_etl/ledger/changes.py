@@ -19,7 +19,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.windows import first_rows, with_neighbours
+from churn_etl.engine.windows import first_rows, with_neighbours, with_running_totals
 from churn_etl.ledger import life
 from churn_etl.ledger.days import month_start
 from churn_etl.ledger.lines import leading_lines, leading_order
@@ -33,7 +33,6 @@ from churn_etl.sql import (
     month_number,
     next_month_start,
     select,
-    so_far,
     where,
 )
 
@@ -182,7 +181,7 @@ def _monthly_mrr(
     by_month = select(observed, {"month": month_number("day")}, keep=[ID, "unpaid_since", "step"])
     measures = {"step": "sum(step)", "unpaid_since": "max(unpaid_since)"}
     steps = aggregate(by_month.repartition(ID), [ID, "month"], measures)
-    closings = extend(steps, {"closing": f"sum(step) {so_far(ID, 'month')}"})
+    closings = with_running_totals(steps, [ID], "month", {"closing": "step"})
     # The last condition keeps a month in which a customer both came and went.
     return extend(closings, {"opening": "closing - step"}).where(
         "closing > 0 OR opening > 0 OR unpaid_since IS NOT NULL"

@@ -14,7 +14,7 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.windows import first_rows, with_neighbours
+from churn_etl.engine.windows import first_rows, with_neighbours, with_running_totals
 from churn_etl.ledger.life import with_bounds
 from churn_etl.ledger.model import Subscriptions
 from churn_etl.schema import ID
@@ -116,14 +116,16 @@ def _levels(lines: DataFrame, hindsight: bool) -> DataFrame:
     edges = {"day": "IF(side = 1, start, `end`)", **{name: f"side * {name}" for name in summed}}
     dated = select(with_sides(lines), edges, keep=[ID]).where("day IS NOT NULL")
     steps = aggregate(dated, [ID, "day"], {f"{name}_step": f"sum({name})" for name in summed})
-    running = {name: f"sum({name}_step) {so_far(ID, 'day')}" for name in summed}
+    if not is_prorated:
+        steps = steps.where("monthly_cents_step != 0")
+    sums = with_running_totals(steps, [ID], "day", {name: f"{name}_step" for name in summed})
     if is_prorated:
-        return _without_rounding_errors(extend(steps, running), hindsight)
+        return _without_rounding_errors(sums, hindsight)
     levels = {
         "level": "greatest(monthly_cents, 0)",
         "level_before": "greatest(monthly_cents - monthly_cents_step, 0)",
     }
-    return extend(extend(steps.where("monthly_cents_step != 0"), running), levels)
+    return extend(sums, levels)
 
 
 def _without_rounding_errors(sums: DataFrame, hindsight: bool) -> DataFrame:

@@ -47,8 +47,12 @@ def left_before(day: str) -> str:
     """Returns SQL for whether the customer left before that day, and had not come back by it."""
     last_creation = f"array_max({before('creations', day)})"
     by_events = has_left(last_creation, f"array_max({before('terminations', day)})")
-    # A lambda is slow, and only those who have come back need one.
-    return f"IF(first_termination < {day}, IF(final_termination < {day}, true, {by_events}), false)"
+    # A lambda is slow, and only those who have come back need one. The branches give numbers,
+    # because Sail rewrites a CASE of booleans into AND and OR, which run the lambda for everyone.
+    return (
+        f"(CASE WHEN final_termination < {day} THEN 1"
+        f" WHEN first_termination < {day} THEN CAST({by_events} AS INT) ELSE 0 END > 0)"
+    )
 
 
 def active_at(day: str) -> str:

@@ -108,7 +108,8 @@ def _grouped(customers: Mapping[_Kind, int], month: int) -> dict[RiskGroup, floa
             tenure = 0 if cohort is None else month - cohort
             may_be_due = term > 1 and not is_due and tenure % term == 0
             groups[RiskGroup(term, is_due, may_be_due, tenure)] += count
-    return groups
+    # Sorted, so that later sums of floats do not depend on the order of the engine's rows.
+    return dict(sorted(groups.items()))
 
 
 def risk_steps(ledger: Ledger, attributes: Sequence[Attribute], changes: DataFrame) -> DataFrame:

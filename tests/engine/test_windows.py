@@ -2,14 +2,20 @@
 
 import random
 from collections import Counter, defaultdict
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import pytest
 
 from churn_etl.engine.choosing import engine_of
 from churn_etl.engine.frames import frame_of
-from churn_etl.engine.windows import first_rows, with_group_totals, with_neighbours, with_repeats
+from churn_etl.engine.windows import (
+    first_rows,
+    with_group_totals,
+    with_neighbours,
+    with_repeats,
+    with_running_totals,
+)
 
 KEYS = ["customer", "part"]
 
@@ -50,6 +56,24 @@ def test_neighbours_end_with_their_group(rows, copies):
         for at, entry in enumerate(group)
     }
     assert set(map(tuple, found.collect())) == expected
+
+
+def test_running_totals_start_again_with_each_group(rows):
+    signed = rows.selectExpr("*", "CAST(coalesce(value, -5) AS BIGINT) AS move")
+    found = with_running_totals(signed, KEYS, "step", {"total": "move"}).drop("move")
+    assert set(map(tuple, found.collect())) == {
+        (*entry, total)
+        for group in GROUPS
+        for entry, total in zip(group, accumulate(e.value or -5 for e in group), strict=True)
+    }
+
+
+def test_running_totals_of_groups_that_span_many_batches(spark):
+    # 300 groups in 256 buckets, from one row long to several of Sail's batches.
+    columns = "IF(id < 300, id, id % 3) AS key", "id", "2L AS move"
+    rows = spark.range(90_000).selectExpr(*columns)
+    found = with_running_totals(rows, ["key"], "id", {"total": "move"})
+    assert found.where("total = IF(id < 300, 2, 2 * ((id - 300) DIV 3 + 2))").count() == 90_000
 
 
 def test_each_group_has_one_first_row(rows):

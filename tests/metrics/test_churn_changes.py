@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from churn_etl.metrics.at_risk import RiskStep
+from churn_etl.metrics.at_risk import RiskStep, monthly_counts
 from churn_etl.metrics.churn_changes import churn_changes
 from churn_etl.months import month_of
 from tests.metrics import simulated
@@ -38,6 +38,16 @@ def test_planted_rises_are_found_with_their_cause_and_steady_months_are_not():
     for outcome, share in (("unusual", 0.9), ("first", 0.9)):
         found, planted = (sum(tally[p, o] for p in simulated.PLANTS) for o in (outcome, "planted"))
         assert found >= share * planted
+
+
+def test_groups_come_in_one_order_whatever_the_order_of_the_engines_rows():
+    steps = [RiskStep(0, "", START, START - age, 1, None, 100, 0) for age in range(5)]
+    orders = [
+        list([*monthly_counts(rows, range(START, START + 2))][-1].at_risk)
+        for rows in (steps, steps[::-1])
+    ]
+    assert len(orders[0]) == 5
+    assert orders[0] == orders[1]
 
 
 def test_a_rise_everywhere_has_no_cause():
