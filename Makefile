@@ -5,11 +5,14 @@ PYTHON := $(VENV)/bin/python
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
 WORKERS := --numprocesses 2 --dist loadgroup
-# ARGS may choose tests that run on only one engine. For the other, pytest then exits 5.
+TWO_AT_A_TIME = $(MAKE) --no-print-directory --keep-going --jobs 2 --output-sync
+# ARGS may choose no test of some part of the suite. For that part, pytest then exits 5.
 OR_NONE_CHOSEN = $(if $(ARGS),|| test $$? = 5)
 
 # The tests already fill both cores, and spinning BLAS threads would only slow them.
 test test-spark test-quick test-sail: export OPENBLAS_NUM_THREADS := 1
+# The tests start many Python processes. Without bytecode, each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 # Read when a recipe runs, since set-up may have just installed the JDK.
 MACHINE_JAVA_HOME := $(JAVA_HOME)
@@ -18,7 +21,7 @@ export JAVA_HOME = $(shell test -x "$(OWN_JAVA_HOME)/bin/java" \
 	&& echo "$(OWN_JAVA_HOME)" || echo "$(MACHINE_JAVA_HOME)")
 
 .DEFAULT_GOAL := help
-.PHONY: help setup setup-run demo test test-spark test-quick lint docs archive benchmark lock
+.PHONY: help setup setup-run demo test spark-part test-spark test-quick lint docs archive benchmark lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,8 +29,12 @@ help: ## List the targets
 demo: setup-sail ## Generate data, run the ETL, and say where the results are; needs no Java
 	@$(ENGINES)/bin/churn-etl demo $(ARGS)
 
-test: setup test-sail ## Run the tests: most on Sail, and the rest on Spark; ARGS go to pytest
-	$(PYTHON) -m pytest $(WORKERS) -m "not platform and not sail_is_enough" $(ARGS) $(OR_NONE_CHOSEN)
+test: setup setup-engines ## Run the tests: most on Sail, and the rest on Spark; ARGS go to pytest
+	@+$(TWO_AT_A_TIME) spark-part $(SAIL_PARTS)
+
+# One process, since a second JVM would have to load and compile Spark again.
+spark-part:
+	$(PYTHON) -m pytest -q -m "not platform and not sail_is_enough" $(ARGS) $(OR_NONE_CHOSEN)
 
 test-spark: setup ## Run on Spark the tests that `make test` runs only on Sail
 	$(PYTHON) -m pytest $(WORKERS) -m sail_is_enough $(ARGS)

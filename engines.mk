@@ -1,17 +1,23 @@
 # Spark Connect and Sail. They need a newer pyspark than .venv/ has, so they have an environment.
-.PHONY: setup-sail setup-engines test-sail test-connect lock-engines
+.PHONY: setup-sail setup-engines test-sail sail-part-others test-connect lock-engines
 
 ENGINES := $(VENV)/engines
 ENGINES_INSTALL := $(ENGINES)/bin/python -m pip install --quiet --disable-pip-version-check
 ENGINES_PYTEST := $(CURDIR)/$(ENGINES)/bin/python -m pytest
-# Sail keeps some memory for each SQL expression that it parses, so each process runs only a part.
-SAIL_PARTS := 1 2 3 4 5 6 7 8
+# Sail keeps some memory for each SQL expression that it parses, so these folders of tests/ each get
+# a process. The longest come first, so that no core waits long at the end.
+SAIL_FOLDERS := engine init manual end_to_end ingest scoring anomalies sources audit
+SAIL_PARTS := sail-part-others $(SAIL_FOLDERS:%=sail-part-%)
+SAIL_PYTEST := $(ENGINES_PYTEST) --engine sail -q
 
 test-sail: setup-engines setup-run ## Run the tests that Sail can run
-	@$(MAKE) --no-print-directory --keep-going --jobs 2 --output-sync $(SAIL_PARTS:%=sail-part-%)
+	@+$(TWO_AT_A_TIME) $(SAIL_PARTS)
+
+sail-part-others:
+	$(SAIL_PYTEST) $(SAIL_FOLDERS:%=--except-folder=%) $(ARGS) $(OR_NONE_CHOSEN)
 
 sail-part-%:
-	$(ENGINES_PYTEST) --engine sail -q --part $*/$(words $(SAIL_PARTS)) $(ARGS) $(OR_NONE_CHOSEN)
+	$(SAIL_PYTEST) --only-folder=$* $(ARGS) $(OR_NONE_CHOSEN)
 
 test-connect: setup-engines setup-run ## Run the oracles on a Spark Connect server that the tests start
 	$(ENGINES_PYTEST) --engine connect $(ARGS)

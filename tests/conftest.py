@@ -1,5 +1,5 @@
+import gc
 import os
-import zlib
 from pathlib import Path
 
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from churn_etl.engine.session import Session
 from tests.engine.sessions import ENGINES
-from tests.engine.suite import is_collected, runs_on_sail, sail_is_enough
+from tests.engine.suite import is_collected, is_of_seams, runs_on_sail, sail_is_enough
 from tests.support.processes import spark_environment
 
 settings.register_profile(
@@ -24,7 +24,8 @@ SHARING_RUNS = ("history", "ingest")
 
 def pytest_addoption(parser):
     parser.addoption("--engine", choices=ENGINES, default="spark", help="behind the spark fixture")
-    parser.addoption("--part", default="1/1", help="run only this share of the tests, such as 2/6")
+    parser.addoption("--only-folder", help="run only this folder of tests/, whatever paths follow")
+    parser.addoption("--except-folder", action="append", default=[], help="leave this folder out")
     parser.addoption("--remote", help="with --engine connect: use this server, and start none")
 
 
@@ -32,9 +33,15 @@ def below_tests(path):
     return os.path.relpath(path, Path(__file__).parent)
 
 
+def is_in_chosen_folder(options, path):
+    folder = Path(below_tests(path)).parts[0]
+    return options.only_folder in (None, folder) and folder not in options.except_folder
+
+
 def pytest_ignore_collect(collection_path, config):
     if collection_path.name.startswith("test_") and collection_path.suffix == ".py":
-        return not is_collected(config.option.engine, below_tests(collection_path)) or None
+        suits_engine = is_collected(config.option.engine, below_tests(collection_path))
+        return not (suits_engine and is_in_chosen_folder(config.option, collection_path)) or None
     return None
 
 
@@ -47,12 +54,20 @@ def group_of(test):
 def pytest_collection_modifyitems(config, items):
     if config.option.engine == "sail":
         items[:] = [item for item in items if runs_on_sail(below_tests(item.path), item)]
-    part, parts = map(int, config.option.part.split("/"))
-    items[:] = [i for i in items if zlib.crc32(group_of(i).encode()) % parts == part - 1]
+    # A file that the command line names is collected without asking `pytest_ignore_collect`.
+    items[:] = [item for item in items if is_in_chosen_folder(config.option, item.path)]
     for item in items:
         if sail_is_enough(below_tests(item.path), item):
             item.add_marker("sail_is_enough")
+        if is_of_seams(below_tests(item.path)):
+            item.add_marker("spark_in_ci")
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking every imported library again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

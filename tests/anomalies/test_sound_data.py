@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("spark")]
 @pytest.mark.parametrize(
     ("made", "read"),
     [
-        pytest.param([], "--input-prefix={}", marks=pytest.mark.jvm),
+        pytest.param([], "--input-prefix={}", marks=pytest.mark.spark_in_ci),
         (["--business=saas"], "--config={}/churn.toml"),
     ],
     ids=["telco", "saas"],

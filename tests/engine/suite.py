@@ -2,23 +2,30 @@
 
 A test that uses the `spark` fixture runs on Sail, unless it has the mark `jvm` or is listed here
 as needing a JVM. A test that uses no engine runs beside those of classic Spark.
+
+`make test` also runs the oracles, the readers and the writers on Spark. CI runs the other tests
+there too, except the slow ones. A test with the mark `spark_in_ci` meets Spark only in CI, even if
+it is slow or an oracle.
 """
 
-# The oracles, and the seams between engines. These run on every engine.
-_ON_EVERY_ENGINE = (
-    "anomalies/test_stacking.py",
-    "anomalies/test_tally.py",
-    "engine/test_any_engine.py",
-    "engine/test_windows.py",
+# These compare with an oracle, on every engine.
+_ORACLES = (
     "history/test_features_reference.py",
     "history/test_retention_reference.py",
     "ingest/test_own_reference.py",
     "ingest/test_products_reference.py",
     "lab/",
+    "metrics/test_churn_changes_counts.py",
+)
+# The seams between engines. These run on every engine too, but `make test` runs them only on Sail.
+_OF_SEAMS = (
+    "anomalies/test_stacking.py",
+    "anomalies/test_tally.py",
+    "engine/test_any_engine.py",
+    "engine/test_windows.py",
     "ledger/test_billing_events.py",
     "ledger/test_changes.py",
     "ledger/test_schemas.py",
-    "metrics/test_churn_changes_counts.py",
 )
 # Sail's files are read and written by our own code, and Spark's by Spark. These run on both.
 _OF_READERS_AND_WRITERS = (
@@ -33,7 +40,6 @@ _NEEDING_A_JVM = (
     "engine/test_cache.py",
     "engine/test_explaining.py",
     "engine/test_settings.py",
-    "history/test_telco_segments.py",
     "lakehouse/",
     "platforms/",
     "scoring/test_ranking.py",
@@ -57,8 +63,12 @@ def is_collected(engine, path):
     if engine == "spark":
         return not path.startswith((_WITHOUT_JVM, *_OF_THE_MANUAL))
     if engine == "connect":
-        return path.startswith((*_ON_EVERY_ENGINE, _OF_CONNECT))
+        return path.startswith((*_ORACLES, *_OF_SEAMS, _OF_CONNECT))
     return not path.startswith((*_NEEDING_A_JVM, *_NEEDING_DEVELOPMENT_TOOLS, _OF_CONNECT))
+
+
+def is_of_seams(path):
+    return path.startswith(_OF_SEAMS)
 
 
 def runs_on_sail(path, test):
@@ -68,5 +78,6 @@ def runs_on_sail(path, test):
 
 def sail_is_enough(path, test):
     """Whether `make test` leaves this test out on Spark."""
-    also_on_spark = (*_ON_EVERY_ENGINE, *_OF_READERS_AND_WRITERS)
-    return runs_on_sail(path, test) and not path.startswith(also_on_spark)
+    needs_both = path.startswith((*_ORACLES, *_OF_READERS_AND_WRITERS))
+    can_wait_for_ci = not needs_both or test.get_closest_marker("spark_in_ci") is not None
+    return runs_on_sail(path, test) and can_wait_for_ci

@@ -3,7 +3,7 @@ import pytest
 from data_gen import cli as generator
 from tests.history.runs import NOW, Run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.spark_in_ci]
 
 
 def test_the_telco_file_gives_its_well_known_shares(spark, shared_data, tmp_path):

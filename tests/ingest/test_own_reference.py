@@ -13,7 +13,15 @@ from tests.reference import business_renewals
 pytestmark = pytest.mark.slow
 
 
+def businesses(*others):
+    """A whole run is several times slower on Spark, so `make test` gives it only the fullest."""
+    return ["everything", *(pytest.param(name, marks=pytest.mark.spark_in_ci) for name in others)]
+
+
 @pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize(
+    "run", businesses("subscriptions_only", "with_reasons", "charges_only"), indirect=True
+)
 def test_the_reference_agrees(run, name):
     if run.has_source_of(name):
         assert_same_table(name, run.rows(name), run.expected(name))
@@ -21,7 +29,7 @@ def test_the_reference_agrees(run, name):
         assert not (run.outcome.folder / f"{name}.parquet").exists()
 
 
-@pytest.mark.parametrize("name", ["everything", "with_reasons"])
+@pytest.mark.parametrize("name", businesses("with_reasons"))
 def test_the_reference_agrees_on_renewals_and_committed_mrr(request, spark, name):
     run = request.getfixturevalue(name)
     renewals = business_renewals.renewals(run.business, run.customers, run.as_of)
@@ -46,6 +54,7 @@ def test_the_businesses_reach_every_outcome(everything):
     assert {row["churned"] for row in everything.rows("training_set")} == {True, False, None}
 
 
+@pytest.mark.spark_in_ci
 def test_every_kind_of_reason_is_among_those_compared(with_reasons):
     found = {(row["reason"], row["involuntary"]) for row in with_reasons.rows("churn_reasons")}
     others = {(reason, False) for reason in ("Paused or free", "Price", "Unknown")}
@@ -102,6 +111,7 @@ def test_an_annual_plan_counts_a_twelfth_and_renews_in_a_year(everything):
     assert (row["mrr"], row["billing_months"], row["days_to_renewal"]) == (Decimal("8.35"), 12, 153)
 
 
+@pytest.mark.spark_in_ci
 def test_a_customer_with_ten_thousand_subscriptions_is_among_those_compared(subscriptions_only):
     rows = subscriptions_only.business.subscriptions
     assert sum(row.customer == "reseller" for row in rows) == 10_000

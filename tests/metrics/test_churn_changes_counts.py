@@ -108,6 +108,7 @@ def test_the_five_tables(spark, tmp_path):
     assert_same_counts(data, customers, ["Contract"], held)
 
 
+@pytest.mark.spark_in_ci
 def test_failed_cards_in_one_region_are_named_and_the_biggest_plan_is_not(spark, tmp_path):
     customers, june = simulated.business(seed=3), simulated.MONTHS[29]
     stayed = [c for c in customers if c.cohort < june < c.left and c.term == 1]

@@ -53,7 +53,7 @@ def share(reasons, *prefixes):
     return sum(part for name, part in reasons.items() if str(name).startswith(prefixes))
 
 
-@pytest.mark.jvm
+@pytest.mark.spark_in_ci
 def test_the_five_tables(spark, tmp_path):
     as_of = date(2025, 12, 31)
     generate(tmp_path, as_of)
