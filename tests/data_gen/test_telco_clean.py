@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.compare import differences
 from churn_etl.lab.schema import INPUT_TABLES, KNOWN_LABELS, WIDE_COLUMNS, WIDE_NUMBERS
+from churn_etl.publishing.publication import Publication
 from churn_etl.schema import ID
 from data_gen import cli, telco_checks
 from data_gen.telco_clean import clean_rows
@@ -34,8 +35,20 @@ def random_rows():
     yield {ID: "new", "tenure": 0, "TotalCharges": " "}
 
 
+@pytest.fixture
+def unpartitioned(monkeypatch):
+    """The longest tenure has 600 months, and a folder for each takes most of a run."""
+    stage_table = Publication.stage_table
+
+    def in_one_folder(*arguments, partition_by=(), **options):
+        return stage_table(*arguments, **options)
+
+    monkeypatch.setattr(Publication, "stage_table", in_one_folder)
+
+
 @pytest.mark.slow
 @pytest.mark.jvm
+@pytest.mark.usefixtures("unpartitioned")
 def test_what_it_accepts_gives_the_tables_that_the_full_checks_give(spark, tmp_path, monkeypatch):
     accepted = [row for row in random_rows() if clean_rows(f"{HEADER}\n{line(**row)}")]
     assert 300 < len(accepted) < 3000

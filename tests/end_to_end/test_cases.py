@@ -36,12 +36,24 @@ def _found(outcome, expected):
     return {key: figure() for key, figure in figures.items() if key in expected}
 
 
+def _groups_for(expected):
+    """The groups of outputs that hold the expected figures. Either group may make a run stop."""
+    stops = {"stops_naming", "or_stops_naming"}
+    keys = {
+        "wide": {"mrr", "labels", *stops},
+        "retention": {"mrr_closing", "revenue_closing", "active_end", *stops},
+    }
+    return ",".join(group for group in keys if keys[group] & expected.keys())
+
+
 @pytest.mark.parametrize("name", _NAMES)
 def test_case(spark, shared_data, tmp_path, name):
     folder = shared_data / "cases" / name
     expected = json.loads((folder / "expected.json").read_text(), parse_float=Decimal)
     flags = [f"--as-of={expected['as_of']}"] if "as_of" in expected else []
-    outcome = run_config(folder / "churn.toml", tmp_path, "--outputs=wide,retention", *flags)
+    outcome = run_config(
+        folder / "churn.toml", tmp_path, f"--outputs={_groups_for(expected)}", *flags
+    )
     words = expected.get("stops_naming") or expected.get("or_stops_naming")
     if "stops_naming" in expected or (words and outcome.status):
         assert outcome.status == 1, outcome.text

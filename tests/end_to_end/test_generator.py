@@ -56,12 +56,19 @@ def test_contacts_reach_no_output(from_parquet):
     assert [text for contact in contacts for text in contact if text in written] == []
 
 
+@pytest.fixture(scope="module")
+def compared_tables(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compared")
+    generate_and_run(folder, "parquet", "wide,features")
+    return folder / "out"
+
+
 @pytest.mark.jvm
 @pytest.mark.parametrize(("kind", "decimals"), [("csv", True), ("json", False), ("orc", True)])
-def test_other_kinds_read_back_to_the_same_results(kind, decimals, from_parquet, tmp_path):
+def test_other_kinds_read_back_to_the_same_results(kind, decimals, compared_tables, tmp_path):
     generate_and_run(tmp_path, kind, "wide,features", f"--use-decimal={decimals}")
     tables = ["churn_utils.etl", "customer_features"]
-    assert differences(tmp_path / "out", from_parquet / "out", tables) == []
+    assert differences(tmp_path / "out", compared_tables, tables) == []
 
 
 def test_a_failed_run_and_then_a_mended_one(spark, tmp_path, capsys):

@@ -19,6 +19,12 @@ from tools.archive import build
 pytestmark = pytest.mark.slow
 
 SECRET = "hunter2-hunter2"
+# Compiling a query costs more than running it on two customers.
+INTERPRETED = (
+    "spark.sql.codegen.wholeStage=false",
+    "spark.sql.codegen.factoryMode=NO_CODEGEN",
+    "spark.sql.subexpressionElimination.enabled=false",
+)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +104,7 @@ def test_after_a_kill_a_run_in_another_zone_gives_the_same_results(place, tokyo)
     (folder / "theirs.txt").write_text("a stranger's")
     before = snapshot(folder)
     with subprocess.Popen(
-        submit_command(**arguments(place, folder)),
+        submit_command(**arguments(place, folder, *INTERPRETED)),
         cwd=place / "empty",
         env={**os.environ, **spark_environment()},
         stdout=subprocess.DEVNULL,
@@ -110,9 +116,8 @@ def test_after_a_kill_a_run_in_another_zone_gives_the_same_results(place, tokyo)
         os.killpg(doomed.pid, signal.SIGKILL)
     assert before.items() < snapshot(folder).items()
 
-    angeles = run(
-        place, "angeles", "-Duser.timezone=America/Los_Angeles", "spark.sql.ansi.enabled=false"
-    )
+    zone = "-Duser.timezone=America/Los_Angeles"
+    angeles = run(place, "angeles", zone, "spark.sql.ansi.enabled=false", *INTERPRETED)
     assert differences(tokyo.folder, folder) == []
     assert angeles.json("summary") == tokyo.json("summary")
     assert {path.name for path in folder.iterdir()} == {name for name in before if "/" not in name}

@@ -22,6 +22,7 @@ _SETTINGS = {
     "spark.sql.adaptive.enabled": "false",
     # Compiling a query costs more than running it on a few rows.
     "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.cache.maxEntries": "5000",
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
 }

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.processes import ROOT, spark_environment
+from tests.support.processes import QUICK_LOADING, ROOT, spark_environment
 from tests.support.tables import Tables
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,8 @@ with open_session("test", "OFF") as session:
 
 
 def printed(program, java_options, *arguments):
-    environment = {**os.environ, **spark_environment(), "SPARK_SUBMIT_OPTS": java_options}
+    environment = {**os.environ, **spark_environment()}
+    environment["SPARK_SUBMIT_OPTS"] = f"{QUICK_LOADING} {java_options}"
     environment.pop("PYSPARK_SUBMIT_ARGS", None)
     command = [sys.executable, "-c", program, *arguments]
     return subprocess.check_output(command, cwd=ROOT, env=environment, text=True).split()

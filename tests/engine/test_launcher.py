@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from churn_etl.launch import launcher
-from tests.support.processes import ROOT
+from tests.support.processes import QUICK_LOADING, ROOT
 from tests.support.tables import Tables
 
 QUICK = "-XX:TieredStopAtLevel=1"
@@ -86,7 +86,9 @@ def test_a_run_shows_its_own_lines_and_leaves_no_temporary_file(tmp_path):
     Tables().add("a").write(tmp_path / "in")
     (temporary := tmp_path / "temporary files").mkdir()
     flags = ["--engine=spark", "--input-prefix=in", "--output-prefix=out", "--outputs=wide"]
-    done = churn_etl(tmp_path, "run", *flags, TMPDIR=str(temporary))
+    done = churn_etl(
+        tmp_path, "run", *flags, TMPDIR=str(temporary), SPARK_SUBMIT_OPTS=QUICK_LOADING
+    )
     assert done.returncode == 0, done.stderr
     assert done.stderr.startswith("["), "Spark's banner shows"
     assert [*temporary.iterdir()] == []

@@ -366,7 +366,8 @@ def retention_at_the_limits():
         [
             CohortMonth(cohort, since, many, many // 2, 0.5, much, 0.5)
             for i, cohort in enumerate(months)
-            for since in range(len(months) - i)
+            # The page reads only a cohort's first months, so one cohort at full length is enough.
+            for since in range(min(len(months) - i, 36) if i else len(months))
         ],
         [SurvivalStep(None, None, *step) for step in curve]
         + [

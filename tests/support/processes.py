@@ -8,10 +8,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 ETL = ROOT / "main_analytics_app.py"
 GENERATOR = ROOT / "data_gen" / "generate_data.py"
-QUICK_JVM = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m"
-    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+# Spark loads some 20,000 classes. These options skip verifying them, and the full collections that
+# a growing metaspace would set off.
+QUICK_LOADING = (
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:MetaspaceSize=512m"
 )
+QUICK_JVM = (
+    f"-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m {QUICK_LOADING}"
+)
+if sys.platform == "linux":
+    # Hadoop starts `chmod` for each file that it writes, and this needs no helper process.
+    QUICK_JVM += " -Djdk.lang.Process.launchMechanism=VFORK"
 
 
 def spark_environment():

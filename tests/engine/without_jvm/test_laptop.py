@@ -17,7 +17,7 @@ import churn_etl
 from benchmarks.compare import table_names
 from churn_etl.engine import sail
 from tests.manual.reader import fenced
-from tests.support.processes import ROOT
+from tests.support.processes import QUICK_LOADING, ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -105,6 +105,7 @@ def customers_in(demo):
 def test_the_generator_gives_sparks_rows(run_without_java, tmp_path, monkeypatch, business):
     # The tests' own Sail sets this, and classic Spark cannot start with it.
     monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
+    monkeypatch.setenv("SPARK_SUBMIT_OPTS", QUICK_LOADING)
     flags = [
         "generate",
         "--customers=300",

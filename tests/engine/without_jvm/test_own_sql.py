@@ -5,7 +5,8 @@ import pytest
 from churn_etl.cli.init import init
 from churn_etl.engine.session import Session
 from tests.ingest.runs import run_config
-from tests.manual.test_recipes import RECIPES, follow
+from tests.manual.reader import Reader
+from tests.manual.test_recipes import RECIPES
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("spark")]
 
@@ -57,5 +58,8 @@ def test_what_init_proposes_for_a_plain_table(translated, tmp_path):
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
 def test_a_recipe(recipe, tmp_path):
     assert "```toml\n" in recipe
-    status = follow(recipe.replace("```toml\n", f"```toml\n{ZONE}"), tmp_path)
-    assert status == 0
+    Reader(tmp_path).write_files(recipe.replace("```toml\n", f"```toml\n{ZONE}"))
+    # A recipe's SQL runs as its tables are read, so one group of outputs is enough.
+    flags = ["--outputs=wide", "--as-of=2025-04-30"]
+    outcome = run_config(tmp_path / "churn.toml", tmp_path / "results", *flags)
+    assert outcome.status == 0, outcome.text
