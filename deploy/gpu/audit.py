@@ -18,7 +18,7 @@ from deploy.failure import DeployError, exit_with
 from deploy.gpu.awkward import write_awkward_inputs
 from deploy.gpu.explained import explanation
 from deploy.gpu.lab import add_lab_flag, submit_lab
-from deploy.gpu.verdicts import Fallback, Verdicts, read_verdicts
+from deploy.gpu.verdicts import Fallback, Verdicts, logging_verdicts, read_verdicts
 from deploy.local import Job, etl_flags, generator_flags, local_settings, submit_batch
 from deploy.locations import ETL, GENERATOR, ROOT
 from deploy.profiles import Settings
@@ -29,13 +29,9 @@ CUSTOMERS = 300
 
 def audit_settings(log: Path, more_jars: Sequence[Path] = ()) -> Settings:
     settings = local_settings("gpu-audit", jars=[jars.fetch(jars.RAPIDS), *more_jars])
-    logging = Path(__file__).with_name("log4j2.properties")
-    settings["spark.driver.extraJavaOptions"] += (
-        f' -Dlog4j2.configurationFile={logging.as_uri()} "-Dverdicts={log}"'
-    )
     # Newer plugins hide a fallback by handing single expressions to the CPU.
     settings["spark.rapids.sql.expression.cpuBridge.enabled"] = "false"
-    return settings
+    return logging_verdicts(settings, log)
 
 
 def typed_parquet_jobs(folder: Path) -> list[Job]:

@@ -1,5 +1,5 @@
 """Runs the ETL on this machine's CPU and on its GPU: awkward inputs, to compare the results, and
-then two sizes, to compare the times. Writes what it found as Markdown."""
+then both sample businesses, to compare the times. Writes what it found as Markdown."""
 
 import argparse
 import json
@@ -19,16 +19,17 @@ from deploy.failure import DeployError, exit_with
 from deploy.flags import add_conf_flag
 from deploy.gpu import lab
 from deploy.gpu.awkward import write_awkward_inputs
+from deploy.gpu.verdicts import logging_verdicts, read_verdicts
 from deploy.local import (
     EVERY_OUTPUT,
     Job,
     etl_flags,
-    generate,
+    generator_flags,
     local_settings,
     submit,
     submit_batch,
 )
-from deploy.locations import ETL, ROOT
+from deploy.locations import ETL, GENERATOR, ROOT
 from deploy.profiles import Settings, without
 from deploy.results import differences
 
@@ -46,21 +47,30 @@ class Check:
     faults: list[str] = field(default_factory=list)
 
     def results(self, cases: Mapping[str, Sequence[str]]) -> Iterator[str]:
-        failures = {}
+        failures, log = {}, self.folder / "running.log"
         for side in SIDES:
             jobs = [
                 Job(name, ETL, [*flags, f"--output-prefix={self.folder / name / side}/"])
                 for name, flags in cases.items()
             ]
-            for name, said in submit_batch(jobs, self.settings[side], self.folder).items():
-                failures[name] = f"failed on the {side}: {said}"
-        verdicts = {name: failures.get(name) or self._difference(name) for name in cases}
-        self.faults += [name for name, verdict in verdicts.items() if verdict]
-        rows = [(name, verdict or "same") for name, verdict in verdicts.items()]
-        yield from _table(("Input", "Results on the CPU and the GPU"), rows)
+            if side == "GPU":
+                settings = logging_verdicts(self.settings[side], log)
+                failed = submit_batch(jobs, settings, self.folder, log)
+            else:
+                failed = submit_batch(jobs, self.settings[side], self.folder)
+            failures |= {name: f"failed on the {side}: {said}" for name, said in failed.items()}
+        rows = []
+        for name in cases:
+            plans = read_verdicts(log.with_stem(name).read_text("utf-8", errors="replace"))
+            fault = failures.get(name) or self._difference(name)
+            if not (fault or plans.on_gpu):
+                fault = "nothing ran on the GPU"
+            self.faults += [name] * bool(fault)
+            rows.append((name, fault or "same", f"{plans.on_gpu:,} of {plans.operators:,}"))
+        yield from _table(("Input", "Results on the CPU and the GPU", "Operators on the GPU"), rows)
 
-    def times(self, customers: int) -> Iterator[str]:
-        name, source = f"{customers:,} customers", self._input(customers)
+    def times(self, customers: int, business: str = "telco") -> Iterator[str]:
+        name, source = f"{customers:,} {business} customers", self._input(customers, business)
         cpu, gpu = (self._step_seconds(source, self.folder / name / side, side) for side in SIDES)
         if difference := self._difference(name):
             self.faults.append(name)
@@ -70,7 +80,7 @@ class Check:
             yield from _table((name, "CPU, s", "GPU, s", "CPU / GPU"), rows)
 
     def against_lab(self, application: Path, customers: int = lab.CUSTOMERS) -> Iterator[str]:
-        source, theirs, ours = self._input(customers), [], []
+        source, theirs, ours = self._input(customers, "telco"), [], []
         for side in SIDES:
             settings = self.settings[side]
             theirs.append(lab.submit_lab(application, source, self.folder / "lab" / side, settings))
@@ -83,11 +93,13 @@ class Check:
             heading = (f"The lab's job, {customers:,} customers", "CPU, s", "GPU, s", "CPU / GPU")
             yield from _table(heading, [_timed("The lab's", *theirs), _timed("Ours", *ours)])
 
-    def _input(self, customers: int) -> Path:
-        source = self.folder / f"input-{customers}"
+    def _input(self, customers: int, business: str) -> Path:
+        """Generates a business once, and returns its churn.toml or the folder of its tables."""
+        source = self.folder / f"{business}-{customers}"
         if not source.exists():
-            generate(customers, source, self.settings["CPU"])
-        return source
+            flags = [f"--business={business}", *generator_flags(customers, source)]
+            submit(GENERATOR, flags, self.settings["CPU"], self.folder)
+        return source / "churn.toml" if business == "saas" else source
 
     def _step_seconds(self, source: Path, target: Path, side: str) -> dict[str, float]:
         whole = submit(ETL, etl_flags(source, target), self.settings[side], self.folder)
@@ -118,7 +130,8 @@ def _findings(check: Check, options: argparse.Namespace) -> Iterator[str]:
     awkward = write_awkward_inputs(check.folder / "awkward")
     yield from check.results({name: [*flags, *EVERY_OUTPUT] for name, flags in awkward.items()})
     for customers in options.customers:
-        yield from check.times(customers)
+        for business in ("telco", "saas"):
+            yield from check.times(customers, business)
     if options.lab:
         yield from check.against_lab(options.lab)
 

@@ -1,8 +1,11 @@
-"""Reads what the plugin logs about each operator in `explainOnly` mode."""
+"""Has the plugin log whether it runs each operator on the GPU, and reads that log."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from deploy.profiles import Settings
 
 # `*` runs on the GPU, `!` cannot, `@` could but its operator cannot, `#` is dropped from the plan,
 # `$` is left on the CPU for cost, and `^` goes through the CPU bridge.
@@ -26,6 +29,16 @@ class Verdicts:
     @property
     def operators(self) -> int:
         return self.on_gpu + self.on_cpu
+
+
+def logging_verdicts(settings: Settings, log: Path) -> Settings:
+    """Returns the settings of a GPU profile, changed so that every verdict goes to `log`."""
+    logging = Path(__file__).with_name("log4j2.properties")
+    options = f' -Dlog4j2.configurationFile={logging.as_uri()} "-Dverdicts={log}"'
+    return settings | {
+        "spark.driver.extraJavaOptions": settings["spark.driver.extraJavaOptions"] + options,
+        "spark.rapids.sql.explain": "ALL",
+    }
 
 
 def read_verdicts(log: str) -> Verdicts:

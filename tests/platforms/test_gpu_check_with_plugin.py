@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from deploy.gpu.audit import audit_settings
+from deploy import jars
 from deploy.gpu.awkward import write_awkward_inputs
 from deploy.gpu.check import Check
 from deploy.local import local_settings
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.platform
 @pytest.fixture
 def check(tmp_path):
     build(ARCHIVE)
-    explain_only = audit_settings(tmp_path / "verdicts.log")
+    explain_only = local_settings("gpu-audit", jars=[jars.fetch(jars.RAPIDS)])
     return Check(tmp_path, {"CPU": local_settings("cpu") | QUICK_SPARK, "GPU": explain_only})
 
 
@@ -28,13 +28,23 @@ def test_each_input_gets_its_verdict(check, tmp_path):
 
     *_, same, failed = check.results(cases)
 
-    assert same == "| cents | same |"
+    assert re.fullmatch(r"\| cents \| same \| [1-9][\d,]* of [\d,]+ \|", same)
     assert re.fullmatch(r"\| absent \| failed on the GPU: .*nowhere.* \|", failed)
     assert check.faults == ["absent"]
 
 
+def test_equal_results_are_no_pass_if_the_plugin_ran_nothing(check, tmp_path):
+    flags = write_awkward_inputs(tmp_path / "awkward")["half-cents"]
+    check.settings["GPU"]["spark.rapids.sql.enabled"] = "false"
+
+    *_, row = check.results({"cents": [*flags, "--outputs=wide"]})
+
+    assert row == "| cents | nothing ran on the GPU | 0 of 0 |"
+    assert check.faults == ["cents"]
+
+
 def test_runs_that_agree_get_a_time_for_each_step(check, reference, tmp_path):
-    (tmp_path / "input-400").symlink_to(reference.input)
+    (tmp_path / "telco-400").symlink_to(reference.input)
 
     table = "\n".join(check.times(400))
 

@@ -81,11 +81,11 @@ def test_results_that_differ_are_a_fault_and_get_no_time(tmp_path, monkeypatch):
         return 2.0
 
     monkeypatch.setattr(check, "submit", submit)
-    (tmp_path / "input-5").mkdir()
+    (tmp_path / "telco-5").mkdir()
     run = check.Check(tmp_path, {"CPU": {"count": 1}, "GPU": {"count": 2}})
 
     printed = "\n".join(run.times(5))
 
-    assert run.faults == ["5 customers"]
+    assert run.faults == ["5 telco customers"]
     assert "DIFFERENT: cube-2" in printed
     assert "a step" not in printed
