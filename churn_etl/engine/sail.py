@@ -252,7 +252,8 @@ class _FileCache(Cache):
         rows = self._engine.for_writer(f"file:{folder}/rows/")
         frame.write.option("compression", "lz4_raw").parquet(rows)
         if not any(files for _, _, files in os.walk(folder)):
-            return frame.limit(0)
+            # `frame.limit(0)` would keep the plan, and every later query would plan it again.
+            return self._engine.from_arrow(_arrow_schema(frame), [])
         return self._engine.spark.read.parquet(rows)
 
 
