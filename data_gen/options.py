@@ -122,8 +122,7 @@ def add_business_flag(parser: argparse.ArgumentParser) -> None:
         choices=BUSINESSES,
         default=TELCO,
         help="With telco, write the lab's five tables. With saas, write a software business and its"
-        " churn.toml; the flags about a Telco file or contacts are then refused. Default:"
-        " %(default)s.",
+        " churn.toml. Default: %(default)s.",
     )
 
 

@@ -36,8 +36,8 @@ _GAP_SHARES = {Kind.CHARGES: 0.25, Kind.SUBSCRIPTIONS: 0.1, Kind.EVENTS: 0.1}
 _FINAL_SHARE = 0.1
 #: [checks] `gap`, `stale` | One to three whole months have at most
 #: {_MONTH_SHARES[Kind.CHARGES]:.0%} of the expected charges, {_MONTH_SHARES[Kind.EVENTS]:.0%} of
-#: the events, or {_MONTH_SHARES[Kind.SUBSCRIPTIONS]:.0%} of the renewals, in a table whose months
-#: are usually steady
+#: the events, or {_MONTH_SHARES[Kind.SUBSCRIPTIONS]:.0%} of the renewals. Months must usually vary
+#: by under 28%, and the fall must be six times that variation
 _MONTH_SHARES = {Kind.CHARGES: 0.65, Kind.SUBSCRIPTIONS: 0.25, Kind.EVENTS: 0.35}
 # Those shares are multiplied by this (`slack`) for a sampled event log, whose counts are rough. A
 # false alarm is harmless there, since all rows are then checked.

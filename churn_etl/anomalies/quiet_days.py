@@ -21,8 +21,8 @@ from churn_etl.anomalies.periods import DRIFT, Period, Series
 from churn_etl.anomalies.significance import shortfall
 
 #: [exceptions] A short holiday | It lies between 24 December and 2 January. Or it lasts up to
-#: {_HOLIDAY_WORKING_DAYS} working days in a table that rests at weekends, or
-#: {_HOLIDAY_WORKING_DAYS - 1} days in another event log
+#: {_HOLIDAY_WORKING_DAYS} working days in a table that rests at weekends, or {_HOLIDAY_WORKING_DAYS
+#: - 1} days in one that does not. Charges that come on all seven days of the week get no holiday
 #: [exceptions] Postponed billing | It is up to {_LONGEST_CLOSURE} days late, and half of the
 #: missing rows are on one day within a week of the gap
 _LONGEST_CLOSURE, _HOLIDAY_WORKING_DAYS = 28, 3

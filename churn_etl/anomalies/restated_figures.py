@@ -30,7 +30,7 @@ Months = Mapping[int, Figures]
 #: [checks] `restated` | A month's MRR moved by over {_SHARES['mrr_closing']:.0%}, its bills by over
 #: {_SHARES['revenue_closing']:.0%}, its active customers by over {_SHARES['active_end']:.0%}, or
 #: its leavers by over {_SHARES['churned']:.0%}. The move must also exceed {_CUSTOMERS} customers'
-#: worth
+#: worth or, if that is less, half of the amount
 _SHARES = {"active_end": 0.05, "churned": 0.25, "revenue_closing": 0.05, "mrr_closing": 0.05}
 _AMOUNTS = ("revenue_closing", "mrr_closing")
 # A figure may always move by this many customers, or their share of an amount. That matters in a

@@ -2,8 +2,7 @@
 
 Customers are chosen by a hash of their id, so a sampled customer keeps all of their rows.
 
-The sample serves `repeat`, `stacked`, `overwritten`, `unreconciled`, and silences in event logs. It
-can miss a fault that is just past a limit, or a gap from when a log was still small.
+The sample can miss a fault that is just past a limit, or a gap from when a log was still small.
 """
 
 from collections.abc import Mapping
@@ -14,9 +13,10 @@ from pyspark.sql import DataFrame
 from churn_etl.checks.totals import Totals
 from churn_etl.schema import ID
 
-#: [exceptions] A slight fault in a large table | A fixed sample of {FEWEST_CUSTOMERS:,} customers
-#: and {FEWEST_ROWS:,} rows, or more, does not show it. Only if the sample shows a new finding are
-#: all rows checked
+#: [exceptions] A slight fault in a large table | A fixed sample of at least {FEWEST_CUSTOMERS:,}
+#: customers and {FEWEST_ROWS:,} rows does not show it. The sample serves `repeat`, `stacked`,
+#: `overwritten`, `unreconciled` and silences in event logs. If it shows a new finding, all rows are
+#: checked
 # That is ample: the checks' miss rates are measured on far smaller businesses.
 FEWEST_CUSTOMERS, FEWEST_ROWS = 20_000, 250_000
 # A day is too quiet to sample if the sample would hold fewer of its rows than this.

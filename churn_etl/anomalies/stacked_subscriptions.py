@@ -23,6 +23,23 @@ from churn_etl.sql import count_where, literal, select, where
 #: [checks] `stacked` | A third of the rows with an end are renewed early: the next row starts in
 #: their last third, and at most {_LONGEST_EARLY_DAYS} days before their end
 _LONGEST_EARLY_DAYS = 92
+#: [checks] `stacked` | {1 / _RENEWALS_PER_EARLY:.0%} of the renewals are that early, at an
+#: unchanged amount. They must also be {1 / _ROWS_PER_EARLY:.0%} of the rows with an end, and of
+#: those with a next row
+_RENEWALS_PER_EARLY, _ROWS_PER_EARLY = 20, 50
+#: [checks] `stacked` | Without the role `id`, one paid row in {_ROWS_PER_COPY} repeats another's
+#: customer, start and amount. Without the role `end`, any paid row is followed by another
+#: [checks] `stacked` | Half of the rows with an end, and at least {_FEWEST_ALIKE}, also appear
+#: without one
+#: [checks] `stacked` | Half of the rows with a next row overlap it at the same amount. They must be
+#: {_FEWEST_ALIKE} or more, and one paid row in {_ROWS_PER_COPY}
+_ROWS_PER_COPY, _FEWEST_ALIKE = 5, 3
+#: [checks] `dates` | Without `grace_days`, half of the renewals, and at least {_FEWEST_A_DAY_LATE},
+#: start one day late
+_FEWEST_A_DAY_LATE = 2
+#: [checks] `no_leavers` | The rows are monthly snapshots without the role `end`, and a customer's
+#: last one starts over {_STOPPED_DAYS} days before the table's last
+_STOPPED_DAYS = 45
 _MONTH_DAYS = "BETWEEN 28 AND 31"
 _OVERLAPPING = (
     'Under [subscriptions], write overlapping = "replace" if each row takes the place of the one'
@@ -88,7 +105,9 @@ def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = 
         "renewed": f"{ahead} <= 0",
         "a_day_late": f"{ahead} = -1",
         "monthly": f"datediff(next_start, start) {_MONTH_DAYS} AND {alike}",
-        "stopped": f"next_start IS NULL AND datediff({literal(latest_start)}, start) > 45",
+        "stopped": (
+            f"next_start IS NULL AND datediff({literal(latest_start)}, start) > {_STOPPED_DAYS}"
+        ),
     }
     measures = {name: count_where(condition) for name, condition in conditions.items()}
     example = {"example": f"min({where(overlaps, ID)})"}
@@ -106,7 +125,7 @@ def misread_rows(shape: RowPatterns, declared: SourceConfig, grace_days: int) ->
             ("subscriptions", *signs),
         )
     # At least two renewals, and at least half of all, start a day late.
-    if not grace_days and shape.a_day_late >= max(2, shape.renewed / 2):
+    if not grace_days and shape.a_day_late >= max(_FEWEST_A_DAY_LATE, shape.renewed / 2):
         yield Anomaly(
             "dates",
             f"subscriptions: {shape.a_day_late:,} of {shape.renewed:,} renewals start one day after"
@@ -133,26 +152,27 @@ def _signs_of_stacking(shape: RowPatterns, declared: SourceConfig) -> Iterator[t
         yield "no end", f"there is no end, and {shape.followed:,} {of_all} are followed by another"
     # A fifth of the rows are twins. If rows have ids of their own, twins are different
     # subscriptions.
-    if "id" not in declared.roles and 5 * shape.twins >= shape.rows > 0:
+    if "id" not in declared.roles and _ROWS_PER_COPY * shape.twins >= shape.rows > 0:
         words = (
             f"{shape.twins:,} {of_all} repeat another's customer, start and amount (if the export"
             " is there twice, remove the second)"
         )
         yield "twins", words
     # At least three rows, and half of those with an end, are also there without an end.
-    if shape.half_closed >= max(3, shape.closed / 2):
+    if shape.half_closed >= max(_FEWEST_ALIKE, shape.closed / 2):
         words = f"{shape.half_closed:,} {of_all} are there with an end and also without one"
         yield "open and closed", words
     # Among many rows that run side by side, a few start just before another's end by chance. So
     # early renewals at the same amount must be 5% of all renewals, and 2% of the rows with an end
     # or with a next row. At any amount, they must be a third of the rows with an end.
     is_often_early = (
-        20 * shape.early_alike >= shape.renewed + shape.early > 0
-        and 50 * shape.early_alike >= max(shape.closed, shape.followed)
+        _RENEWALS_PER_EARLY * shape.early_alike >= shape.renewed + shape.early > 0
+        and _ROWS_PER_EARLY * shape.early_alike >= max(shape.closed, shape.followed)
     )
     if is_often_early or 3 * shape.early >= shape.closed > 0:
         yield "early", f"{shape.early:,} {of_all} are followed by another shortly before they end"
     # Restated rows are at least three, a fifth of all rows, and half of those with a next row.
-    if 2 * shape.restated >= shape.followed and shape.restated >= max(3, shape.rows / 5):
+    fewest = max(_FEWEST_ALIKE, shape.rows / _ROWS_PER_COPY)
+    if 2 * shape.restated >= shape.followed and shape.restated >= fewest:
         words = f"{shape.restated:,} {of_all} are joined by a later row of the same amount"
         yield "same amount", words

@@ -22,7 +22,8 @@ from churn_etl.schema import ID
 from churn_etl.sql import aggregate, array, count_where, replaced, select, sum_where, where
 
 #: [checks] `unmatched` | A placeholder id has more rows than the average customer. The placeholders
-#: are `0`, {code(_WORDS_FOR_NOBODY)}
+#: are `0`, {code(_WORDS_FOR_NOBODY)}. If an id `1` exists, `0` needs over twice the busiest
+#: customer's rows
 _WORDS_FOR_NOBODY = (
     *("-1", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "none", "guest", "unknown", "anonymous"),
     # The last is what Salesforce exports for an empty reference, such as a parent.

@@ -36,8 +36,8 @@ def init(argv: Sequence[str] | None = None) -> int:
         nargs="?",
         default=".",
         metavar="PLACE",
-        help="A folder of tables, a DuckDB or SQLite file, or postgresql://user@host/name. Default:"
-        " the current folder.",
+        help="A folder of tables, a DuckDB or SQLite file, or postgresql://user@host/name. In a"
+        " database, init reads every schema but churn. Default: the current folder.",
     )
     try:
         place = parser.parse_args(argv).place.strip()

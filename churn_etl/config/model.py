@@ -451,7 +451,8 @@ class Business:
         Sequence[Acceptance],
         Setting(
             "[Findings about the data](../guides/nightly.md#accepting-a-finding) that should not"
-            " stop the run, as their messages name them.",
+            " stop the run, as their messages name them. It also takes the broader values of"
+            " `--accept`.",
             list_of(ValueType(convert=parse_acceptance)),
             example=["gap:2025-06:f3a9c1"],
         ),

@@ -22,8 +22,8 @@ from churn_etl.forecast.trends import shrink_towards_zero
 #: [forecast] Lifetime value | A segment needs {_LEAST_CUSTOMERS} customers and {_LEAST_LEAVERS}
 #: leavers
 _LEAST_CUSTOMERS, _LEAST_LEAVERS = 50, 20
-#: [forecast] Lifetime value | A segment's mean price leaves out a customer who pays
-#: {_LARGE_MULTIPLE} times the usual price, and would make up {_LARGE_SHARE:.0%} of the mean
+#: [forecast] Lifetime value | The mean price leaves out a customer who pays over {_LARGE_MULTIPLE}
+#: times the usual price, and would make up over {_LARGE_SHARE:.0%} of the mean
 _LARGE_MULTIPLE, _LARGE_SHARE = 10, 0.15
 # The band that each month of tenure is in. The first three end with months 4, 15 and 27. Segments
 # differ most among new customers, so each band gets its own ratio of churn.

@@ -33,9 +33,9 @@ _LONG_NOTICE = timedelta(62)
 _MISSED_ROWS, _MISSED_CHARGES = 10, 4
 # A table's earlier silences are taken from this long, so that a yearly one is among them.
 _HISTORY = timedelta(400)
-#: [as-of date] The run asks for the date | The last activity is over {_WEEK.days} days old, and a
-#: subscription ends {_MONTH.days} days after it, by when no table would count as stopped. With
-#: under {_FEWEST_ROWS} rows, any later end is enough
+#: [as-of date] The run asks for the date | The last activity is over {_WEEK.days} days old. A
+#: subscription has ended {_MONTH.days} days or more after it, and no table would count as stopped
+#: by that end. With under {_FEWEST_ROWS} rows, fewer days are enough
 # Tables with fewer rows than this, all told, have no rhythm to go by.
 _FEWEST_ROWS = 30
 #: [as-of date] Billing periods have run out | Most running rows have an end, and {_FEWEST_LAPSES}
@@ -46,6 +46,9 @@ _FEWEST_LAPSES = 3
 #: [as-of date] The last day is not over | Its last row comes far earlier in the day than on the
 #: {_FEWEST_DAYS} to {_MOST_DAYS} days before
 _FEWEST_DAYS, _MOST_DAYS = 7, 28
+#: [as-of date] A few starts are only planned | They come after charges or events have stopped, at
+#: under {1 / _SLOWDOWN:.0%} of the earlier rate
+_SLOWDOWN = 2
 _HOUR, _FIVE_MINUTES = 3600, 300
 
 
@@ -168,7 +171,7 @@ def _furthest_table(records: list[_TableHistory], starts: _TableHistory | None) 
     later = starts.daily.count(recorded, starts.last_day)
     earlier = starts.daily.count(recorded - ahead, recorded)
     have_stopped = any(table.has_stopped(starts.last_day) for table in records)
-    return leader if have_stopped and 2 * later < earlier else starts
+    return leader if have_stopped and _SLOWDOWN * later < earlier else starts
 
 
 def _ends_after(activity: Activity, day: date) -> Mapping[date, int]:

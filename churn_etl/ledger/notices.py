@@ -3,8 +3,7 @@
 An end after the as-of date can mean two things. It is a **notice** if the customer has cancelled.
 Otherwise it is only the end of the paid term, when a renewal is due. If the input has a column for
 notices, that decides. If not, an end is a notice where most customers with the same billing term
-have no end at all. Charges
-alone show no notices.
+have no end at all. Charges alone show no notices.
 
 A **line** is something that a customer bought. It **lapses** when the grace after its end runs out.
 """

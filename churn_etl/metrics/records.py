@@ -435,6 +435,10 @@ class Segment(NamedTuple):
 
     Compare segments by `monthly_churn_rate`, since older accounts have had longer to leave. Each
     interval stands alone: among forty segments, expect one or two to differ by chance.
+
+    The page counts "gone to date" out of everyone who was ever in the segment at a month's end. So
+    if a plan was retired after 115 of its 400 customers had left, the page says "115 of 400". This
+    table counts customers by their latest plan, and has 115 of 115.
     """
 
     attribute: str

@@ -27,7 +27,7 @@ from churn_etl.outputs.scores import without_holdout
 from churn_etl.schema import ID
 from churn_etl.sql import money, select
 
-#: [report] Workbook: renewals | The {_MOST_LISTED} largest
+#: [report] Workbook: renewals | The {_MOST_LISTED} largest that are neither signed nor cancelled
 _MOST_LISTED = 100
 
 

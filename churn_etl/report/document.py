@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 MOST_BYTES = 2_000_000
-#: [report] The call list and other lists | {_MOST_ROWS[0]} rows, or fewer if the page would exceed
-#: {MOST_BYTES // 10**6} MB
+#: [report] The page's call list and other lists | {_MOST_ROWS[0]} rows, or {_MOST_ROWS[0] // 2}
+#: notices or owners. They get fewer if the page would exceed {MOST_BYTES // 10**6} MB
 # Limits on the rows of a list, tried in turn until the page fits. Only very long labels need the
 # lower ones.
 _MOST_ROWS = (100, 50, 25, 10)

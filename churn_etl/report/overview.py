@@ -28,7 +28,7 @@ from churn_etl.report import formats
 RECENT_MONTHS = 12
 #: [report] Charts | {CHARTED_MONTHS} months
 CHARTED_MONTHS = 60
-#: [report] Movers | {MOST_MOVERS} customers for each movement
+#: [report] Movers | The {MOST_MOVERS} largest falls, and the {MOST_MOVERS} largest rises
 MOST_MOVERS = 10
 # If leavers' last bills were over this many times the average, they were probably one-off payments.
 _UNUSUAL_BILL_RATIO = 3

@@ -76,7 +76,6 @@ def _of_all_holders(segment: Segment) -> Segment:
     """Returns the segment with its leavers as a share of all who ever held its value.
 
     By today's value, a retired plan has only its leavers left, and everyone on it seems gone.
-    If 115 of its 400 customers had left, the page says 115 of 400, and `segment_churn` 115 of 115.
     """
     if not segment.moved_on:
         return segment

@@ -1,4 +1,4 @@
-"""Makes the tables of make targets, packages and Spark profiles from their own descriptions."""
+"""Lists make targets, packages, Spark profiles and the SQL that Sail cannot run, from the code."""
 
 import ast
 import re
@@ -22,7 +22,15 @@ def blocks() -> dict[str, str]:
         "make targets": markdown_table(("Command", "Does"), targets),
         "packages": markdown_table(("Folder in `churn_etl/`", "Its job"), list(_packages())),
         "profiles": markdown_table(("Profile", "What it sets up"), list(_profiles())),
+        "sql left to spark": _sql_left_to_spark(),
     }
+
+
+def _sql_left_to_spark() -> str:
+    """Returns the list in the docstring of the package that translates SQL for Sail."""
+    source = (_ROOT / "churn_etl/engine/sail_sql/__init__.py").read_text("utf-8")
+    paragraphs = (ast.get_docstring(ast.parse(source)) or "").split("\n\n")
+    return next(text for text in paragraphs if text.startswith("- ")) + "\n"
 
 
 def _packages() -> Iterator[tuple[str, str]]:
