@@ -391,6 +391,7 @@ def _with_command_settings(session: Session, but: Collection[str] = (TIME_ZONE,)
     """
     try:
         session.pin({name: value for name, value in PINNED.items() if name not in but})
+        session.fit_to_gpu()
         yield
     except ChurnError as error:
         if (safe := redact_values(str(error), {}, session.secrets)) == str(error):

@@ -21,6 +21,14 @@ SAME_ANSWERS = {
     "spark.rapids.sql.castFloatToDecimal.enabled": "false",
     "spark.rapids.sql.castFloatToString.enabled": "false",
 }
+# The plugin accepts the plans that these settings avoid, and then fails while running them.
+SAFE_PLANS = {
+    # Its WindowGroupLimit, which Spark 3.5 adds below `row_number() = 1`, fails on a float key.
+    "spark.sql.optimizer.windowGroupLimitThreshold": "-1",
+    # It reads this setting again for each stage of a query. Our cache turns the setting off for a
+    # moment, which would break an adaptive query that another thread is running.
+    "spark.sql.adaptive.enabled": "false",
+}
 PARQUET_ON_CPU = {"spark.rapids.sql.format.parquet.read.enabled": "false"}
 
 _PARQUET_CODECS = frozenset({"UNCOMPRESSED", "SNAPPY", "GZIP", "ZSTD"})

@@ -175,6 +175,11 @@ class Session:
     def _on_gpu(self) -> bool:
         return rapids.is_on(self.settings())
 
+    def fit_to_gpu(self) -> None:
+        """On a GPU, avoids the steps whose answers would differ there, or that would fail."""
+        if self._on_gpu:
+            self.pin(rapids.SAME_ANSWERS | rapids.SAFE_PLANS)
+
     def fit_to_parquet(self, paths: Iterable[str]) -> None:
         """Makes Spark read Parquet on the CPU if the GPU would fail on one of these files."""
         writings = map(self.storage.parquet_writing, paths)
@@ -191,12 +196,11 @@ class Session:
         """Raises if this engine cannot read the format `kind`. `label` names the table, for the
         error.
 
-        On a GPU, it also moves to the CPU the readers whose answers would differ there.
+        It also calls `fit_to_gpu`, before anything is read.
         """
         if not self.engine.reads(kind):
             raise Unsupported(f"{label}: Sail does not read {kind}")
-        if self._on_gpu:
-            self.pin(rapids.SAME_ANSWERS)
+        self.fit_to_gpu()
 
     def translate_expression(self, key: str, text: str, rows: DataFrame) -> str:
         """Returns SQL for which this engine gives what Spark gives for `text` over `rows`.

@@ -141,7 +141,9 @@ def _with_anchor(lines: DataFrame, keys: list[str], kept: list[str]) -> DataFram
         f"cut_on <= start AND {ends_on_theirs}"
     )
     order = "cut_on DESC, earlier_anchor, earlier_term, earlier_is_recorded"
-    inherited = first_rows(pairs, line_keys, order)
+    # The term is a float, which a GPU cannot take as this window's key.
+    pairs = extend(pairs, {"term_key": "xxhash64(term_months)"})
+    inherited = first_rows(pairs, [*keys, "start", "end", "term_key"], order)
     rows = lines.join(inherited.hint("shuffle_hash"), line_keys, "left")
     columns = {
         name: f"IF(is_recorded, {own_column}, coalesce({theirs}, {own_column}))"

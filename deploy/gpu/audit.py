@@ -1,12 +1,11 @@
 """Runs both programs under the real RAPIDS plugin, which needs no GPU to say what it would run on
-one. On typed Parquet, a fallback to the CPU that is not explained fails; elsewhere it is listed."""
+one. On typed Parquet, a fallback to the CPU fails; elsewhere it is listed."""
 
 import argparse
 import shutil
 import tempfile
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pyspark
@@ -16,7 +15,6 @@ from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
 from deploy import jars
 from deploy.failure import DeployError, exit_with
 from deploy.gpu.awkward import write_awkward_inputs
-from deploy.gpu.explained import explanation
 from deploy.gpu.lab import add_lab_flag, submit_lab
 from deploy.gpu.verdicts import Fallback, Verdicts, logging_verdicts, read_verdicts
 from deploy.local import Job, etl_flags, generator_flags, local_settings, submit_batch
@@ -36,16 +34,13 @@ def audit_settings(log: Path, more_jars: Sequence[Path] = ()) -> Settings:
 
 def typed_parquet_jobs(folder: Path) -> list[Job]:
     telco, saas = folder / "telco", folder / "saas"
-    runs = [
-        Job("five-tables", ETL, etl_flags(telco, folder / "output")),
-        Job("churn-toml", ETL, etl_flags(saas / "churn.toml", folder / "saas-output")),
-    ]
+    # As on most clusters. The job must turn it off, or its stages show up here as fallbacks.
     adaptive = {"spark.sql.adaptive.enabled": "true"}
     return [
         Job("generator", GENERATOR, generator_flags(CUSTOMERS, telco)),
         Job("generator-saas", GENERATOR, ["--business=saas", *generator_flags(CUSTOMERS, saas)]),
-        *runs,
-        *(replace(run, name=f"{run.name}-adaptive", settings=adaptive) for run in runs),
+        Job("five-tables", ETL, etl_flags(telco, folder / "output"), adaptive),
+        Job("churn-toml", ETL, etl_flags(saas / "churn.toml", folder / "saas-output"), adaptive),
     ]
 
 
@@ -64,13 +59,11 @@ def other_jobs(folder: Path) -> list[Job]:
 
 
 def report(case: str, verdicts: Verdicts) -> list[Fallback]:
-    """Prints the case's share and fallbacks, and returns those that are not explained."""
+    """Prints the case's share and fallbacks, and returns the fallbacks."""
     _print_share(case, verdicts)
     for fallback, count in sorted(verdicts.fallbacks.items()):
         print(f"  {count:3} x {fallback.name}: {fallback.reason}")
-        if why := explanation(case, fallback):
-            print(f"        accepted: {why}")
-    return [fallback for fallback in verdicts.fallbacks if not explanation(case, fallback)]
+    return [*verdicts.fallbacks]
 
 
 def _list_names(case: str) -> None:
@@ -112,7 +105,7 @@ def main(argv: list[str]) -> int:
         folder = Path(scratch)
         strict, listed = typed_parquet_jobs(folder), other_jobs(folder)
         _run([*strict, *listed], folder)
-        unexplained = [job.name for job in strict if report(job.name, _verdicts(job.name))]
+        falling_back = [job.name for job in strict if report(job.name, _verdicts(job.name))]
         print("\nWhat falls back on other inputs (the plans give the reasons):")
         for job in listed:
             _list_names(job.name)
@@ -121,8 +114,8 @@ def main(argv: list[str]) -> int:
             settings = audit_settings(LOGS / "lab.log") | {"spark.sql.shuffle.partitions": "2"}
             submit_lab(lab, folder / "telco", folder / "lab", settings)
             _list_names("lab")
-    if unexplained:
-        raise DeployError(f"a fallback to the CPU is not explained in {', '.join(unexplained)}")
+    if falling_back:
+        raise DeployError(f"a step falls back to the CPU in {', '.join(falling_back)}")
     return 0
 
 

@@ -81,8 +81,8 @@ def _write(folder: Path, variant: Variant, queries: dict[str, str]) -> None:
         db.sql(f"""
             CREATE TABLE customers AS
             SELECT i, {variant.id} AS id, {variant.price} AS price, {variant.born} AS born,
-                DATE '2023-01-05' + i * 5 AS opened,
-                IF(i % 3 = 0, opened + 100 + i, NULL) AS closed
+                DATE '2023-01-05' + i * 9 AS opened,
+                IF(i % 3 = 0 AND i < 100, opened + 100 + i, NULL) AS closed
             FROM (SELECT CAST(range AS INTEGER) AS i FROM range(1, 121));
             CREATE TABLE months AS
             SELECT *, CAST(opened + to_months(CAST(range AS INTEGER)) AS DATE) AS day

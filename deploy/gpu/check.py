@@ -47,7 +47,8 @@ class Check:
     faults: list[str] = field(default_factory=list)
 
     def results(self, cases: Mapping[str, Sequence[str]]) -> Iterator[str]:
-        failures, log = {}, self.folder / "running.log"
+        failures: dict[str, str] = {}
+        log = self.folder / "running.log"
         for side in SIDES:
             jobs = [
                 Job(name, ETL, [*flags, f"--output-prefix={self.folder / name / side}/"])
@@ -58,7 +59,9 @@ class Check:
                 failed = submit_batch(jobs, settings, self.folder, log)
             else:
                 failed = submit_batch(jobs, self.settings[side], self.folder)
-            failures |= {name: f"failed on the {side}: {said}" for name, said in failed.items()}
+            for name, said in failed.items():
+                # What fails on the CPU too is no fault of the GPU's.
+                failures.setdefault(name, f"failed on the {side}: {said.split('Error: ', 1)[-1]}")
         rows = []
         for name in cases:
             plans = read_verdicts(log.with_stem(name).read_text("utf-8", errors="replace"))

@@ -2,9 +2,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from churn_etl.api import _with_command_settings
 from churn_etl.engine import rapids
 from churn_etl.engine.classic import configured_cores, small_pages
 from churn_etl.engine.session import Session
+from churn_etl.engine.windows import first_rows
 from churn_etl.sources.formats.table_formats import load_table
 
 GPU = {"spark.plugins": "com.nvidia.spark.SQLPlugin"}
@@ -91,6 +93,27 @@ def test_the_api_pins_the_calendar_that_the_gpu_reads_from_the_session(spark):
     session.restore()
 
     assert modes == ["CORRECTED", "CORRECTED"]
+
+
+@pytest.mark.parametrize(("settings", "is_planned"), [({}, True), (GPU, False)])
+def test_a_gpu_gets_no_plan_on_which_the_plugin_fails(spark, settings, is_planned):
+    session = Session(spark)
+    session.settings = lambda: settings
+    session.pin({"spark.sql.adaptive.enabled": "true"})
+    session.require_input("table", "parquet")
+    rows = first_rows(spark.range(9).selectExpr("id", "id / 2 AS term"), ["term"], "id")
+    plan = rows._jdf.queryExecution().executedPlan().toString()
+    session.restore()
+
+    assert ("WindowGroupLimit" in plan) == is_planned
+    assert ("AdaptiveSparkPlan" in plan) == is_planned
+
+
+def test_each_later_call_of_the_api_has_the_gpus_settings_too(spark):
+    session = Session(spark)
+    session.settings = lambda: GPU
+    with _with_command_settings(session):
+        assert {name: spark.conf.get(name) for name in rapids.SAFE_PLANS} == rapids.SAFE_PLANS
 
 
 def test_a_tasks_pages_can_hold_the_heap_and_off_heap_memory_keeps_sparks_own():

@@ -29,7 +29,7 @@ def test_each_input_gets_its_verdict(check, tmp_path):
     *_, same, failed = check.results(cases)
 
     assert re.fullmatch(r"\| cents \| same \| [1-9][\d,]* of [\d,]+ \|", same)
-    assert re.fullmatch(r"\| absent \| failed on the GPU: .*nowhere.* \|", failed)
+    assert re.fullmatch(r"\| absent \| failed on the CPU: .*nowhere.* \|", failed)
     assert check.faults == ["absent"]
 
 

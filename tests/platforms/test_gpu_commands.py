@@ -5,7 +5,7 @@ import duckdb
 import pytest
 
 from deploy.failure import DeployError
-from deploy.gpu import audit, check, explained
+from deploy.gpu import audit, check
 from deploy.gpu.verdicts import Fallback, read_verdicts
 from deploy.results import differences
 
@@ -31,16 +31,13 @@ def test_operators_are_counted_and_expressions_only_named():
     }
 
 
-def test_explained_fallback_is_printed_but_passes(monkeypatch, capsys):
-    monkeypatch.setattr(explained, "EXPLAINED", [("ETL", "RDDScanExec: no", "one row")])
+def test_the_audit_prints_each_fallback_and_the_gpus_share(capsys):
+    fallbacks = audit.report("ETL", read_verdicts(LOG))
 
-    unexplained = audit.report("ETL", read_verdicts(LOG))
-
-    assert {fallback.name for fallback in unexplained} == {"ProjectExec", "AddMonths"}
+    assert {fallback.name for fallback in fallbacks} == {"ProjectExec", "AddMonths", "RDDScanExec"}
     printed = capsys.readouterr().out
     assert "ETL: 1 of 3 operators on the GPU, 33.3%" in printed
-    assert "accepted: one row" in printed
-    assert len(audit.report("another case", read_verdicts(LOG))) == 3
+    assert "1 x AddMonths: no support for day" in printed
 
 
 def test_silence_from_the_plugin_is_no_pass():
