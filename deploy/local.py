@@ -54,7 +54,7 @@ def submit(
 def submit_batch(
     jobs: Sequence[Job], settings: Settings, folder: Path, log: Path | None = None
 ) -> dict[str, str]:
-    """Runs the jobs in one session, and returns the last words of each that failed.
+    """Runs the jobs in one session, and returns the error of each that failed.
 
     What a job adds to `log` is moved to a file beside it, named after the job.
     """
@@ -62,7 +62,13 @@ def submit_batch(
     # A copy, since the modules beside the original would hide others of their names.
     output = _spark_submit(Path(shutil.copy(BATCH, folder)), [str(file)], settings, folder, ARCHIVE)
     said = dict(part.partition("\n")[::2] for part in f"\n{output}".split("\n== "))
-    return {name: _ending(said.get(name, ""), 6) for name in failed_jobs(file)}
+    return {name: _error_in(said.get(name, "")) for name in failed_jobs(file)}
+
+
+def _error_in(output: str) -> str:
+    """Returns the start of a job's error, which Spark's log may surround, or the last lines."""
+    _, found, error = f"\n{output}".rpartition("\nError: ")
+    return "\n".join(error.splitlines()[:3]) if found else _ending(output, 6)
 
 
 def write_batch(

@@ -61,7 +61,7 @@ class Check:
                 failed = submit_batch(jobs, self.settings[side], self.folder)
             for name, said in failed.items():
                 # What fails on the CPU too is no fault of the GPU's.
-                failures.setdefault(name, f"failed on the {side}: {said.split('Error: ', 1)[-1]}")
+                failures.setdefault(name, f"failed on the {side}: {said}")
         rows = []
         for name in cases:
             plans = read_verdicts(log.with_stem(name).read_text("utf-8", errors="replace"))
