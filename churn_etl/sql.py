@@ -167,10 +167,13 @@ def with_sides(frame: DataFrame) -> DataFrame:
     return frame.selectExpr("*", "explode(array(1, -1)) AS side")
 
 
+# The frame of a running total. It follows the ORDER BY list of an OVER clause.
+ROWS_SO_FAR = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
+
+
 def so_far(partition: str, order: str) -> str:
     """Returns an OVER clause for a running total: this row and those before it in `order`."""
-    rows = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
-    return f"OVER (PARTITION BY {partition} ORDER BY {order} {rows})"
+    return f"OVER (PARTITION BY {partition} ORDER BY {order} {ROWS_SO_FAR})"
 
 
 def aggregate(frame: DataFrame, keys: Sequence[str], measures: Mapping[str, str]) -> DataFrame:

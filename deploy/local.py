@@ -111,8 +111,9 @@ def _ending(output: str, lines: int) -> str:
     return "\n".join(output.splitlines()[-lines:])
 
 
-def generate(customers: int, target: Path, settings: Settings) -> None:
-    submit(GENERATOR, generator_flags(customers, target), settings, target.parent)
+def generate(customers: int, target: Path, settings: Settings, business: str = "telco") -> None:
+    flags = [f"--business={business}", *generator_flags(customers, target)]
+    submit(GENERATOR, flags, settings, target.parent)
 
 
 def generator_flags(customers: int, target: Path) -> list[str]:

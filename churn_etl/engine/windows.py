@@ -11,7 +11,7 @@ from types import MappingProxyType
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.choosing import engine_of
-from churn_etl.sql import aggregate, extend, literal, where
+from churn_etl.sql import ROWS_SO_FAR, aggregate, extend, literal, where
 
 _BUCKETS = 256
 # Sail's time to plan a window grows with the square of its functions, so more go in one struct.
@@ -23,6 +23,11 @@ def _by_group(keys: Sequence[str], order: str) -> str:
     """Returns the OVER clause for a window with one partition for each group."""
     # Spark sorts fastest when the first eight bytes differ. Those of ids often do not; a hash's do.
     return f"OVER (PARTITION BY xxhash64({keys[0]}), {', '.join(keys)} ORDER BY {order})"
+
+
+def _by_bucket(keys: Sequence[str], order: str) -> str:
+    """Returns the OVER clause for a window with one partition for each `_bucket` of groups."""
+    return f"OVER (PARTITION BY _bucket ORDER BY {', '.join(keys)}, {order})"
 
 
 def with_neighbours(
@@ -68,15 +73,13 @@ def with_running_totals(
     `totals={"level": "step"}` adds the running sum of the column `step`, as `level`. Such a column
     must hold whole numbers and no null. No key may be null, and no two rows of a group may tie.
     """
-
-    def so_far(column: str, over: str) -> str:
-        return f"sum({column}) {over[:-1]} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
-
+    so_far = f"{order} {ROWS_SO_FAR}"
     if not engine_of(rows.sparkSession).wants_few_windows:
-        over = _by_group(keys, order)
-        return extend(rows, {name: so_far(column, over) for name, column in totals.items()})
+        over = _by_group(keys, so_far)
+        return extend(rows, {name: f"sum({column}) {over}" for name, column in totals.items()})
     rows, over = _in_buckets(rows, keys, order)
-    in_bucket = {f"_{name}": so_far(column, over) for name, column in totals.items()}
+    running = _by_bucket(keys, so_far)
+    in_bucket = {f"_{name}": f"sum({column}) {running}" for name, column in totals.items()}
     rows = extend(rows, {**in_bucket, "_follows": _is_same_group("lag", keys, over)})
     columns = {}
     for name, column in totals.items():
@@ -134,7 +137,7 @@ def with_repeats(rows: DataFrame, key: str, value: str) -> DataFrame:
 
 def _in_buckets(rows: DataFrame, keys: Sequence[str], order: str) -> tuple[DataFrame, str]:
     """Returns the rows with a `_bucket` column, and the OVER clause for a window on each bucket."""
-    over = f"OVER (PARTITION BY _bucket ORDER BY {', '.join(keys)}, {order})"
+    over = _by_bucket(keys, order)
     return extend(rows, {"_bucket": f"xxhash64({keys[0]}) & {_BUCKETS - 1}"}), over
 
 

@@ -24,12 +24,12 @@ from deploy.local import (
     EVERY_OUTPUT,
     Job,
     etl_flags,
-    generator_flags,
+    generate,
     local_settings,
     submit,
     submit_batch,
 )
-from deploy.locations import ETL, GENERATOR, ROOT
+from deploy.locations import ETL, ROOT
 from deploy.profiles import Settings, without
 from deploy.results import differences
 
@@ -100,8 +100,7 @@ class Check:
         """Generates a business once, and returns its churn.toml or the folder of its tables."""
         source = self.folder / f"{business}-{customers}"
         if not source.exists():
-            flags = [f"--business={business}", *generator_flags(customers, source)]
-            submit(GENERATOR, flags, self.settings["CPU"], self.folder)
+            generate(customers, source, self.settings["CPU"], business)
         return source / "churn.toml" if business == "saas" else source
 
     def _step_seconds(self, source: Path, target: Path, side: str) -> dict[str, float]:
