@@ -141,9 +141,7 @@ def _with_anchor(lines: DataFrame, keys: list[str], kept: list[str]) -> DataFram
         f"cut_on <= start AND {ends_on_theirs}"
     )
     order = "cut_on DESC, earlier_anchor, earlier_term, earlier_is_recorded"
-    # The term is a float, which a GPU cannot take as this window's key.
-    pairs = extend(pairs, {"term_key": "xxhash64(term_months)"})
-    inherited = first_rows(pairs, [*keys, "start", "end", "term_key"], order)
+    inherited = first_rows(pairs, line_keys, order)
     rows = lines.join(inherited.hint("shuffle_hash"), line_keys, "left")
     columns = {
         name: f"IF(is_recorded, {own_column}, coalesce({theirs}, {own_column}))"
