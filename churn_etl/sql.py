@@ -109,6 +109,27 @@ def next_month_start(day: str) -> str:
     return f"date_add(last_day({day}), 1)"
 
 
+def floor(number: str) -> str:
+    """Returns SQL for the largest whole number that is not above a double, as a BIGINT.
+
+    SQL's own `floor` must stay off the GPU; see `rapids.SAME_ANSWERS`. The result stops near 9e18,
+    since Sail's cast raises an error where it would overflow.
+    """
+    towards_zero = f"CAST(least(greatest({number}, -9E18D), 9E18D) AS BIGINT)"
+    # The comparison also keeps a null, which `least` and `greatest` skip.
+    return f"({towards_zero} - CAST(({number}) < {towards_zero} AS INT))"
+
+
+def ceil(number: str) -> str:
+    """Returns SQL for the smallest whole number that is not below a double, as a BIGINT."""
+    return f"(-{floor(f'-({number})')})"
+
+
+def nearest(number: str) -> str:
+    """Returns SQL for the whole number nearest to a double, as a BIGINT. A half is rounded up."""
+    return floor(f"{number} + 0.5D")
+
+
 def money(cents: str) -> str:
     """Returns SQL for whole cents as an exact decimal amount: 1050 becomes 10.50."""
     return f"CAST(CAST({cents} AS DECIMAL(18,0)) * 0.01BD AS DECIMAL(18,2))"

@@ -20,7 +20,16 @@ from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, extend, month_number, select, sum_where, where
+from churn_etl.sql import (
+    aggregate,
+    count_where,
+    extend,
+    month_number,
+    nearest,
+    select,
+    sum_where,
+    where,
+)
 
 #: [checks] `overwritten` | A customer's bill moves by {_LEAST_MOVE:.0%} after {_BILLS_BEFORE} equal
 #: bills, and stays there for {_BILLS_AFTER}, while their MRR never changes. This must hold for
@@ -57,7 +66,7 @@ def reconcile(
     year = range(max(ledger.months.stop - 12, covered.start), min(ledger.months.stop, covered.stop))
     terms = sampled(ledger.customers).selectExpr(
         ID,
-        "CAST(greatest(floor(longest_term + 0.5D), 1) AS INT) AS term",
+        f"CAST(greatest({nearest('longest_term')}, 1) AS INT) AS term",
         f"coalesce({month_number('start')} < {covered.start}, false) AS is_older",
     )
     # `since` is the first month compared for each customer. One who started before the charges do

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, extend, select
+from churn_etl.sql import aggregate, count_where, extend, nearest, select
 
 #: [exceptions] A new discount or tax | Bills move from the contracted price to an amount that is
 #: nobody's price, and is at most {_HIGHEST_TAX:.0%} higher
@@ -108,9 +108,9 @@ def _grouped(moved: DataFrame, changes: DataFrame, first_month: int) -> list[_Mo
     # of the two bills, so that a tax on both cancels out.
     other_price = f"IF({was_contracted}, mrr * ({ratio}), mrr / ({ratio}))"
     columns = {
-        "step": f"CAST(floor(100 * ln({ratio}) + 0.5D) AS INT)",
+        "step": f"CAST({nearest(f'100 * ln({ratio})')} AS INT)",
         "shape": shape,
-        "price": f"CAST(floor({other_price} + 0.5D) AS BIGINT)",
+        "price": nearest(other_price),
     }
     bills_before = f"IF(shape = 'rise' AND old_first_month > {first_month}, old_times, 0)"
     rows = extend(extend(moved, columns), {"bills_before": bills_before})

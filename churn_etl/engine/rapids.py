@@ -9,6 +9,12 @@ OLD_DATES = {
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
 }
+# Before release 26.04, `IF(NULL, a, b)` is null on the GPU if `a` or `b` holds one of these
+# expressions, which can raise an error. They run on the CPU, so our own SQL avoids them.
+_BREAK_AN_IF = (
+    *("Floor", "Ceil", "Sequence", "RaiseError"),
+    *("CreateMap", "MapConcat", "TransformKeys"),
+)
 # On the GPU these steps give other answers: its text readers treat escapes, broken rows and
 # undecodable bytes differently, and its casts of floats differ in the last digit. Its readers of
 # ORC and Iceberg stop at some codecs, which we cannot see there, and the first shifts old dates.
@@ -20,6 +26,7 @@ SAME_ANSWERS = {
     "spark.rapids.sql.format.iceberg.read.enabled": "false",
     "spark.rapids.sql.castFloatToDecimal.enabled": "false",
     "spark.rapids.sql.castFloatToString.enabled": "false",
+    **{f"spark.rapids.sql.expression.{name}": "false" for name in _BREAK_AN_IF},
 }
 # The plugin accepts the plans that these settings avoid, and then fails while running them.
 SAFE_PLANS = {

@@ -10,7 +10,7 @@ from churn_etl.features.model import Feature
 from churn_etl.ledger import life
 from churn_etl.ledger.days import anniversary
 from churn_etl.ledger.model import Attribute, Ledger
-from churn_etl.sql import extend, month_number
+from churn_etl.sql import extend, floor, month_number
 
 
 def with_spell(rows: DataFrame) -> DataFrame:
@@ -54,7 +54,7 @@ def account_features(ledger: Ledger) -> list[Feature]:
         Feature(
             "age_years",
             "integer",
-            f"floor(({months_lived}) / 12)",
+            floor(f"({months_lived}) / 12"),
             "age",
             "aged {}",
             meaning="Completed years of age on the cutoff. Only the lab's five tables have it.",

@@ -19,7 +19,17 @@ from churn_etl.ledger.lines import leading_lines
 from churn_etl.ledger.model import Subscriptions
 from churn_etl.months import add_months
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, count_where, extend, money, pick, select, sum_where, where
+from churn_etl.sql import (
+    aggregate,
+    ceil,
+    count_where,
+    extend,
+    money,
+    pick,
+    select,
+    sum_where,
+    where,
+)
 
 DAYS_TO_RENEWAL, MRR_DUE_PERCENT = "days_to_renewal", "mrr_due_percent"
 
@@ -66,7 +76,7 @@ def _held_totals(held: DataFrame, opens: Sequence[date], horizon: int) -> DataFr
     # An invoice line's period was known when it was billed.
     due_on = "coalesce(period_end, due_on)"
     is_due = f"{HAS_LONG_TERM} AND {due_on} >= opens AND {due_on} < closes"
-    percent = f"ceil(100D * {sum_where(is_due, 'monthly_cents')} / sum(monthly_cents))"
+    percent = ceil(f"100D * {sum_where(is_due, 'monthly_cents')} / sum(monthly_cents)")
     measures = {
         "covering": "count(1)",
         "percent_due": where(f"{count_where(HAS_LONG_TERM)} > 0", percent),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame
 
 from churn_etl.ledger.model import Ledger
-from churn_etl.sql import aggregate, money, select, under_names, where
+from churn_etl.sql import aggregate, array, money, select, under_names, where
 
 _MOST_ATTRIBUTES = 8
 
@@ -29,7 +29,7 @@ def cube(customers: DataFrame, ledger: Ledger) -> DataFrame:
     masks: list[str] = []
     for first in range(0, len(dimensions), 3):
         some = [*dimensions][first : first + 3]
-        masked = cells.selectExpr("*", f"explode(sequence(0, {2 ** len(some) - 1})) AS mask")
+        masked = cells.selectExpr("*", f"explode({array(range(2 ** len(some)))}) AS mask")
         rolled = {name: where(f"(mask & {1 << at}) = 0", name) for at, name in enumerate(some)}
         # The masks are keys too. Without them ("Yes", null) and (null, "Yes") hash alike, which
         # makes the sums ten times slower.

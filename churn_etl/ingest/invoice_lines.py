@@ -14,7 +14,17 @@ from churn_etl.engine.windows import with_group_totals
 from churn_etl.ledger.days import months_after
 from churn_etl.schema import ID
 from churn_etl.sources.types.conform import instant
-from churn_etl.sql import aggregate, count_where, extend, month_number, sum_where, where
+from churn_etl.sql import (
+    aggregate,
+    ceil,
+    count_where,
+    extend,
+    floor,
+    month_number,
+    nearest,
+    sum_where,
+    where,
+)
 
 _MONTH_DAYS, _DAY_SECONDS = 30.4375, 86_400
 # A line is a whole number of months if it is within so many days of that.
@@ -121,7 +131,7 @@ def _with_terms(rows: DataFrame) -> DataFrame:
     # The days up to the first billing day are often billed together with the first whole term, so
     # a line may be two terms long. With no term on record it may be one month, of up to 31 days.
     fits = f"own_months <= {usual} * IF(shortest_months IS NULL, 1.05D, 2D)"
-    years = "12 * CAST(ceil(own_months / 12) AS INT)"
+    years = f"12 * CAST({ceil('own_months / 12')} AS INT)"
     rows = extend(rows, {"assumed": f"IF(coalesce({fits}, true), {usual}, {years})"})
     assumed_days = f"datediff(day_after, {months_after('day_after', '(-assumed)')})"
 
@@ -153,7 +163,7 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
     odd_days = "least(dayofmonth(day_after), 30) - least(dayofmonth(start), 30)"
     counts = {
         "by_time": where("seconds > 0", "seconds / term_seconds"),
-        "term_days": f"floor(term_seconds / {_DAY_SECONDS} + 0.5D)",
+        "term_days": nearest(f"term_seconds / {_DAY_SECONDS}"),
         # Every month has 30 days.
         "calendar_months": f"{months} + ({odd_days}) / 30D",
         # Amounts are hundredths. A large one may have been rounded to a whole unit.
@@ -164,7 +174,8 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
         *(f"(days + {more}) / term_days" for more in (-1, 0, 1)),
         "days / (term_months * 365 / 12)",
         "days / (term_months * 30)",
-        *(f"{count}(calendar_months) / term_months" for count in ("", "floor", "ceil")),
+        "calendar_months / term_months",
+        *(f"{rounded('calendar_months')} / term_months" for rounded in (floor, ceil)),
     ]
 
     def is_share_of(full_amount: str) -> str:
@@ -176,7 +187,7 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
         """Returns SQL for whether a price is a whole unit of money, give or take `within`
         hundredths.
         """
-        return f"abs({price} - 100 * floor({price} / 100 + 0.5D)) <= {within}"
+        return f"abs({price} - 100 * {nearest(f'{price} / 100')}) <= {within}"
 
     full_amounts = ("max_amount", "min_amount", "net_amount")
     is_by_time = " OR ".join(f"abs({full} * by_time + amount) <= 1" for full in full_amounts)
@@ -185,7 +196,7 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
     # charge of 900 for nine months is 1,200 a year by months, and 1,194.55 by days.
     by_months = "calendar_months / term_months"
     is_by_months = (
-        "calendar_months = floor(calendar_months)"
+        "calendar_months = rint(calendar_months)"
         f" AND {is_round(f'amount / ({by_months})', '0.01D')}"
         f" AND NOT {is_round('amount / by_time', '1 / by_time')}"
     )

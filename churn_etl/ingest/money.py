@@ -9,7 +9,7 @@ from string import ascii_lowercase, digits
 
 from churn_etl.config.model import Business
 from churn_etl.sources.types.currencies import CURRENCY_CODE
-from churn_etl.sql import literal, matches
+from churn_etl.sql import floor, literal, matches
 
 # The words that messages suggest for a term, and the months of each.
 TERM_WORDS = {"weekly": 12 / 52, "monthly": 1, "quarterly": 3, "semi-annual": 6, "annual": 12}
@@ -91,5 +91,5 @@ def cents_for(months: str, *, has_rate: bool) -> str:
     exact = f"CAST((2 * {top} + {bottom}) DIV (2 * {bottom}) AS BIGINT)"
     # A term such as a week is no exact double. The small extra keeps that error from rounding a
     # half cent down.
-    nearly = f"CAST(floor(abs(amount) * {rate} / {months} + 0.5000001D) AS BIGINT)"
+    nearly = floor(f"abs(amount) * {rate} / {months} + 0.5000001D")
     return f"IF(amount < 0, -1, 1) * IF({months} = {whole}, {exact}, {nearly})"

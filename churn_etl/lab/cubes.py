@@ -23,7 +23,7 @@ from pyspark.sql import DataFrame
 from churn_etl.lab.categories import Categories
 from churn_etl.lab.schema import SPANS, WIDE_BOOLEANS
 from churn_etl.limits import MAX_AMOUNT, MAX_LABELS
-from churn_etl.sql import aggregate, array, extend, item, pick, select, where
+from churn_etl.sql import aggregate, array, extend, floor, item, pick, select, where
 
 _SPAN = "spans"
 _CUBE = (
@@ -76,7 +76,8 @@ def _mask(names: Sequence[str]) -> int:
 
 def _nearest_step(cents: str) -> str:
     """Returns SQL for 10 x log2 of an amount, rounded to the nearest, as an index into `_STEPS`."""
-    return f"floor(10 * log2(greatest({cents}, 1) / 100D) + 0.5D) - {_STEPS[0]}"
+    step = floor(f"10 * log2(greatest({cents}, 1) / 100D) + 0.5D")
+    return f"{step} - {_STEPS[0]}"
 
 
 def _log_step(cents: str, nearest: str) -> str:

@@ -31,6 +31,7 @@ from churn_etl.sql import (
     extend,
     literal,
     month_number,
+    nearest,
     next_month_start,
     select,
     where,
@@ -157,7 +158,7 @@ def _leading_term_columns(ledger: Ledger, subscriptions: Subscriptions) -> dict[
     """
     if not ledger.has_long_terms:
         return {}
-    term = "CAST(floor(term_months + 0.5D) AS INT)"
+    term = f"CAST({nearest('term_months')} AS INT)"
     due = month_number(f"date_add(start, {subscriptions.grace_days})")
     phase = where(f"{term} > 1", f"{due} % greatest({term}, 1)")
     return {"leading_term": term, "leading_phase": phase}

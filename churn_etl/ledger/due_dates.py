@@ -27,10 +27,13 @@ from churn_etl.schema import ID
 from churn_etl.sql import (
     EPOCH,
     aggregate,
+    ceil,
     count_where,
     extend,
+    floor,
     literal,
     month_number,
+    nearest,
     plus_days,
     repeat,
     select,
@@ -41,7 +44,7 @@ from churn_etl.sql import (
 HAS_LONG_TERM = "term_months > 1.05D"
 # Whole months differ from their mean length by fewer than `SLACK_DAYS`, however many they are.
 TERM_DAYS, SLACK_DAYS = "(term_months * 30.4375D)", 4
-_IS_WHOLE_MONTHS = "term_months = floor(term_months)"
+_IS_WHOLE_MONTHS = "term_months = rint(term_months)"
 #: [figures] An overwritten `renews` | Take the customers who will have paid one price for over a
 #: term by their `renews`. At least {_FEWEST_CUSTOMERS} of them, and {_SHARE_WITHIN_A_TERM:.0%},
 #: renew within a term of the export, at odds of {_LEAST_ODDS} to 1 against chance
@@ -67,11 +70,12 @@ def due_dates(subscriptions: Subscriptions, until: date, as_of: date, cache: Cac
     earlier_terms = "0"
     if _renews_is_overwritten(lines, as_of):
         # A first term may be short, but not shorter than a month.
-        earlier_terms = f"least(floor((datediff(start, anchor) + 28) / {TERM_DAYS}) + 1, 0)"
+        whole_terms = floor(f"(datediff(start, anchor) + 28) / {TERM_DAYS}")
+        earlier_terms = f"least({whole_terms} + 1, 0)"
     last_day = plus_days(f"greatest(start, {literal(until)})", f"{TERM_DAYS} + {SLACK_DAYS}")
 
     def terms_until(day: str) -> str:
-        return f"floor((datediff({day}, anchor) + {SLACK_DAYS}) / {TERM_DAYS})"
+        return floor(f"(datediff({day}, anchor) + {SLACK_DAYS}) / {TERM_DAYS}")
 
     terms = {
         "first_term": f"IF(is_recorded, {earlier_terms}, greatest({terms_until('start')}, 1))",
@@ -92,7 +96,7 @@ def with_next_term(rows: DataFrame, day: str) -> DataFrame:
     """
     has_passed = f"{anniversary('start', day)} < dayofmonth({day})"
     months = f"{month_number(day)} - {month_number('start')} + IF({has_passed}, 1, 0)"
-    terms = where(_IS_WHOLE_MONTHS, f"ceil(({months}) / term_months)")
+    terms = where(_IS_WHOLE_MONTHS, ceil(f"({months}) / term_months"))
     return _with_due_on(extend(rows, {"terms": terms}), "start")
 
 
@@ -101,7 +105,7 @@ def _with_due_on(rows: DataFrame, anchor: str) -> DataFrame:
     month = f"{month_number(anchor)} + CAST(terms * term_months AS INT)"
     rows = extend(extend(rows, {"due_month": month}), {"month_begins": month_start("due_month")})
     by_months = plus_days("month_begins", f"{anniversary(anchor, 'month_begins')} - 1")
-    by_days = plus_days(anchor, f"floor(terms * {TERM_DAYS} + 0.5D)")
+    by_days = plus_days(anchor, nearest(f"terms * {TERM_DAYS}"))
     return extend(rows, {"due_on": f"IF({_IS_WHOLE_MONTHS}, {by_months}, {by_days})"})
 
 

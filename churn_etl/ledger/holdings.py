@@ -26,7 +26,17 @@ from churn_etl.ledger.changes import mrr_months
 from churn_etl.ledger.days import month_start
 from churn_etl.ledger.model import Ledger, Subscriptions
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, month_number, repeat, select, sum_where, where
+from churn_etl.sql import (
+    aggregate,
+    extend,
+    floor,
+    month_number,
+    nearest,
+    repeat,
+    select,
+    sum_where,
+    where,
+)
 
 SIDES = ("opening", "closing")
 # These are the same in all of a customer's rows for one month.
@@ -77,8 +87,8 @@ def holdings(sums: DataFrame, key: str) -> DataFrame:
     kept = [ID, "month", key, *SIDES, *(f"{n}_{s}" for n in ("customer", "units") for s in SIDES)]
     plain = plain.select(*kept, *(f"local_{side}" for side in SIDES))
     local = {
-        f"local_{side}": f"IF(cents_{side} > 0, CAST(floor(local_{side}"
-        f" * ({side} / cents_{side}) + 0.5D) AS BIGINT), 0L)"
+        f"local_{side}": f"IF(cents_{side} > 0,"
+        f" {nearest(f'local_{side} * ({side} / cents_{side})')}, 0L)"
         for side in SIDES
     }
     return plain.union(select(_with_shares(adjusted, key), local, keep=kept))
@@ -90,7 +100,7 @@ def _priced_lines(subscriptions: Subscriptions) -> DataFrame:
     rounding = "rounding_cents" if "rounding_cents" in lines.columns else "0L"
     # A prorated credit, or a negative quantity, gives units back. A discount has none.
     gives_back = f"{rounding} > 0 OR quantity < 0"
-    local = "CAST(floor(abs(amount) / paid_months + 0.5000001D) AS BIGINT)"
+    local = floor("abs(amount) / paid_months + 0.5000001D")
     amounts = {
         "cents": "monthly_cents",
         "local": f"IF(amount < 0, -1, 1) * {local}",
@@ -161,7 +171,7 @@ def _with_shares(sums: DataFrame, key: str) -> DataFrame:
         totals[f"doubt_{side}"] = f"sum({rounding}) OVER ({same_month})"
         parts[part] = (
             f"IF({total} = 0 OR abs({mrr} - {total}) <= doubt_{side}, {weight},"
-            f" CAST(floor(CAST({mrr} AS DOUBLE) * {weight} / {total}) AS BIGINT))"
+            f" {floor(f'CAST({mrr} AS DOUBLE) * {weight} / {total}')})"
         )
         # One key takes the odd cents: the one whose price is least certain, or else the largest.
         order = f"IF({weight} > 0, {rounding}, -1) DESC, {cents} DESC, {key}"

@@ -15,7 +15,7 @@ from churn_etl.metrics.records import DriverMonth, ProductMonth
 from churn_etl.metrics.tables import as_money
 from churn_etl.months import first_day
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, sum_where
+from churn_etl.sql import aggregate, extend, floor, sum_where
 
 _IS_KEPT = "opening > 0 AND closing > 0"
 _GAINS = {
@@ -78,7 +78,7 @@ def drivers(holdings: DataFrame) -> DataFrame:
     has_units = f"{_IS_KEPT} AND units_opening > 1E-9"
     more_units = "(greatest(units_closing, 0D) - units_opening)"
     exact = f"IF({has_units}, {more_units} * opening / units_opening, 0D)"
-    rounded = "IF(exact < 0, -1, 1) * CAST(floor(abs(exact) + 0.5000001D) AS BIGINT)"
+    rounded = f"IF(exact < 0, -1, 1) * {floor('abs(exact) + 0.5000001D')}"
     measures = {
         "from_quantity": "sum(by_quantity)",
         "from_price": sum_where(_IS_KEPT, "closing - opening - by_quantity"),

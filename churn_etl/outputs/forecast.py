@@ -24,7 +24,7 @@ from churn_etl.outputs.customers import customer_changes_of
 from churn_etl.outputs.output import Need, Output, RunContext, computed_once, described_output
 from churn_etl.report import formats
 from churn_etl.schema import ID
-from churn_etl.sql import extend, money, select
+from churn_etl.sql import extend, money, nearest, select
 
 _MRR = Need(
     "[subscriptions] in churn.toml, since charges alone give no MRR",
@@ -102,7 +102,7 @@ def _customer_outlook(context: RunContext) -> DataFrame:
     columns = {
         "mrr": money("closing"),
         **{name: name for name in ("renews_on", "known_end", "expected_months")},
-        "value": money("floor(closing * discounted_months + 0.5D)"),
+        "value": money(nearest("closing * discounted_months")),
     }
     return select(_with_name_and_owner(context, rows), columns, keep=[ID, "name", "owner"])
 

@@ -25,7 +25,7 @@ from churn_etl.months import add_months
 from churn_etl.schema import ID
 from churn_etl.scoring.model import ON_RECORD, feature_column
 from churn_etl.scoring.records import ScoringOptions
-from churn_etl.sql import literal, select, where
+from churn_etl.sql import ceil, literal, select, where
 
 
 def contracts(ledger: Ledger, cache: Cache, options: ScoringOptions) -> DataFrame:
@@ -60,7 +60,7 @@ def features_on_record(names: Collection[str], options: ScoringOptions) -> dict[
     due = "coalesce(cents_due, 0)"
     is_wrong = f"{renews_on} IS NOT NULL AND ({due} > 0) != ({MRR_DUE_PERCENT} > 0)"
     values = {
-        MRR_DUE_PERCENT: f"least(ceil(100D * {due} / greatest(cents, 1)), 100)",
+        MRR_DUE_PERCENT: f"least({ceil(f'100D * {due} / greatest(cents, 1)')}, 100)",
         DAYS_TO_RENEWAL: f"datediff({renews_on}, {literal(options.cutoff)})",
     }
     return {

@@ -15,7 +15,7 @@ from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import month_of
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, literal, select, where
+from churn_etl.sql import aggregate, extend, literal, nearest, select, where
 
 CENTS = "_monthly_cents"
 
@@ -55,8 +55,8 @@ def next_bill_in(ledger: Ledger) -> str:
     if ledger.subscriptions or ledger.bills is None:
         return "CAST(NULL AS BIGINT)"
     months = f"(CAST(last_bill AS DOUBLE) * 100 / nullif({CENTS}, 0))"
-    is_whole_term = f"{pays_ahead(ledger)} AND abs({months} - floor({months} + 0.5D)) < 0.1D"
-    return where(is_whole_term, f"floor({months} * 365 / 12 + 0.5D) - days_since_last_charge")
+    is_whole_term = f"{pays_ahead(ledger)} AND abs({months} - {nearest(months)}) < 0.1D"
+    return where(is_whole_term, f"{nearest(f'{months} * 365 / 12')} - days_since_last_charge")
 
 
 def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:

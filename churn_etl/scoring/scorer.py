@@ -44,7 +44,7 @@ from churn_etl.scoring.records import (
 )
 from churn_etl.scoring.split import choose_split, cutoff_dates
 from churn_etl.scoring.training import TrainedModel, train_model, with_flat_recent_rate
-from churn_etl.sql import aggregate, count_where, extend, literal, money, select, sum_where
+from churn_etl.sql import aggregate, count_where, extend, literal, money, nearest, select, sum_where
 
 _CONTACT_COLUMNS = ("name", "owner")
 # The columns of churn_scores.
@@ -246,6 +246,6 @@ def _with_risks(scored: DataFrame, options: ScoringOptions) -> DataFrame:
         "cutoff": literal(options.cutoff),
         "at_risk": at_risk,
         "monthly_revenue": money("cents"),
-        "revenue_at_risk": money(f"floor({at_risk} + 0.5D)"),
+        "revenue_at_risk": money(nearest(at_risk)),
     }
     return extend(rows, amounts)

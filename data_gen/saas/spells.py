@@ -16,7 +16,7 @@ from functools import reduce
 
 from pyspark.sql import DataFrame
 
-from churn_etl.sql import extend, select
+from churn_etl.sql import extend, floor, select
 from data_gen.draws import KEY, between, chance, choice, waiting_time
 from data_gen.saas.accounts import ACCOUNT
 from data_gen.saas.timeline import Timeline
@@ -58,7 +58,7 @@ def spells(customers: DataFrame, as_of: date) -> DataFrame:
     endings = {
         "resumes": f"IF(starts = joined AND ends <= 0 AND {pauses}, {again}, NULL)",
         "reason": f"CASE WHEN notice = outage THEN '{FAILED}'"
-        f" WHEN notice != floor(sudden) THEN {said}"
+        f" WHEN notice != {floor('sudden')} THEN {said}"
         f" WHEN ends <= 0 AND {chance('fails', _FAILURE_SHARE)} THEN '{FAILED}'"
         " ELSE 'Closed down' END",
     }
@@ -101,7 +101,7 @@ def _with_course(started: DataFrame, timeline: Timeline) -> DataFrame:
             "outage": f"IF({is_hit}, {timeline.day_in(bad_month, 'billing_day')} - 1, NULL)",
         },
         {"faded": "IF(recovers IS NULL, fade_ends, NULL)"},
-        {"notice": "CAST(floor(least(sudden, faded, CAST(outage AS DOUBLE))) AS INT)"},
+        {"notice": f"CAST({floor('least(sudden, faded, CAST(outage AS DOUBLE))')} AS INT)"},
         {"last_day": "least(notice, 0)"},
         {"months_in": f"{last_month} - first_month - IF({before_billing_day}, 1, 0)"},
         {"terms": "CAST(months_in div term_months AS INT) + 1"},

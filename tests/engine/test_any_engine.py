@@ -1,5 +1,6 @@
 """What every engine must do alike. `pytest --engine` chooses which one runs it."""
 
+import math
 import shutil
 import uuid
 from datetime import date, datetime, time, timezone
@@ -12,7 +13,7 @@ import pytest
 import churn_etl
 from churn_etl.engine.session import PINNED, Session
 from churn_etl.publishing.tables import write_table
-from churn_etl.sql import numbers_from_one, pick
+from churn_etl.sql import ceil, floor, nearest, numbers_from_one, pick
 from tests.support.runs import run_etl
 from tests.support.tables import Tables, read_rows
 
@@ -110,6 +111,22 @@ def test_pick_counts_from_zero(spark, count):
     labels = [f"it's {at}" for at in range(count)]
     picked = numbers_from_one(spark, count).selectExpr("id", pick(labels, "id - 1"))
     assert [label for _, label in sorted(picked.collect())] == labels
+
+
+def test_doubles_are_rounded_as_python_rounds_them(spark):
+    wholes = [sign * size for size in (1, 2, 3, 4, 86_400, 2**31, 2**51 + 1) for sign in (1, -1)]
+    beside = [math.nextafter(whole, side) for whole in wholes for side in (-math.inf, math.inf)]
+    numbers = [0.0, 1e-300, -1e-300, *map(float, wholes), *beside, *(whole + 0.5 for whole in wholes)]
+    frame = spark.createDataFrame([(x,) for x in (*numbers, None, 1e30, -math.inf)], "x double")
+
+    rows = frame.selectExpr("x", floor("x"), ceil("x"), nearest("x")).collect()
+
+    assert {x: rounded for x, *rounded in rows} == {
+        **{x: [math.floor(x), math.ceil(x), math.floor(x + 0.5)] for x in numbers},
+        None: [None] * 3,
+        1e30: [pytest.approx(9e18)] * 3,
+        -math.inf: [pytest.approx(-9e18)] * 3,
+    }
 
 
 def test_a_kept_frame_is_its_keepers_own(spark, session, tmp_path):

@@ -109,6 +109,17 @@ def test_a_gpu_gets_no_plan_on_which_the_plugin_fails(spark, settings, is_planne
     assert ("AdaptiveSparkPlan" in plan) == is_planned
 
 
+def test_what_makes_an_if_wrong_on_a_gpu_runs_on_the_cpu(spark):
+    session = Session(spark)
+    session.settings = lambda: GPU
+    session.require_input("table", "parquet")
+    names = ("Floor", "Ceil", "RaiseError")
+    on_gpu = [spark.conf.get(f"spark.rapids.sql.expression.{name}") for name in names]
+    session.restore()
+
+    assert on_gpu == ["false"] * 3
+
+
 def test_each_later_call_of_the_api_has_the_gpus_settings_too(spark):
     session = Session(spark)
     session.settings = lambda: GPU

@@ -19,7 +19,7 @@ from churn_etl.sources.types.census import (
     CellShape,
     sql_by_shape,
 )
-from churn_etl.sql import EPOCH, literal, plus_days, where
+from churn_etl.sql import EPOCH, floor, literal, plus_days, where
 
 _YEAR, _SHORT_YEAR = "(?P<year>9999)", "(?P<year>9999|99)"
 _DAY = r"(?P<day>99?)(?:st|nd|rd|th|\.)?"
@@ -205,7 +205,7 @@ def day_in(zone: str, instant: str) -> str:
     # In a day's last second either cast may round up: Sail's BIGINT long before 1970, and the
     # DOUBLE in the year 9999. The smaller one is right.
     seconds = f"least(CAST({local} AS BIGINT), CAST({local} AS DOUBLE))"
-    return plus_days(literal(EPOCH), f"floor({seconds} / {_SECONDS_A_DAY})")
+    return plus_days(literal(EPOCH), floor(f"{seconds} / {_SECONDS_A_DAY}"))
 
 
 def is_no_date(text: str) -> str:

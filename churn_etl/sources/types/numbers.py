@@ -20,7 +20,7 @@ from churn_etl.sources.types.census import (
     sql_by_shape,
 )
 from churn_etl.sources.types.currencies import MARK
-from churn_etl.sql import literal, where
+from churn_etl.sql import floor, literal, where
 
 _IN_ASCII = dict(zip(f"{WIDE_DIGITS}．，−–—’", f"{DIGITS}.,---'", strict=True))  # noqa: RUF001
 # Patterns for shapes, in which every digit is a 9, and a currency's mark is blanked out with _.
@@ -193,7 +193,7 @@ def hundredths(name: str, spark_type: str) -> str:
         # The shortest text is what the writer meant: 1.005, not 1.00499999999999989. Engines
         # differ in their casts to decimal, but not in which double is nearest to a half cent.
         size = f"CAST(CAST({name} AS STRING) AS DOUBLE)" if spark_type == "float" else name
-        below = f"floor(abs({size}) * 100)"
+        below = floor(f"abs({size}) * 100")
         rounded = f"{below} + IF(abs({size}) >= ({below} + 0.5D) / 100, 1, 0)"
         exact = f"CAST(signum({size}) * ({rounded}) AS BIGINT)"
     return (
