@@ -93,6 +93,17 @@ def configured_cores(settings: Mapping[str, str]) -> int:
     return executors * int(settings.get("spark.executor.cores", 1))
 
 
+def _without_history(cached: DataFrame) -> DataFrame:
+    """Returns a frame whose whole plan is "read this cache". Lost rows can still be recomputed.
+
+    A cached frame keeps the plan that made it, and Spark analyses a copy of that plan for each use
+    in each later step. With a billing system's long SQL below it, that can fill the driver's heap.
+    """
+    java_frame = cached._jdf
+    reading = java_frame.queryExecution().withCachedData()
+    return DataFrame(java_frame.ofRows(java_frame.sparkSession(), reading), cached.sparkSession)
+
+
 class _PlainPlanCache(Cache):
     """A cache whose frames are planned without adaptive execution, which clusters often turn on.
 
@@ -101,6 +112,11 @@ class _PlainPlanCache(Cache):
     """
 
     def persist(self, frame: DataFrame) -> DataFrame:
+        kept = self._persist_plain(frame)
+        # A frame without its history would fill the cache again if it were read after its release.
+        return kept if self.lends_frames else _without_history(kept)
+
+    def _persist_plain(self, frame: DataFrame) -> DataFrame:
         settings = frame.sparkSession.conf
         with _SWITCHING:
             if str(settings.get(_ADAPTIVE)).lower() != "true":
@@ -116,8 +132,8 @@ class _PlainPlanCache(Cache):
 class Checkpoints(_PlainPlanCache):
     """A cache that uses local checkpoints.
 
-    Every query on a cached frame analyses and ships that frame's whole plan again. A checkpoint has
-    no plan, so small runs are quicker.
+    Every query on a cached frame prints and ships the steps that fill the cache. A checkpoint has
+    none, so small runs are quicker.
     """
 
     def checkpoint(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:

@@ -116,7 +116,14 @@ def test_pick_counts_from_zero(spark, count):
 def test_doubles_are_rounded_as_python_rounds_them(spark):
     wholes = [sign * size for size in (1, 2, 3, 4, 86_400, 2**31, 2**51 + 1) for sign in (1, -1)]
     beside = [math.nextafter(whole, side) for whole in wholes for side in (-math.inf, math.inf)]
-    numbers = [0.0, 1e-300, -1e-300, *map(float, wholes), *beside, *(whole + 0.5 for whole in wholes)]
+    numbers = [
+        0.0,
+        1e-300,
+        -1e-300,
+        *map(float, wholes),
+        *beside,
+        *(whole + 0.5 for whole in wholes),
+    ]
     frame = spark.createDataFrame([(x,) for x in (*numbers, None, 1e30, -math.inf)], "x double")
 
     rows = frame.selectExpr("x", floor("x"), ceil("x"), nearest("x")).collect()

@@ -40,6 +40,32 @@ def test_a_kept_frame_is_computed_once_and_then_freed(spark, checkpoints, side_b
     assert set(held()) <= before
 
 
+def test_cached_frames_that_stand_on_each_other_keep_a_small_plan(spark):
+    held = spark.sparkContext._jsc.getPersistentRDDs
+    before = set(held())
+    cache = Session(spark).new_cache(1 << 40)
+    rows = numbers_from_one(spark, 3).selectExpr("id", "id AS n").repartition("id")
+    for _ in range(4):
+        other = rows.selectExpr("id", "n AS m").hint("shuffle_hash")
+        rows = cache.persist(rows.join(other, "id").selectExpr("id", "n + m AS n"))
+
+    assert rows._jdf.queryExecution().analyzed().children().isEmpty()
+    assert sorted(rows.collect()) == [(1, 16), (2, 32), (3, 48)]
+    cache.release()
+    assert set(held()) <= before
+
+
+def test_a_frame_that_was_lent_is_not_cached_again_after_its_release(spark):
+    held = spark.sparkContext._jsc.getPersistentRDDs
+    before = set(held())
+    cache = Session(spark).new_cache(1 << 40, lends_frames=True)
+    rows = cache.persist(numbers_from_one(spark, 3))
+    cache.release()
+
+    assert rows.count() == 3
+    assert set(held()) <= before
+
+
 def test_a_cached_plan_is_not_adaptive_and_the_users_setting_stays(spark):
     session = Session(spark)
     session.pin({"spark.sql.adaptive.enabled": "true"})
