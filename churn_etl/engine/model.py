@@ -18,6 +18,8 @@ class Engine(ABC):
     reads_in_process = False
     # Whether a window with many small partitions is slow. See windows.py.
     wants_few_windows = False
+    # Whether shuffled rows wait in memory, and not on disk, so that a large shuffle is costly.
+    shuffles_in_memory = False
 
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark

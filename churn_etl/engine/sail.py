@@ -65,7 +65,7 @@ class Sail(Connect):
     """The engine of a Sail session. `is_auto` makes it refuse paths that are not local."""
 
     name = "sail"
-    reads_in_process = wants_few_windows = True
+    reads_in_process = wants_few_windows = shuffles_in_memory = True
 
     def __init__(
         self,

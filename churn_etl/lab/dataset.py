@@ -18,6 +18,7 @@ from churn_etl.checks.totals import count_totals
 from churn_etl.config.options import Options
 from churn_etl.dataset import CountedRows, Dataset, Inputs, Validator
 from churn_etl.engine.cache import Cache
+from churn_etl.engine.choosing import engine_of
 from churn_etl.engine.session import Session
 from churn_etl.features.cutoffs import refuse_future_cutoffs
 from churn_etl.lab.attributes import TABLES, attributes, row_count
@@ -85,7 +86,7 @@ def five_table_dataset(
         # The ledger reads the charges again, and only text is slower to read than a cache.
         if sources[BILLING.name].is_text or cache.lends_frames:
             events = cache.persist(events)
-        years = cache.persist(bills.by_year(billing_events.event_totals(events, as_of)))
+        years = cache.persist(bills.by_year(billing_events.event_totals(_gathered(events), as_of)))
         billing = billing_events.with_change_days(billing_events.lifetimes(years), years)
     else:
         by_day = billing_events.by_change_day(billing_events.event_totals(events, None))
@@ -128,6 +129,15 @@ def five_table_dataset(
         observed_table=META.name,
         observed_days=observed_days,
     )
+
+
+def _gathered(events: DataFrame) -> DataFrame:
+    """Returns the events partitioned by customer, which is the only shuffle that later work needs.
+
+    Summing them before the shuffle is slower, because events come by month, and each task would
+    need a hash table of nearly every customer. On Sail, though, that takes less memory.
+    """
+    return events if engine_of(events.sparkSession).shuffles_in_memory else events.repartition(ID)
 
 
 def _count_rows(

@@ -1,8 +1,8 @@
 """Sums charges into monthly bills, and finds the months in which a customer's bill changes.
 
 A month's **bill** is the sum of its positive charges, in cents. Charges are summed into a row for
-each customer and year, with a column for each month. That shrinks them before any shuffle, and puts
-each bill beside the one before it without a sort. Months are numbered as in `sql.month_number`.
+each customer and year, with a column for each month. That makes the rows few, and puts each bill
+beside the one before it without a sort. Months are numbered as in `sql.month_number`.
 """
 
 from pyspark.sql import DataFrame
@@ -29,8 +29,7 @@ def by_year(totals: DataFrame) -> DataFrame:
         **{name: f"sum(IF(month_of_year = {at}, bill, 0))" for at, name in enumerate(_MONTHS)},
     }
     years = aggregate(rows, [ID, "period", "change_day"], measures)
-    # All later work is within a customer, so this is the only shuffle that it needs.
-    return years.withColumnRenamed("period", "month").repartition(ID)
+    return years.withColumnRenamed("period", "month")
 
 
 def bill_changes(years: DataFrame) -> DataFrame:

@@ -76,11 +76,9 @@ def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(main_pass):
     assert shape(data.customers) == {}
 
 
-def test_billing_events_are_summed_before_any_shuffle(main_pass):
+def test_one_shuffle_leads_from_billing_events_to_the_changes_of_bills(main_pass):
     plan = main_pass("features").ledger.bills.changes._jdf.queryExecution().executedPlan()
-    before_first_shuffle = plan.toString().rpartition("Exchange")[2]
-    assert "partial_sum" in before_first_shuffle
-    assert "Sort " not in before_first_shuffle
+    assert plan.toString().count("Exchange") == 1
 
 
 @pytest.mark.parametrize(
