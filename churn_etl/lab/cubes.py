@@ -199,5 +199,4 @@ def for_span(table: DataFrame, span: int) -> DataFrame:
     """
     # An array stays out of the generated code, so the five writes compile it once.
     chosen = table.where(f"array_contains({array((_ALL_SPANS, span))}, span)")
-    spans = f"{_SPAN} AS `{span}_month_spans`"
-    return chosen.selectExpr(*(spans if name == _SPAN else name for name in table.columns[1:]))
+    return chosen.drop("span").withColumnRenamed(_SPAN, f"{span}_month_spans")

@@ -4,6 +4,7 @@ There is a cube and a rollup for each span, the width in months of the bands of 
 """
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
@@ -20,20 +21,30 @@ _MOST_CUBE_FILES = 16
 
 
 @computed_once
-def _shapes(context: RunContext) -> dict[str, DataFrame]:
-    """Returns the rows of all five cubes, and of all five rollups, from one stored aggregation."""
-    data = cast(FiveTableDataset, context.data)
-    cells = cubes.cube_cells(data.customers, min(context.session.cores, _MOST_CUBE_FILES))
-    cells = data.cache.checkpoint(cells, read_side_by_side=True)
-    return {
-        "cube": cubes.cubes(cells, data.categories),
-        "rollup": cubes.rollups(cells, data.categories),
-    }
+def _cells(context: RunContext) -> DataFrame:
+    """Returns the one stored aggregation from which the cubes and the rollups are read."""
+    cells = cubes.cube_cells(context.data.customers, min(context.session.cores, _MOST_CUBE_FILES))
+    return context.data.cache.checkpoint(cells, read_side_by_side=True)
 
 
-def _for_span(shape: str, span: int, context: RunContext) -> DataFrame:
-    """Returns one table: the "cube" or the "rollup" of one span."""
-    return cubes.for_span(_shapes(context)[shape], span)
+@computed_once
+def _cubes(context: RunContext) -> DataFrame:
+    """Returns the rows of all five cubes."""
+    return cubes.cubes(_cells(context), cast(FiveTableDataset, context.data).categories)
+
+
+@computed_once
+def _rollups(context: RunContext) -> DataFrame:
+    """Returns the rows of all five rollups. They are few, and slower to plan than to store."""
+    rows = cubes.rollups(_cells(context), cast(FiveTableDataset, context.data).categories)
+    return context.data.cache.checkpoint(rows, read_side_by_side=True)
+
+
+def _for_span(
+    all_spans: Callable[[RunContext], DataFrame], span: int, context: RunContext
+) -> DataFrame:
+    """Returns one span's table, out of `_cubes` or `_rollups`."""
+    return cubes.for_span(all_spans(context), span)
 
 
 @computed_once
@@ -95,8 +106,8 @@ _rollup = partial(
 )
 
 CUBES = (
-    *(_cube(f"cube-{span}", build=partial(_for_span, "cube", span)) for span in SPANS),
-    *(_rollup(f"rollup-{span}", build=partial(_for_span, "rollup", span)) for span in SPANS),
+    *(_cube(f"cube-{span}", build=partial(_for_span, _cubes, span)) for span in SPANS),
+    *(_rollup(f"rollup-{span}", build=partial(_for_span, _rollups, span)) for span in SPANS),
 )
 SUMMARY = (
     _file(

@@ -38,9 +38,15 @@ class StagedTable:
 
     path: str
     kind: str
-    schema: StructType
+    # The frame that was written.
+    source: DataFrame
     partition_by: Sequence[str]
     rows: int
+
+    @property
+    def schema(self) -> StructType:
+        """Asked for only when it is needed, since Sail plans the whole query again to give it."""
+        return self.source.schema
 
     def read(self, session: Session) -> DataFrame:
         """Returns the rows of a table that was staged as Parquet, as Delta tables are too."""
@@ -91,4 +97,4 @@ def write_table(
         reader = session.spark.read.format(format).schema(frame.drop(*folders).schema)
         reader = reader.options(recursiveFileLookup="true", **READ_BACK_OPTIONS.get(format, {}))
         rows = reader.load(storage.for_reader(path)).count()
-    return StagedTable(path, kind, frame.schema, partition_by, rows)
+    return StagedTable(path, kind, frame, partition_by, rows)
