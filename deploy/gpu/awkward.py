@@ -36,6 +36,20 @@ date = "seen"
 measures = ["minutes"]
 decimal_mark = "point"
 """
+_TRIALS_CONFIG = """
+[subscriptions]
+path = "subscriptions.parquet"
+customer = "id"
+start = "opened"
+end = "closed"
+trial_end = "free_until"
+amount = "price"
+"""
+# Most rows have no end, so the comparison of a trial's end with it is null.
+_TRIALS = """
+    SELECT id, opened, CAST(closed AS TIMESTAMPTZ) AS closed, price,
+        CAST(opened + 30 + TIME '23:59:59' AS TIMESTAMPTZ) AS free_until
+    FROM customers"""
 
 
 @dataclass(frozen=True)
@@ -67,10 +81,14 @@ def write_awkward_inputs(folder: Path) -> dict[str, list[str]]:
     for name, variant in VARIANTS.items():
         _write(folder / name, variant, dict(_five_tables(variant)))
         flags[name] = [f"--input-prefix={folder / name}/", f"--input-kind={variant.kind}"]
-    own = folder / "churn-toml-csv"
-    _write(own, VARIANTS["csv"], dict(_own_tables()))
-    (own / "churn.toml").write_text(_CONFIG, encoding="utf-8")
-    flags[own.name] = [f"--config={own / 'churn.toml'}", f"--as-of={AS_OF}"]
+    own_tables = {
+        "churn-toml-csv": (VARIANTS["csv"], dict(_own_tables()), _CONFIG),
+        "churn-toml-trials": (Variant(), {"subscriptions": _TRIALS}, _TRIALS_CONFIG),
+    }
+    for name, (variant, queries, config) in own_tables.items():
+        _write(folder / name, variant, queries)
+        (folder / name / "churn.toml").write_text(config, encoding="utf-8")
+        flags[name] = [f"--config={folder / name / 'churn.toml'}", f"--as-of={AS_OF}"]
     flags["csv"].append("--decimal-mark=point")
     return {name: [*source, "--max-reject-rate=0.5"] for name, source in flags.items()}
 
@@ -79,6 +97,7 @@ def _write(folder: Path, variant: Variant, queries: dict[str, str]) -> None:
     folder.mkdir(parents=True)
     with duckdb.connect() as db:
         db.sql(f"""
+            SET TimeZone = 'UTC';
             CREATE TABLE customers AS
             SELECT i, {variant.id} AS id, {variant.price} AS price, {variant.born} AS born,
                 DATE '2023-01-05' + i * 9 AS opened,

@@ -9,12 +9,14 @@ from tests.support.runs import run_etl
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["csv", "churn-toml-csv"])
-def test_the_input_passes_every_check(spark, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "months"), [("csv", 36), ("churn-toml-csv", 36), ("churn-toml-trials", 35)]
+)
+def test_the_input_passes_every_check(spark, tmp_path, name, months):
     flags = write_awkward_inputs(tmp_path / "in")[name]
     flags += [f"--output-prefix={tmp_path}/out/", *EVERY_OUTPUT]
 
     outcome = run_etl(None, tmp_path / "out", command=lambda _: etl.main(flags))
 
     assert outcome.status == 0, outcome.text
-    assert len(outcome.table("monthly_retention")) == 36
+    assert len(outcome.table("monthly_retention")) == months
