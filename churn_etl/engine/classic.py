@@ -170,6 +170,24 @@ class Classic(Engine):
         is_suitable = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
         return Checkpoints() if is_suitable else _PlainPlanCache()
 
+    def detached(self, frame: DataFrame) -> DataFrame:
+        """Returns the rows as the output of a shuffle, which Spark recomputes if it is lost.
+
+        Each task is sent the plans of all earlier steps, even those behind a cache. Unpacking a
+        long query's plan can overflow the stack, which ends the executor. Only a shuffle whose
+        output is read as an RDD leaves the earlier plans behind.
+        """
+
+        def as_rdd(rows: DataFrame) -> DataFrame:
+            rdd, java_session = rows._jdf.queryExecution().toRdd(), rows._jdf.sparkSession()
+            wrapped = java_session.internalCreateDataFrame(rdd, rows._jdf.schema(), False)
+            return DataFrame(wrapped, self.spark)
+
+        # Between two RDDs, a plugin such as RAPIDS leaves the shuffle to Spark.
+        source = as_rdd(frame)
+        partitions = source._jdf.queryExecution().toRdd().getNumPartitions()
+        return as_rdd(source.repartition(max(partitions, 1)))
+
     @contextmanager
     def labelled(self, group: str, description: str) -> Iterator[None]:
         context = self.spark.sparkContext

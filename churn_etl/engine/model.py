@@ -59,6 +59,13 @@ class Engine(ABC):
         """Returns an empty cache for a run on this much input. See `Session.new_cache`."""
         return Cache()
 
+    def detached(self, frame: DataFrame) -> DataFrame:
+        """Returns the same rows, computed once and without their plan, if the engine can do that.
+
+        Nothing needs releasing afterwards.
+        """
+        return frame
+
     def for_writer(self, path: str) -> str:
         """Returns a qualified path as the engine's writer must be given it."""
         return path

@@ -92,6 +92,9 @@ class Sail(Connect):
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
         return _FileCache(self, self._scratch) if self._scratch else _ViewCache()
 
+    def detached(self, frame: DataFrame) -> DataFrame:
+        return self.new_cache(0, lends_frames=True).persist(frame)
+
     def for_writer(self, path: str) -> str:
         local = local_path(path)
         return f"file://{quote(local)}" if local else path

@@ -78,3 +78,23 @@ def test_a_cached_plan_is_not_adaptive_and_the_users_setting_stays(spark):
     finally:
         cache.release()
         session.restore()
+
+
+def test_later_tasks_are_not_sent_the_plan_of_a_detached_frame(spark):
+    def sent_to_tasks(frame):
+        later = frame.selectExpr("max(n) OVER (PARTITION BY id)")._jdf.queryExecution().toRdd()
+        return bytes(spark._jvm.org.apache.commons.lang3.SerializationUtils.serialize(later))
+
+    numbered = "concat('a landmark ', row_number() OVER (PARTITION BY id % 2 ORDER BY id)) AS n"
+    rows = numbers_from_one(spark, 3).selectExpr("id", numbered)
+
+    detached = Session(spark).engine.detached(rows)
+
+    assert sorted(detached.collect()) == sorted(rows.collect())
+    assert b"a landmark" in sent_to_tasks(rows)
+    assert b"a landmark" not in sent_to_tasks(detached)
+
+
+def test_a_frame_without_partitions_can_be_detached(spark):
+    nothing = numbers_from_one(spark, 3).where("false")
+    assert Session(spark).engine.detached(nothing).collect() == []

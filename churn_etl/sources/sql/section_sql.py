@@ -53,6 +53,7 @@ _ROLE_USES = {
     **dict.fromkeys((Content.ATTRIBUTE, Content.LABEL, Content.NAME), Use.LABEL),
 }
 _RESULT, _IS_DATA = "_result", "_is_data"
+_MOST_SELECTS_TO_REPEAT = 5
 
 
 @dataclass
@@ -254,13 +255,15 @@ class SqlSteps:
         # The tables' columns have their declared types now. Text stays text, under any alias.
         types = {name: kind for name, kind in request.types.items() if name not in known}
         types |= {alias: "text" for name in texts for alias in usage.aliases(name)}
+        size = sum(opened.size for opened in inputs.values())
+        request.session.size_shuffles(size)
         remedy = f"{queries.SQL_REMEDY} It may name what [tables.NAME] declares."
         with queries.explaining(usage.key, remedy):
             catalog = catalog_tables(request.session.spark, usage, frames)
             query = guarded(usage, VisibleColumns.of(frames.values(), catalog))
             query = request.session.translate_query(usage.key, query, frames)
             rows = queries.run(request.session.spark, query, frames)
-            if request.session.engine.reads_in_process and usage.columns_in(exp.Window):
+            if _is_elaborate(usage):
                 rows = _stored(request, rows)
         parts = [(name, part) for name, opened in inputs.items() for part in opened.parts]
         described = "; ".join(f"{name}: {part.description}" for name, part in parts)
@@ -268,8 +271,6 @@ class SqlSteps:
         versions = [opened.version for opened in inputs.values()]
         # What is still text is spelled as in the tables, if they agree.
         spelling = request.spelling.otherwise([table.spelling for table in tables.values()])
-        size = sum(opened.size for opened in inputs.values())
-        request.session.size_shuffles(size)
         if any(self._roles.get(name) is DATE for name in _formatted_times(usage)):
             spelling = replace(spelling, source_zone=None)
         return replace(request, spelling=spelling, types=types), OpenedTable(
@@ -318,14 +319,17 @@ class SqlSteps:
         return replace(opened, parts=parts, warnings=warnings)
 
 
-def _stored(request: Request, rows: DataFrame) -> DataFrame:
-    """Returns a query's result, kept beside the inputs until the run ends.
+def _is_elaborate(query: Usage) -> bool:
+    """Whether a query has windows or many steps, as those for billing systems do."""
+    selects = sum(isinstance(node, exp.Select) for node in query.nodes)
+    return selects > _MOST_SELECTS_TO_REPEAT or bool(query.columns_in(exp.Window))
 
-    Otherwise each later step would plan the query again, which is slow if it has windows.
-    """
+
+def _stored(request: Request, rows: DataFrame) -> DataFrame:
+    """Returns a query's result without its plan, which each later step would work through again."""
     # A join may give two columns the same name.
     numbered = rows.toDF(*(f"_c{at}" for at in range(len(rows.columns))))
-    return request.session.new_cache(0).persist(numbered).toDF(*rows.columns)
+    return request.session.engine.detached(numbered).toDF(*rows.columns)
 
 
 def _require_columns(key: str, declared: Iterable[str], known: Mapping[str, str]) -> None:
