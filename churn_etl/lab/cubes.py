@@ -23,7 +23,7 @@ from pyspark.sql import DataFrame
 from churn_etl.lab.categories import Categories
 from churn_etl.lab.schema import SPANS, WIDE_BOOLEANS
 from churn_etl.limits import MAX_AMOUNT, MAX_LABELS
-from churn_etl.sql import aggregate, array, extend, floor, item, pick, select, where
+from churn_etl.sql import aggregate, array, extend, item, nearest, pick, select, where
 
 _SPAN = "spans"
 _CUBE = (
@@ -76,21 +76,21 @@ def _mask(names: Sequence[str]) -> int:
 
 def _nearest_step(cents: str) -> str:
     """Returns SQL for 10 x log2 of an amount, rounded to the nearest, as an index into `_STEPS`."""
-    step = floor(f"10 * log2(greatest({cents}, 1) / 100D) + 0.5D")
+    step = nearest(f"10 * log2(greatest({cents}, 1) / 100D)")
     return f"{step} - {_STEPS[0]}"
 
 
-def _log_step(cents: str, nearest: str) -> str:
+def _log_step(cents: str, nearest_step: str) -> str:
     """Returns SQL for an amount's exact step, counted from the first.
 
     A floating-point logarithm can fall on the wrong side of a boundary. So it only finds the
-    `nearest` boundary, and a comparison of integers decides the side.
+    boundary `nearest_step`, and a comparison of integers decides the side.
     """
     # Ten steps down halve a boundary, so the ten highest give them all.
-    below = f"CAST({len(_STEPS) - 1} - {nearest} AS INT)"
+    below = f"CAST({len(_STEPS) - 1} - {nearest_step} AS INT)"
     highest = pick(map(_largest_cents, _STEPS[:-11:-1]), f"{below} % 10")
     boundary = f"shiftright({highest}, CAST({below} DIV 10 AS INT))"
-    return f"{nearest} + IF(greatest({cents}, 1) > {boundary}, 1, 0)"
+    return f"{nearest_step} + IF(greatest({cents}, 1) > {boundary}, 1, 0)"
 
 
 def cube_cells(customers: DataFrame, partitions: int) -> DataFrame:
