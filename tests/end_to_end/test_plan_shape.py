@@ -79,6 +79,7 @@ def test_a_checkpoint_leaves_the_main_pass_out_of_later_plans(main_pass):
 def test_one_shuffle_leads_from_billing_events_to_the_changes_of_bills(main_pass):
     plan = main_pass("features").ledger.bills.changes._jdf.queryExecution().executedPlan()
     assert plan.toString().count("Exchange") == 1
+    assert "Sort " not in plan.toString().rpartition("Exchange")[2]
 
 
 @pytest.mark.parametrize(
