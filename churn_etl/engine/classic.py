@@ -97,7 +97,7 @@ def _without_history(cached: DataFrame) -> DataFrame:
     """Returns a frame whose whole plan is "read this cache". Lost rows can still be recomputed.
 
     A cached frame keeps the plan that made it, and Spark analyses a copy of that plan for each use
-    in each later step. With a billing system's long SQL below it, that can fill the driver's heap.
+    in each later step. With a billing system's long SQL below it, that can take minutes.
     """
     java_frame = cached._jdf
     reading = java_frame.queryExecution().withCachedData()
