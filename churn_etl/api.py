@@ -106,16 +106,16 @@ class ChurnData:
     mrr_lines = _table_method("mrr_lines")
     mrr_differences = _table_method("mrr_differences")
 
-    def wide(self, *, money_type: str = "float") -> DataFrame:
+    def wide(self, *, money_type: str = Options.money_type) -> DataFrame:
         """One row for each customer."""
         return self._table("wide", money_type=money_type)
 
     def features(
         self,
         *,
-        label_horizon: int = 3,
-        label_lead: int = 0,
-        current_attributes: bool = False,
+        label_horizon: int = Options.label_horizon,
+        label_lead: int = Options.label_lead,
+        current_attributes: bool = Options.current_attributes,
         scoring_cutoff: str | None = None,
     ) -> DataFrame:
         """The customers to score, at the latest cutoff. Give the training set's label window."""
@@ -131,10 +131,10 @@ class ChurnData:
         self,
         cutoffs: str | Iterable[str | date],
         *,
-        label_horizon: int = 3,
-        label_lead: int = 0,
-        current_attributes: bool = False,
-        allow_late_charges: bool = False,
+        label_horizon: int = Options.label_horizon,
+        label_lead: int = Options.label_lead,
+        current_attributes: bool = Options.current_attributes,
+        allow_late_charges: bool = Options.allow_late_charges,
     ) -> DataFrame:
         """Features and labels at `cutoffs`: "2025-01:2025-12", "2025-03-17,2025-04" or a list."""
         days = parse_cutoffs(cutoffs)
@@ -151,16 +151,16 @@ class ChurnData:
     def scores(
         self,
         *,
-        label_horizon: int = 3,
-        label_lead: int = 0,
-        current_attributes: bool = False,
-        allow_late_charges: bool = False,
+        label_horizon: int = Options.label_horizon,
+        label_lead: int = Options.label_lead,
+        current_attributes: bool = Options.current_attributes,
+        allow_late_charges: bool = Options.allow_late_charges,
         scoring_cutoff: str | None = None,
         model: Place | None = None,
-        device: str = "cpu",
-        list_size: int = 100,
+        device: str = Options.device,
+        list_size: int = Options.list_size,
         list_by: str | None = None,
-        holdout: float = 0.0,
+        holdout: float = Options.holdout,
     ) -> DataFrame:
         """Who is about to leave. Trains a model now, unless `model` is an earlier run's prefix."""
         return self._table(
@@ -177,7 +177,7 @@ class ChurnData:
             holdout=holdout,
         )
 
-    def mrr_forecast(self, *, forecast_months: int = 12) -> DataFrame:
+    def mrr_forecast(self, *, forecast_months: int = Options.forecast_months) -> DataFrame:
         """Each month from the close of the last whole one. Fits and backtests the model now."""
         return self._table("mrr_forecast", forecast_months=forecast_months)
 
@@ -292,9 +292,9 @@ def load(
     prefix: Place | None = None,
     *,
     config: Place | None = None,
-    kind: str = "parquet",
+    kind: str = Options.input_kind,
     as_of: date | str | None = None,
-    max_reject_rate: float = 0.0,
+    max_reject_rate: float = Options.max_reject_rate,
     accept: str | Iterable[str] = (),
     date_order: str | None = None,
     decimal_mark: str | None = None,

@@ -429,7 +429,8 @@ class Options:
     def __post_init__(self) -> None:
         check_settings(self)
         for_five_tables = (self.input_prefix, self.input_kind, self.spelling)
-        if self.config is not None and for_five_tables != ("", "parquet", Spelling()):
+        defaults = (Options.input_prefix, Options.input_kind, Spelling())
+        if self.config is not None and for_five_tables != defaults:
             raise UsageError(
                 "A churn.toml says where its tables are and how they are written, so it cannot go"
                 " with an input prefix or kind, date order, decimal mark, encoding or time zone.\n"
