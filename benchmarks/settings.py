@@ -44,7 +44,8 @@ class Settings:
         return max(round(POPULATIONS[data] * self.scale), 1)
 
 
-def parse(argv: Sequence[str] | None) -> Settings:
+def build_parser() -> argparse.ArgumentParser:
+    """Returns the parser of the benchmark's arguments."""
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description="Times whole processes. Runs are kept, so a second call adds what is missing.",
@@ -120,6 +121,11 @@ def parse(argv: Sequence[str] | None) -> Settings:
     )
     add("--fresh", action="store_true", help="forget the earlier runs, but keep the inputs")
     add("--report-only", action="store_true", help="print the results so far, and run nothing")
+    return parser
+
+
+def parse(argv: Sequence[str] | None) -> Settings:
+    parser = build_parser()
     flags = parser.parse_args(argv)
     for given, known in ((flags.scenarios, SCENARIOS), (flags.skip, PROGRAMS)):
         if unknown := [name for name in given if name not in known]:

@@ -22,8 +22,8 @@ from data_gen.saas.pipeline import CONFIG_NAME
 _FEWEST_TO_SCORE = 2000
 
 
-def demo(argv: Sequence[str]) -> int:
-    """Generates a business in a folder, runs the ETL on it, and returns the exit status."""
+def build_parser() -> Parser:
+    """Returns the parser of the command's flags."""
     parser = Parser(
         prog="churn-etl demo",
         description="Generates made-up tables, and runs on them. With --business saas, the extra"
@@ -44,7 +44,12 @@ def demo(argv: Sequence[str]) -> int:
         help="How many customers to make up. Default: %(default)s.",
     )
     add_business_flag(parser)
-    flags = parser.parse_args(argv)
+    return parser
+
+
+def demo(argv: Sequence[str]) -> int:
+    """Generates a business in a folder, runs the ETL on it, and returns the exit status."""
+    flags = build_parser().parse_args(argv)
     tables, results, today = f"{flags.folder}/input", f"{flags.folder}/output", date.today()
     # Ask for training rows at the last twelve month starts (cutoffs) that lie at least three months
     # back, so that it is known who left in the three months after each.

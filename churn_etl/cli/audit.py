@@ -19,6 +19,16 @@ _PREFIX = (
 
 def explain(argv: Sequence[str] | None = None) -> int:
     """Runs `churn-etl explain`, and returns the exit status."""
+    return _run(explain_parser(), argv, _explain)
+
+
+def close(argv: Sequence[str] | None = None) -> int:
+    """Runs `churn-etl close`, and returns the exit status."""
+    return _run(close_parser(), argv, _close)
+
+
+def explain_parser() -> Parser:
+    """Returns the parser of the arguments of `explain`."""
     parser = Parser(
         prog="churn-etl explain",
         description="Traces a figure of MRR to the customers and the rows behind it.",
@@ -43,11 +53,11 @@ def explain(argv: Sequence[str] | None = None) -> int:
         metavar="N",
         help="How many customers to list under each line of the bridge. Default: 20.",
     )
-    return _run(parser, argv, _explain)
+    return parser
 
 
-def close(argv: Sequence[str] | None = None) -> int:
-    """Runs `churn-etl close`, and returns the exit status."""
+def close_parser() -> Parser:
+    """Returns the parser of the arguments of `close`."""
     parser = Parser(
         prog="churn-etl close",
         description="Records a month, and those before it, as reported. Later runs keep those"
@@ -58,7 +68,7 @@ def close(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--reopen", action="store_true", help="Withdraw this closed month and all later ones."
     )
-    return _run(parser, argv, _close)
+    return parser
 
 
 def _explain(flags: argparse.Namespace) -> list[str]:

@@ -23,8 +23,8 @@ from churn_etl.launch.launcher import prepare_local_spark
 FILE_NAME = "churn.toml"
 
 
-def init(argv: Sequence[str] | None = None) -> int:
-    """Runs the command, and returns the exit status."""
+def build_parser() -> Parser:
+    """Returns the parser of the command's arguments."""
     parser = Parser(
         prog="churn-etl init",
         description=f"Writes a {FILE_NAME} that describes the tables in a folder or a database,"
@@ -39,8 +39,13 @@ def init(argv: Sequence[str] | None = None) -> int:
         help="A folder of tables, a DuckDB or SQLite file, or postgresql://user@host/name. In a"
         " database, init reads every schema but churn. Default: the current folder.",
     )
+    return parser
+
+
+def init(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns the exit status."""
     try:
-        place = parser.parse_args(argv).place.strip()
+        place = build_parser().parse_args(argv).place.strip()
         folder, address = _folder_and_database(place)
         if (file := folder / FILE_NAME).exists():
             raise ChurnError(f"{file} already exists.\nEdit it, or move it away first.")

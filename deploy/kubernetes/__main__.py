@@ -10,7 +10,8 @@ from deploy.locations import ETL, GENERATOR
 from deploy.profiles import load
 
 
-def main(argv: list[str]) -> int:
+def build_parser() -> argparse.ArgumentParser:
+    """Returns the parser of the flags that come before `--`."""
     parser = argparse.ArgumentParser(prog="python -m deploy.kubernetes", description=__doc__)
     parser.add_argument("profile", choices=["cpu", "gpu", "gpu-tuned"], help="the Spark settings")
     parser.add_argument("--image", required=True, help="built from deploy/kubernetes/Dockerfile")
@@ -19,8 +20,12 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--generate", action="store_true", help="run the generator, not the ETL")
     parser.add_argument("--name", help="the name of the SparkApplication")
     add_conf_flag(parser)
+    return parser
+
+
+def main(argv: list[str]) -> int:
     own_flags, program_flags = split_program_flags(argv)
-    options = parser.parse_args(own_flags)
+    options = build_parser().parse_args(own_flags)
 
     profiles = [options.profile, *(["celeborn"] if options.celeborn else [])]
     program, script = ("generate", GENERATOR) if options.generate else ("etl", ETL)

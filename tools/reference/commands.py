@@ -1,9 +1,7 @@
 """Makes the reference of the commands other than `run` from their argument parsers."""
 
-from argparse import Action, ArgumentParser
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from unittest.mock import patch
+from argparse import Action
+from collections.abc import Sequence
 
 from benchmarks import settings as benchmark
 from benchmarks.scenarios import SCENARIOS
@@ -15,13 +13,14 @@ from deploy.kubernetes import __main__ as kubernetes
 from tools.reference.settings import markdown_table
 
 
-class _Built(Exception):
-    """Stops a command once it has built its parser."""
-
-
 def blocks() -> dict[str, str]:
     """Returns each generated block of Markdown, by the NAME in its marker."""
-    parsers = map(_parser_of, (init.init, audit.explain, audit.close, demo.demo))
+    parsers = (
+        init.build_parser(),
+        audit.explain_parser(),
+        audit.close_parser(),
+        demo.build_parser(),
+    )
     scenarios = [
         (f"`{name}`", scenario.about, ", ".join(f"`{job}`" for job in scenario.jobs))
         for name, scenario in SCENARIOS.items()
@@ -32,19 +31,10 @@ def blocks() -> dict[str, str]:
             for parser in parsers
         ),
         "generator flags": _generator_flags(),
-        "kubernetes flags": _flag_table(_parser_of(kubernetes.main)._actions),
-        "benchmark options": _flag_table(_parser_of(benchmark.parse)._actions),
+        "kubernetes flags": _flag_table(kubernetes.build_parser()._actions),
+        "benchmark options": _flag_table(benchmark.build_parser()._actions),
         "benchmark scenarios": markdown_table(("Scenario", "Times", "Jobs"), scenarios),
     }
-
-
-def _parser_of(command: Callable[[list[str]], object]) -> ArgumentParser:
-    """Returns the parser that a command builds, without running the command."""
-    stopping = patch.object(ArgumentParser, "parse_args", autospec=True, side_effect=_Built)
-    with stopping as parse_args, suppress(_Built):
-        command([])
-    parser: ArgumentParser = parse_args.call_args.args[0]
-    return parser
 
 
 def _generator_flags() -> str:
