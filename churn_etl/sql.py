@@ -136,8 +136,9 @@ def money(cents: str) -> str:
 
 
 def where(condition: str, value: str) -> str:
-    """Returns SQL for the value where the condition holds, and null, which aggregates skip,
-    elsewhere.
+    """Returns SQL that gives the value if the condition holds, and otherwise null.
+
+    Aggregates skip null, so this also filters the rows of one aggregate.
     """
     return f"IF({condition}, {value}, NULL)"
 

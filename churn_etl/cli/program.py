@@ -1,5 +1,6 @@
-"""Runs a program, the ETL or the data generator: parses its flags, starts an engine, reports
-errors and returns the exit status.
+"""Runs a program, which is the ETL or the data generator.
+
+It parses the flags, starts an engine, reports errors and returns the exit status.
 
 The engine is classic Spark, a Spark Connect server, or Sail, which implements Spark's API without
 Java and is quicker on small inputs. `--engine auto` tries Sail first, and falls back to Spark.

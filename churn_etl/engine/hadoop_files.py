@@ -82,8 +82,9 @@ class HadoopFiles:
 
     @cached_property
     def _parquet(self) -> tuple[Any, Any]:
-        """Returns Java's readFooter and its argument for a whole footer. Each look-up is a round
-        trip.
+        """Returns Java's readFooter, and the argument that makes it read a whole footer.
+
+        They are cached, because each look-up in the JVM is a round trip.
         """
         parquet = self._jvm.org.apache.parquet
         everything = parquet.format.converter.ParquetMetadataConverter.NO_FILTER

@@ -124,8 +124,9 @@ class Sail(Connect):
         return files.open_input_file(located)
 
     def from_arrow(self, schema: Any, tables: Iterable[Any]) -> DataFrame:
-        """Returns the tables as a DataFrame, by way of a temporary Parquet file if there is a
-        folder.
+        """Returns Arrow tables as a DataFrame.
+
+        They go through a temporary Parquet file, if the server can see our temporary folder.
         """
         if not self._scratch:
             return self.spark.createDataFrame(pa.concat_tables([schema.empty_table(), *tables]))
@@ -141,8 +142,9 @@ class Sail(Connect):
         options: Mapping[str, str],
         partition_by: Sequence[str],
     ) -> int | None:
-        """Writes a table. Sail writes plain Parquet itself; this process writes all else from
-        Arrow.
+        """Writes a table as a folder of part files.
+
+        Sail writes plain Parquet itself. This process writes all else, from Arrow tables.
         """
         if partition_by and kind != "parquet":
             raise Unsupported(f"Sail does not write partitioned {kind}")

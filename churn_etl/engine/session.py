@@ -193,8 +193,7 @@ class Session:
             self.fit_to_parquet(files)
 
     def require_input(self, label: str, kind: str) -> None:
-        """Raises if this engine cannot read the format `kind`. `label` names the table, for the
-        error.
+        """Raises if this engine cannot read the format `kind`. The error names the table `label`.
 
         It also calls `fit_to_gpu`, before anything is read.
         """
@@ -229,9 +228,7 @@ class Session:
         partition_by: Sequence[str] = (),
         most_files: int = 0,
     ) -> int | None:
-        """Writes a new folder of part files. Returns the number of rows, if the engine counted
-        them.
-        """
+        """Writes a new folder of part files. Returns the row count, if the engine counted it."""
         rows = frame.coalesce(most_files) if most_files else frame
         return self.engine.write(rows, path, kind, options or {}, partition_by)
 

@@ -14,8 +14,10 @@ from churn_etl.sql import extend, floor, month_number
 
 
 def with_spell(rows: DataFrame) -> DataFrame:
-    """Adds `ends`, the terminations before the cutoff, and `spell_start`: when they last became
-    active.
+    """Adds the columns that describe a customer's current spell, or unbroken time as a customer.
+
+    `ends` lists the days before the cutoff on which they left, and `last_end` is the latest of
+    those. `spell_start` is the day on which they last became active.
     """
     rows = extend(rows, {"ends": life.before("terminations", "cutoff")})
     rows = extend(rows, {"last_end": "array_max(ends)"})

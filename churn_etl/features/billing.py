@@ -38,8 +38,9 @@ def _months_before(cutoffs: Sequence[date], months: int) -> str:
 
 
 def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
-    """Returns the count, sum, extremes and squares of the charges before each cutoff, and in each
-    window.
+    """Returns totals of each customer's charges: all before each cutoff, and those in each window.
+
+    The totals are the count, the sum, the lowest, the highest and the sum of squares.
 
     The windows' first and last days cut time into periods. Charges are summed by period first, so
     that only those few sums are repeated for each cutoff.
@@ -73,8 +74,7 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
 
 
 def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:
-    """Returns each customer's last two bills before each cutoff, and which recent months had a
-    bill.
+    """Returns each customer's last two bills and recently billed months, at each cutoff.
 
     Only months that have ended count. A row of `changes` is a run of months with the same bill.
     `age` is how many months before the cutoff the run began, and `since` how many ago it ended.

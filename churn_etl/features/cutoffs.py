@@ -1,5 +1,6 @@
-"""Reads and checks --cutoffs. A cutoff is a day from which features look back and labels look
-ahead.
+"""Reads and checks --cutoffs.
+
+A cutoff is a day from which features look back and labels look ahead.
 """
 
 import re
@@ -15,8 +16,7 @@ _CUTOFF = re.compile(r"(\d{4})-(\d\d?)(?:-(\d\d?))?")
 
 
 def parse_cutoffs(cutoffs: str | Iterable[str | date]) -> tuple[date, ...]:
-    """Returns the sorted days in `2025-03-17,2025-04`, in `2025-01:2025-12`, or in a list of such
-    items.
+    """Returns the sorted days in `2025-03-17,2025-04`, in `2025-01:2025-12`, or in a list.
 
     A month stands for its first day, and a range steps by months.
     """

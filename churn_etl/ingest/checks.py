@@ -124,9 +124,7 @@ def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTabl
 
 
 def _if_filled(rule: Rule) -> Rule:
-    """Returns the rule for a column that may be blank: it applies only to cells that hold
-    something.
-    """
+    """Returns the rule for a column that may be blank. It applies only to filled cells."""
     filled = rule.only_where(f"NOT {is_blank(original(rule.column))}")
     return replace(filled, reason=rule.reason.replace("missing or ", ""))
 

@@ -1,6 +1,4 @@
-"""The `cube` output for a business's own tables: customers counted by each combination of
-attributes.
-"""
+"""Builds the `cube` of a business's own tables: its customers by each combination of attributes."""
 
 from collections.abc import Sequence
 

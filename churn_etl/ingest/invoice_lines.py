@@ -136,8 +136,9 @@ def _with_terms(rows: DataFrame) -> DataFrame:
     assumed_days = f"datediff(day_after, {months_after('day_after', '(-assumed)')})"
 
     def of_term(column: str, otherwise: str) -> str:
-        """Returns SQL for a column of the shortest full line that can hold this one, or
-        `otherwise`.
+        """Returns SQL for a column of the shortest full line that is as long as this line.
+
+        If there is no such line, the SQL gives `otherwise`.
         """
         return (
             f"CASE WHEN min_seconds >= seconds THEN min_{column}"
@@ -184,9 +185,7 @@ def _with_paid_months(rows: DataFrame) -> DataFrame:
         return f"amount < 0 AND {full_amount} > 0 AND least({errors}) <= rounding"
 
     def is_round(price: str, within: str) -> str:
-        """Returns SQL for whether a price is a whole unit of money, give or take `within`
-        hundredths.
-        """
+        """Returns SQL for whether a price is `within` so many hundredths of a whole amount."""
         return f"abs({price} - 100 * {nearest(f'{price} / 100')}) <= {within}"
 
     full_amounts = ("max_amount", "min_amount", "net_amount")

@@ -140,8 +140,9 @@ def join_tables(
 
 
 def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Listing:
-    """Returns the rows that break a rule. This reads the inputs again, which clean data never
-    needs.
+    """Returns the rows that break a rule.
+
+    This reads the inputs again. A run with clean data does not need it.
     """
     flagged = everyone.where("NOT kept").select(ID, "money_rows", "charges")
     paying = " or ".join(key for key in tables if key in (SUBSCRIPTIONS, CHARGES))

@@ -175,8 +175,9 @@ def _furthest_table(records: list[_TableHistory], starts: _TableHistory | None) 
 
 
 def _ends_after(activity: Activity, day: date) -> Mapping[date, int]:
-    """Returns the number of subscriptions that end on each later day, in order. Open ones come
-    last.
+    """Returns how many subscriptions end on each day after `day`, in order of that end.
+
+    Those without an end come last.
     """
     return {end: rows for end, rows in sorted(activity.ends.rows.items()) if end > day}
 

@@ -103,8 +103,7 @@ def _own_table(declared: SourceConfig) -> OwnTable:
 def read_own(
     session: Session, business: Business, more_instants: Sequence[str] = ()
 ) -> dict[str, Source]:
-    """Returns each table's rows, by section. Raises if the amounts' symbols show several
-    currencies.
+    """Returns each table's rows, by section. Raises if the amounts are in mixed currencies.
 
     `more_instants` are the date columns that keep their time of day, as a start and an end always
     do.

@@ -193,9 +193,7 @@ def _csv_rows(file: Path, size: int) -> Rows:
 
 
 def _json_rows(file: Path, size: int) -> Rows:
-    """Yields the rows of a JSON file. One object around a list, as in {"data": [...]}, is
-    unwrapped.
-    """
+    """Yields the rows of a JSON file. They may be wrapped in an object, as in {"data": [...]}."""
     text, rest = _first_text(file, size)
     records = [record for record, _ in islice(json_objects(text), MAX_ROWS + 1)]
     lists = [value for value in records[0].values() if isinstance(value, list)] if records else []

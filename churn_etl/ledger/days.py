@@ -1,5 +1,4 @@
-"""Calendar arithmetic in SQL that a GPU can run, and a way to look at rows from several days at
-once.
+"""Calendar arithmetic in SQL that a GPU can run, and a way to view rows as of several days.
 
 A month number counts the months since the year 0, as in `sql.month_number`.
 """

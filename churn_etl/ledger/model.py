@@ -1,5 +1,6 @@
-"""The ledger's records. Code before the ledger knows the user's tables; code after it knows only
-this.
+"""The ledger's records.
+
+Code before the ledger knows the user's tables. Code after it knows only these records.
 
 `schemas.py` lists the columns of the frames. MRR is monthly recurring revenue. Only
 `Ledger.customers` is sure to hold just the customers who are in the results. The other frames may

@@ -79,9 +79,7 @@ def _bridge(
 
 
 def monthly_mrr(everyone: Sequence[SegmentMonth]) -> Iterator[MrrMonth]:
-    """Yields the rows of `monthly_mrr`: everyone's bridge, with the share of MRR kept in each
-    month.
-    """
+    """Yields the rows of `monthly_mrr`: each month's bridge, with the share of MRR kept in it."""
     for month in everyone:
         kept = month.mrr_opening - month.mrr_contraction - month.mrr_churn
         yield MrrMonth(

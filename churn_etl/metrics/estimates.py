@@ -21,8 +21,7 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 def kaplan_meier(
     attribute: str | None, value: str | None, spells: Mapping[int, tuple[int, int]]
 ) -> Iterator[SurvivalStep]:
-    """Yields a segment's survival curve: the share who are still customers after each number of
-    days.
+    """Yields a segment's survival curve: the share still customers after each number of days.
 
     `spells` maps a length in days to how many customers left after that long, and how many are
     censored: still customers on the as-of date, after that long. The band is from Greenwood's

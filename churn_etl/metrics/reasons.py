@@ -45,8 +45,7 @@ def churn_reasons(changes: DataFrame, subscriptions: Subscriptions) -> DataFrame
 
 
 def trials(ledger: Ledger) -> DataFrame:
-    """Returns the number of `trials`, `converted` and `undecided`, by the `month` in which they
-    began.
+    """Returns the counts `trials`, `converted` and `undecided`, by the `month` the trials began.
 
     A customer had a trial if they held a line before their first paid day, `start`. The trial is
     undecided if they have not paid yet, and a free line runs on to a known end after the as-of

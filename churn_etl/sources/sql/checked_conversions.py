@@ -67,8 +67,7 @@ class VisibleColumns(NamedTuple):
 
     @classmethod
     def of(cls, frames: Iterable[DataFrame], catalog: Iterable[DataFrame] = ()) -> "VisibleColumns":
-        """Returns the names of the tables' columns, normalised and grouped by whether they are
-        text.
+        """Returns the folded names of the tables' columns, grouped by whether they are text.
 
         `frames` are the tables that churn.toml declares, which we have read and typed. `catalog`
         are those that the user's query reads by itself.
