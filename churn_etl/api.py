@@ -1,4 +1,10 @@
-"""The Python API: the ETL's tables as DataFrames, with no file written."""
+"""The Python API: the ETL's tables as DataFrames, with no file written.
+
+The input is either the tables that a churn.toml describes, or *the five tables*: the fixed layout
+of Google's Telco churn lab. A *prefix* is the folder or URI that holds those five, or a run's
+outputs. A *finding* is a sign that the input or the scores may be wrong, which raises unless the
+user accepts it. "The command" is `churn-etl run`.
+"""
 
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -243,7 +249,10 @@ class ChurnData:
             return MethodType(_table_method(name), self)
 
     def _settings(self) -> AbstractContextManager[None]:
-        """Applies the command's settings for a block. Raises if `close` has ended the engine."""
+        """Returns a context manager that applies the Spark settings on which results depend.
+
+        It raises if `close` has given up the engine that `load` started.
+        """
         if self._has_lost_engine:
             raise UsageError(
                 "This data has been closed, and with it the engine that load started.\n"
@@ -252,7 +261,11 @@ class ChurnData:
         return _with_command_settings(self._context.session)
 
     def _beside(self, prefix: Place) -> "ChurnData":
-        """Returns this data, with what is published and closed at the prefix now as its history."""
+        """Returns a `ChurnData` of the same tables, to be compared with the results at `prefix`.
+
+        It reads what the last run published there, and the months that `churn-etl close` has
+        recorded there as reported. It raises if no whole result is there.
+        """
         session = self._context.session
         with self._settings():
             results = Results.whole(session.storage, fspath(prefix))
@@ -261,7 +274,12 @@ class ChurnData:
 
     @contextmanager
     def _building(self, groups: tuple[str, ...], **choices: Any) -> Iterator[RunContext]:
-        """Yields the context of a run that makes those groups of outputs, with its settings on."""
+        """Yields the context of a run with `--outputs` set to `groups`, under `_settings`.
+
+        `choices` replace fields of `Options`. What earlier calls computed is reused, and what
+        failed is tried again. It raises if the run would make churn labels that late charges give
+        away.
+        """
         options = replace(self._context.options, outputs=groups, **choices)
         context = replace(self._context, options=options)
         context.forget_failures()
@@ -346,7 +364,12 @@ def load(
 
 
 def _on_own_engine(options: Options, engine: str) -> tuple[ChurnData, list[str]]:
-    """Loads the tables on an engine that stays up until the result is closed."""
+    """Loads the tables on an engine that stays up until the result is closed.
+
+    It returns what `_loaded` does. `engine` is a value of `--engine`. "auto" is the first try, on
+    Sail. If Sail cannot serve the input, this raises `Unsupported`, so that the caller can try
+    Spark.
+    """
     with ExitStack() as in_use:
         spark = _OWN_ENGINE.acquire(engine)
         in_use.callback(_OWN_ENGINE.release)
@@ -363,7 +386,7 @@ def _on_own_engine(options: Options, engine: str) -> tuple[ChurnData, list[str]]
 
 def _loaded(session: Session, options: Options) -> tuple[ChurnData, list[str]]:
     """Returns the checked tables, and the warnings about them."""
-    # Reading needs our time zone too. Later calls leave the caller's zone alone.
+    # Reading needs the command's time zone too. Later calls leave the caller's zone alone.
     with _with_command_settings(session, but=()), ExitStack() as on_failure:
         session.suggest(DEFAULTS)
         options, inputs = configure(session, options)

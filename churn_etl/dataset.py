@@ -11,6 +11,10 @@ customer id. Two functions run it: `ingest.dataset.own_dataset` for the tables o
 A table is read again only to find the default as-of date, to type the columns of a text file, and
 to list rejected rows or unknown labels. With the lab's tables, the features and the checks may also
 read the billing events again.
+
+*The lab* is Google's Telco churn lab, whose input is five fixed tables. The *ledger* is each
+customer's history in a standard form. The *wide table* is the output with one row for each
+customer. A row that breaks a rule is *rejected*, unless the rule only warns.
 """
 
 import json
@@ -49,18 +53,19 @@ class CountedRows:
     # Each table by name: as it was read, and with the rules for its rows.
     sources: Mapping[str, Source]
     tables: Mapping[str, CheckedTable]
-    # The table without whose rows there is no customer.
+    # The name of the table that makes an id a customer. The run stops if that table is empty.
     main_table: str
     # The last day that the input covers. None in a run that makes no ledger.
     as_of: date | None
-    # A row for each id in any table; `kept` marks those that the results are made from.
+    # A row for each id in any table. Its boolean column `kept` marks the ids that the results are
+    # made from.
     everyone: DataFrame
     totals: Totals
     # Each rule that some rows break, and a function that lists those rows.
     findings: Sequence[BrokenRule]
     listing: Callable[[], Listing]
-    # For --debug-nulls: a condition on `everyone` for who should have every value, and by name the
-    # column that holds each value.
+    # For --debug-nulls. `should_be_complete` is SQL over `everyone` that picks the ids which should
+    # have every value. `expected_values` maps each value's name to its column there.
     should_be_complete: str
     expected_values: Mapping[str, str]
     # A fault that stops the run, however many rejected rows are allowed.
@@ -91,16 +96,19 @@ class Dataset(CountedRows):
     unknown_counts: Mapping[str, int]
     # Warnings that only this kind of input can give.
     own_warnings: Sequence[str]
-    # The rows of [reconcile]: `customerID`, `cents` and, if it has that role, the date `month`.
+    # Another system's MRR, from [reconcile]: `customerID`, `cents` and, if that section names a
+    # column for it, the date `month`.
     other_mrr: DataFrame | None = None
 
     # The rest is for the checks on missing or repeated data.
+    # `charges_table` is the name of the table that holds the payments.
     charges_table: str
     # The tables that describe customers, and may describe prospects too.
     attribute_tables: frozenset[str]
     # By table: the column of `everyone` that counts an id's rows, and the user's name for the ids.
     row_counts: Mapping[str, str]
     id_columns: Mapping[str, str] = field(default_factory=dict)
+    # The [subscriptions] section of churn.toml, if there is one.
     declared_subscriptions: SourceConfig | None = None
     # A table whose rows say on which day they were exported, and the number of rows for each day.
     observed_table: str = ""
@@ -108,6 +116,7 @@ class Dataset(CountedRows):
 
     @property
     def ledger(self) -> Ledger:
+        """The ledger. Use it only in a run for which `Options.needs_ledger` is true."""
         assert self.optional_ledger, "None of this run's outputs was declared to need a ledger."
         return self.optional_ledger
 
@@ -180,7 +189,10 @@ def require_usable(rows: CountedRows, max_reject_rate: float) -> None:
 
 
 def incomplete_customers(rows: CountedRows) -> list[str]:
-    """Returns a line of JSON for each of the first customers who lack a value. Runs a query."""
+    """Returns a line of JSON for each of the first 100 ids that lack a value. Runs a query.
+
+    The lines are for --debug-nulls: `{"customerID": "7", "missing": ["gender"], "kept": true}`.
+    """
     expected = rows.expected_values
     is_null = {column: f"{column} IS NULL" for column in expected.values()}
     lacks_any = " OR ".join(is_null.values()) or "false"

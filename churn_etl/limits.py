@@ -7,6 +7,7 @@ MAX_FIELD_CHARACTERS = 1_000_000
 MAX_HEADER_BYTES = 1 << 20
 #: [run limits] A line of CSV or JSON | {MAX_LINE_BYTES >> 20} MiB
 MAX_LINE_BYTES = 32 << 20
+# The most that is read from the start of a text file to detect how it is written.
 MAX_SAMPLE_BYTES = 64 << 20
 #: [run limits] A CSV row | {MAX_COLUMNS:,} columns, with the header in the first
 #: {MAX_HEADER_BYTES >> 20} MiB
@@ -27,7 +28,8 @@ LAST_DATE = date(2099, 12, 31)
 #: [row limits] An amount | Under {MAX_AMOUNT:,}
 #: [run limits] All amounts together | Under {MAX_TURNOVER:,}
 #: [row limits] One customer's charges | {MAX_CHARGES_PER_CUSTOMER:,}
-# Together these three keep every sum of cents, and of their squares' parts, inside a long.
+# Together these three keep every sum of cents inside a long. They do the same for the sums from
+# which features/billing.py computes the standard deviation of a customer's charges.
 MAX_AMOUNT = 10**10
 MAX_TURNOVER = 10**16
 MAX_CHARGES_PER_CUSTOMER = 9_000_000

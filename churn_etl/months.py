@@ -33,5 +33,8 @@ def add_months(day: date, months: int) -> date:
 
 
 def latest_cutoff(as_of: date) -> int:
-    """Returns the number of the first month that is not over by the end of the as-of date."""
+    """Returns the number of the first month that is not over by the end of the day `as_of`.
+
+    It is April for 31 March, and March for 30 March. So the months before it are the whole ones.
+    """
     return month_of(day_after(as_of))

@@ -2,6 +2,11 @@
 
 Outputs are first *staged*, which writes them to a temporary place. They are *published*, replacing
 the last run's, only if no check has an unaccepted *finding*: a sign that the input may be wrong.
+
+The *manifest* is the file in which a run lists what it published. A month is *closed* once
+`churn-etl close` has recorded its figures as reported. The *audit* compares this run's MRR with the
+closed months, with the last run's, and with another system's. `options.business` is the parsed
+churn.toml. It is None when the input is the five fixed tables of Google's Telco churn lab.
 """
 
 from collections import defaultdict
@@ -62,6 +67,11 @@ def run_etl(options: Options, session: Session, progress: Progress) -> None:
 
 
 def _run(options: Options, session: Session, progress: Progress) -> None:
+    """Makes one attempt at `run_etl`.
+
+    If a month is closed or reopened while it works, it publishes nothing and raises
+    `_ClosedMeanwhile`.
+    """
     (options, inputs), storage = _configure(session, options), session.storage
     closed = read_closed(storage, options.output_prefix)
     outputs = wanted_outputs(storage, options)
@@ -84,6 +94,7 @@ def _run(options: Options, session: Session, progress: Progress) -> None:
         closing(prepare(session, progress, options, inputs, validating=keeping_rejects)) as context,
     ):
         _report_rows(context)
+        # "Federation" is the lab's word for reading and joining the inputs.
         federation = progress.elapsed
         previous = publication.previous_manifest()
         context = with_history(context, Results(storage, options.output_prefix, previous), closed)
@@ -187,8 +198,8 @@ def _judge(context: RunContext, previous_manifest: Mapping[str, object]) -> Chec
 def _publication(session: Session, options: Options, inputs: Inputs) -> Publication | None:
     """Returns the object that stages and publishes this run's outputs.
 
-    Raises if an existing file is in their way. Returns None if --output-mode ignore says to skip
-    the run.
+    It raises if an existing file is in their way. It returns None, and says so, if an output exists
+    and --output-mode is ignore.
     """
     storage = session.storage
     outputs = wanted_outputs(storage, options)
@@ -221,7 +232,8 @@ def _publication(session: Session, options: Options, inputs: Inputs) -> Publicat
 
 
 def _report_rows(context: RunContext) -> None:
-    """Prints the rows that were rejected, and the warnings about the input."""
+    """Prints each rule that rejected rows, and the warnings about the input."""
+    # These `findings` are rules that single rows break, and not the checks' findings.
     for finding in context.data.findings:
         if not finding.rule.only_warns:
             say(f"Rejected: {finding}")
@@ -260,7 +272,7 @@ def _stage_outputs(
         for group, members in groups.items()
     }
     if options.needs_ledger:
-        # Check the input while the outputs are built. A finding cancels them.
+        # Check the input while the outputs are built. An unaccepted finding cancels them.
         steps = {_CHECKING: partial(judge_delivery, context, previous_manifest), **steps}
     if data.findings:
         steps["rejects"] = partial(publication.stage_rejects, data.rejects())

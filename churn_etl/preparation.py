@@ -1,4 +1,8 @@
-"""From options to validated customers: the steps that `run`, `check` and the API all begin with."""
+"""From options to validated customers: the steps that `run`, `check` and the API all begin with.
+
+The input is either the tables that a churn.toml describes, or *the five tables*: the fixed layout
+of Google's Telco churn lab.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -50,8 +54,10 @@ def prepare(
 ) -> RunContext:
     """Reads and validates the inputs. Returns the `RunContext`, which the caller must close.
 
-    `validating` is entered once the rows are counted, and sees the error if they are refused.
-    `lends_frames` says that the DataFrames go to a caller of the API, who may keep them.
+    `validating` takes the counted rows, and returns a context manager that is wrapped around their
+    validation. With it, `check` prints the counts first, and `run` saves the rejected rows if there
+    are too many. `lends_frames` says that the DataFrames go to a caller of the API, who may keep
+    them.
     """
     with progress.stage(READING), inputs.explaining():
         sources = inputs.read()
@@ -64,6 +70,7 @@ def prepare(
     with ExitStack() as on_failure, ExitStack() as checking_stage:
 
         def validate(rows: CountedRows) -> None:
+            """Prints the lines of --debug-nulls, and raises unless the run may go on."""
             # The stage ends here, so that its line is printed before anything about the rows.
             checking_stage.close()
             with validating(rows):
@@ -81,7 +88,11 @@ def prepare(
 
 
 def guard_labels(context: RunContext) -> None:
-    """Raises if the run makes churn labels, and charges after leaving would give them away."""
+    """Raises if the run makes churn labels, and charges after leaving would give them away.
+
+    That is so when many customers have charges dated long after they left: a model could tell from
+    those dates who left. --allow-late-charges turns this guard off.
+    """
     options, data = context.options, context.data
     if (
         options.makes_labels

@@ -8,6 +8,7 @@ HIDDEN = "***"
 
 # A raw AWS secret key may hold slashes, so a password runs up to the "@".
 _USER_INFO = re.compile(r"(?<=://)(?:[^/\s:@]*:(?!\d+/)[^\s@]*|[^/\s@]+)@")
+# In Azure's abfss://container@account, the part before the @ is a container and no secret.
 _CONTAINER_SCHEME = re.compile(r"(?:abfss?|wasbs?)://$")
 _QUERY = re.compile(r"(://[^\s?]*)(?:\?|%3F)[^\s'\"]+")
 # A JDBC url may have its properties after ; or : and no // at all. Any may be a secret, and may
@@ -27,7 +28,10 @@ _HARMLESS_NAME = re.compile(
 
 
 def redact(text: str) -> str:
-    """Returns the text with the credentials and query strings of its URIs hidden."""
+    """Returns the text with the credentials and query strings of its URIs hidden.
+
+    For example, s3a://key:secret@bucket/x?sig=1 becomes s3a://***@bucket/x?***.
+    """
 
     def hide(match: re.Match[str]) -> str:
         names_container = _CONTAINER_SCHEME.search(text, 0, match.start()) and ":" not in match[0]
@@ -38,7 +42,10 @@ def redact(text: str) -> str:
 
 
 def redact_all(value: Any) -> Any:
-    """Applies `redact` to every string in nested lists and mappings. Other objects become text."""
+    """Returns nested lists and mappings with `redact` applied to each text value.
+
+    Keys, numbers, booleans and None stay as they are. Any other value becomes text.
+    """
     if isinstance(value, Mapping):
         return {key: redact_all(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -55,9 +62,10 @@ def redact_setting(name: str, value: str) -> str:
 
 
 def redact_values(text: str, settings: Mapping[str, str], secrets: Iterable[str] = ()) -> str:
-    """Returns the text with `secrets`, and the values of secret settings, hidden.
+    """Returns the text with `secrets`, secret settings' values and URIs' credentials hidden.
 
-    A storage or database client may quote them in its error.
+    A storage or database client may quote them in its error. `settings` are Spark's. One counts as
+    secret if its name holds a word such as key or token, and its value has over five characters.
     """
     values = [v for name, v in settings.items() if _SECRET_NAME.search(name) and len(v) > 5]
     # Longest first, or a secret inside another would leave the rest of that one to be read.

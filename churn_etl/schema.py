@@ -10,6 +10,7 @@ INPUT_KINDS = (*OUTPUT_KINDS, "iceberg")
 
 ID = "customerID"
 
+# The values of `kind` in the billing events of Google's Telco churn lab.
 CHARGE = "Charge"
 CREATION = "AccountCreation"
 TERMINATION = "AccountTermination"
@@ -17,14 +18,17 @@ EVENT_KINDS = (CHARGE, CREATION, TERMINATION)
 
 YES, NO, UNKNOWN = "Yes", "No", "Unknown"
 
+# The numbers of months over which the billing features look back.
 WINDOWS = (3, 6, 12)
 
 
 class Content(Enum):
     """What a column holds, whatever type a file gives it."""
 
+    # An id, as text in one spelling: 1001 and 1001.0 both become "1001".
     KEY = "key"
     TEXT = "text"
+    # An amount of money, as a whole number of hundredths: 10.50 becomes 1050.
     NUMBER = "number"
     DATE = "date"
     # Any number, as a double.
@@ -33,6 +37,7 @@ class Content(Enum):
     ATTRIBUTE = "attribute"
     # Trimmed text, whatever its values. A label, like an attribute, takes its commonest spelling.
     LABEL = "label"
+    # Trimmed free text, such as a company's name. Its spellings are not merged.
     NAME = "name"
 
 

@@ -47,8 +47,9 @@ def backticked(name: str) -> str:
 def array(values: Iterable[Literal]) -> str:
     """Returns SQL for an array of Python values.
 
-    A longer list is written as one string to split, because Spark walks each node of a plan
-    hundreds of times, and every item would be a node.
+    Over three strings, or over three integers, are written as one string to split, such as
+    `split('a|b|c|d', '[|]')`. That is because Spark walks each node of a plan hundreds of times,
+    and every item would be a node.
     """
     items = list(values)
     joined = "|".join(map(str, items))
@@ -73,7 +74,10 @@ def replaced(text: str, pattern: str, replacement: str = "") -> str:
 
 
 def pick(values: Iterable[Literal], index: str) -> str:
-    """Returns SQL for `values[index]`. The index must never be null, which ANSI mode mishandles."""
+    """Returns SQL for `values[index]`, counted from 0.
+
+    The caller must make sure that `index` is never null, because Spark's ANSI mode mishandles that.
+    """
     choices = list(values)
     if 0 < len(choices) <= _MOST_CASES:
         return cases(f"CAST({index} AS INT)", map(literal, choices))
@@ -112,8 +116,8 @@ def next_month_start(day: str) -> str:
 def floor(number: str) -> str:
     """Returns SQL for the largest whole number that is not above a double, as a BIGINT.
 
-    SQL's own `floor` must stay off the GPU; see `rapids.SAME_ANSWERS`. The result stops near 9e18,
-    since Sail's cast raises an error where it would overflow.
+    It avoids SQL's own `floor`, which must stay off the GPU; see `rapids.SAME_ANSWERS`. The result
+    is capped at about 9e18 on either side of 0, since Sail's cast raises an error on overflow.
     """
     towards_zero = f"CAST(least(greatest({number}, -9E18D), 9E18D) AS BIGINT)"
     # The comparison also keeps a null, which `least` and `greatest` skip.
@@ -204,6 +208,9 @@ def aggregate(frame: DataFrame, keys: Sequence[str], measures: Mapping[str, str]
 
 
 def under_names(frame: DataFrame, columns: Mapping[str, str]) -> DataFrame:
-    """Returns `columns`, which maps each name to its SQL. No name passes through the SQL parser."""
+    """Returns what `select` does, for new names that must not pass through the SQL parser.
+
+    `columns` maps each new name to its SQL.
+    """
     numbered = {f"column_{at}": sql for at, sql in enumerate(columns.values())}
     return select(frame, numbered).toDF(*columns)

@@ -1,10 +1,16 @@
-"""The names of the checks, and the values of `--accept`."""
+"""The names of the checks, and the values of `--accept`.
+
+A *finding* is a check's sign that the input or the scores may be wrong, such as a week with no
+charges. `--accept` names the findings that should not stop the run.
+"""
 
 import re
 from dataclasses import dataclass
 
 ALL = "all"
+# The checks whose findings are about certain dates, and so can be accepted by month.
 _DATED = ("gap", "stale", "repeat", "scale", "dates", "restated")
+# The checks of the model's scores. The others are about the input.
 OF_SCORES = ("leak", "drift")
 CHECKS = (
     "stacked",
@@ -17,7 +23,8 @@ CHECKS = (
     "overlap",
     *OF_SCORES,
 )
-# A letter comes first, so that a mistyped month is never taken for a code.
+# A finding's code, such as f3a9c1, is a short hash of what it is about. A letter comes first, so
+# that a mistyped month is never taken for a code.
 CODE_PREFIX, CODE_DIGITS = "f", 5
 
 
@@ -36,7 +43,10 @@ class Acceptance:
 
 
 def parse_acceptance(text: str) -> Acceptance:
-    """Returns the acceptance, or raises a ValueError that says what is wrong with the text."""
+    """Returns the `Acceptance` that text such as gap, gap:2025-06 or gap:2025-06:f3a9c1 names.
+
+    It raises a ValueError that says what is wrong with any other text.
+    """
     check, *rest = (part.strip() for part in text.lower().split(":"))
     if check not in (*CHECKS, ALL):
         raise ValueError(f"{check!r} is not {ALL} or one of the checks, {', '.join(CHECKS)}")

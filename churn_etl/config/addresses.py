@@ -44,7 +44,11 @@ class Address:
 
 
 def fill_variables(text: str, secrets: list[str], escape: Callable[[str], str] = str) -> str:
-    """Returns the text with each `${NAME}` replaced, and adds the values to `secrets`."""
+    """Returns the text with each `${NAME}` replaced, and adds the values to `secrets`.
+
+    `escape` is applied to each value as it goes into the text. An unset variable raises
+    `InvalidValue`.
+    """
 
     def from_environment(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
@@ -58,12 +62,17 @@ def fill_variables(text: str, secrets: list[str], escape: Callable[[str], str] =
 
 
 def parse_address(text: str) -> Address:
-    """Returns the address that the user wrote. A file's path stays relative if it is so."""
+    """Returns the `Address` for a PostgreSQL URL or a file's path, with `${NAME}` filled in.
+
+    For postgresql://ann:${PASSWORD}@db/shop, the driver gets the whole URL with a limit on the time
+    to connect, and messages show postgresql://db/shop. A relative path stays relative. Another kind
+    of URL raises `InvalidValue`.
+    """
     written = text.strip()
     secrets: list[str] = []
     if url := _POSTGRESQL.fullmatch(written):
         shown = f"postgresql://{url['server']}"
-        # A variable that holds one part of the URL may have any characters.
+        # A variable in the login or the parameters may hold any character, so it is URL-encoded.
         url = _POSTGRESQL.fullmatch(
             fill_variables(written[: url.start("server")], secrets, _escaped)
             + fill_variables(url["server"], secrets)

@@ -14,7 +14,8 @@ from churn_etl.limits import FIRST_DATE, LAST_DATE
 AsOf = date | str
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-# Earlier releases of `init` wrote the date of the export that they saw, with this comment.
+# `churn-etl init` of release 2.0.0 wrote a fixed `as_of`, which later exports outgrow. Its line is
+# recognised by the comment at the end.
 _WRITTEN_BY_INIT = re.compile(rb"^as_of *=[^#\n]*# the last day that the(se)? files cover", re.M)
 
 

@@ -2,6 +2,10 @@
 
 For example, `attributes = ["mrr"]` clashes with the customer table's own column mrr. Attributes,
 events and measures all become columns, of the customer table or of the feature rows.
+
+An *attribute* is a column of the user's that describes a customer, such as the plan. An *event* is
+an [events.NAME] section, such as logins, and a *measure* is one of its numeric columns. A *feature
+row* describes a customer on a given day, for machine learning.
 """
 
 from collections.abc import Iterable, Iterator
@@ -38,7 +42,11 @@ _BILL_FEATURES = (
 
 
 def first_clash(business: Business) -> tuple[str, str] | None:
-    """Returns the first key whose column clashes, and the problem in words, or else None."""
+    """Returns the first key whose column clashes, and the problem in words, or else None.
+
+    An example is ("customers.attributes", "would make a column named mrr, which the outputs already
+    have").
+    """
     attributes = [
         (name, f"{source.place.key}.attributes")
         for source in (business.subscriptions, business.customers)
@@ -53,7 +61,7 @@ def first_clash(business: Business) -> tuple[str, str] | None:
 
 
 def built_in_features(business: Business) -> list[str]:
-    """Returns the columns that this business's feature rows have whatever it declares."""
+    """Returns the columns of this business's feature rows, apart from events and attributes."""
     mrr = _MRR_FEATURES if business.subscriptions else ()
     return [*_LIFE_FEATURES, *_LABELS, *mrr, *(_BILL_FEATURES if business.charges else ())]
 

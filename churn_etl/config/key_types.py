@@ -28,6 +28,7 @@ def _refuse_variables(text: str) -> None:
 
 
 def _check_path(path: str) -> None:
+    """Refuses a path that holds `${NAME}`, a backslash or a control character."""
     _refuse_variables(path)
     # In double quotes, TOML has already turned the \n of "data\new.csv" into a line break.
     if re.search(r"[\\\x00-\x1f]", path):
@@ -142,7 +143,7 @@ CURRENCY = ValueType(convert=_currency_code)
 RATES = replace(table_of(_POSITIVE_NUMBER), convert=_rates)
 WINDOWS_IN_DAYS = replace(_LIST_OF_DAYS, convert=_windows)
 REASONS = list_of(ValueType((str, int), {"type": ["string", "integer"]}, str))
-# The key takes one word, so the record only keeps whether it was given.
+# For `amount_covers = "period"`. That is the key's only value, so it is stored as True.
 PERIOD = ValueType((str,), {"enum": ["period"]}, lambda word: bool(one_of("period").read(word)))
 ROLE = ValueType(
     (str, dict), {"anyOf": _ROLE_FORMS}, _role, other_forms=', or as { sql = "EXPRESSION" }'

@@ -413,7 +413,10 @@ class SourceConfig:
 
 
 def keys_for(kind: str, settings: Mapping[str, Setting]) -> dict[str, Setting]:
-    """Returns those of the settings that a kind of source, such as "charges", takes."""
+    """Returns those of the settings that a kind of source, such as "charges", takes.
+
+    A setting whose `required_in` names this kind is returned with `required` set.
+    """
     return {
         name: replace(setting, required=True) if kind in setting.required_in else setting
         for name, setting in settings.items()
@@ -520,7 +523,8 @@ class Business:
     events: Mapping[str, SourceConfig] = field(default_factory=dict)
     # The [tables.NAME] sections, which a source's `sql` may select from.
     tables: Mapping[str, TableLocation] = field(default_factory=dict)
-    # The values that came from environment variables. Messages must hide them.
+    # Databases' passwords, and values that came from environment variables. Messages must hide
+    # them.
     secrets: Sequence[str] = field(default=(), repr=False)
 
     @property
@@ -531,7 +535,7 @@ class Business:
 
     @property
     def places(self) -> list[TableLocation]:
-        """Where each source and each [tables.NAME] is."""
+        """The `TableLocation` of each source and of each [tables.NAME]."""
         return [*(source.place for source in self.sources), *self.tables.values()]
 
     @property
@@ -543,7 +547,11 @@ class Business:
 
     @property
     def has_sql(self) -> bool:
-        """Whether a source is read through SQL, which runs in the business's time zone."""
+        """Whether a source is read through SQL, which runs in the business's time zone.
+
+        That is so if it has `sql`, `where` or `types`, or gives a role as an expression or a
+        number.
+        """
         return any(
             source.place.sql
             or source.place.where

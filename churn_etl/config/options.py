@@ -427,6 +427,7 @@ class Options:
     spelling: Spelling = field(default_factory=Spelling)
 
     def __post_init__(self) -> None:
+        """Raises a UsageError for a value that is not allowed, or for options that conflict."""
         check_settings(self)
         for_five_tables = (self.input_prefix, self.input_kind, self.spelling)
         defaults = (Options.input_prefix, Options.input_kind, Spelling())
@@ -452,22 +453,34 @@ class Options:
 
     @property
     def as_of_rule(self) -> AsOf | None:
-        """The as-of date as the flag, or else churn.toml, names it. None leaves it to the data."""
+        """The as-of date from the flag, or else from churn.toml: a date, "today" or "yesterday".
+
+        It is None if neither gives one. The run then finds the date in the data.
+        """
         return self.as_of or (self.business.as_of if self.business else None)
 
     def stated_as_of(self) -> date | None:
-        """Returns the day that `as_of_rule` means in the business's time zone, or None."""
+        """Returns the day that `as_of_rule` means in the business's time zone, or None.
+
+        It raises a UsageError if that day is after tomorrow.
+        """
         zone = self.business.time_zone if self.business else self.spelling.time_zone
         return to_date(self.as_of_rule, zone or "UTC") if self.as_of_rule else None
 
     @property
     def acceptances(self) -> tuple[Acceptance, ...]:
-        """The findings that the user lets pass, by `--accept` or in churn.toml."""
+        """The values of `--accept`, and of `accept` in churn.toml.
+
+        Each names findings, the signs of wrong data that checks report, which may pass.
+        """
         return (*self.accept, *(self.business.accept if self.business else ()))
 
     @property
     def needs_ledger(self) -> bool:
-        """Whether the run needs each customer's history. The groups wide and eda do without."""
+        """Whether the run needs the ledger, which is each customer's history.
+
+        The groups wide and eda do without it, unless --strict asks for the checks, which read it.
+        """
         return self.strict or bool(set(self.outputs) - {"wide", "eda"})
 
     @property

@@ -81,7 +81,10 @@ def parse_business(content: bytes, path: str) -> Business:
 
 
 def _parse_toml(content: bytes, file: str) -> Section:
-    """Returns the top of the document. Decimals stay exact, because rates multiply money."""
+    """Returns the whole document as a `Section`, or raises a UsageError that names `file`.
+
+    Numbers such as 1.08 are read as exact Decimals, because exchange rates multiply money.
+    """
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -163,7 +166,9 @@ def _read_source(section: Section, kind: str, places: PlaceReader) -> SourceConf
 def _check_who_is_a_customer(top: Section, business: Business) -> None:
     """Raises unless the file has exactly one way to tell when a customer has left.
 
-    Either [subscriptions] end, or no [charges] have come for `silence_days`.
+    With [subscriptions], a customer leaves when their rows end, and `grace_days` may bridge a gap.
+    With [charges] alone, they leave after `silence_days` without a payment. `top` is the whole
+    document, and is used only to word the errors.
     """
     if business.subscriptions:
         if business.silence_days:
@@ -184,7 +189,11 @@ def _check_who_is_a_customer(top: Section, business: Business) -> None:
 
 
 def _check_currencies(top: Section, business: Business) -> None:
-    """Raises unless `currency`, `rates` and the sources' currency columns fit together."""
+    """Raises unless `currency`, `rates` and the sources' currency columns fit together.
+
+    `currency` is the currency of the results, and `rates` gives other currencies' fixed worth in
+    it. [exchange_rates] is a table of rates by date. `top` is used only to word the errors.
+    """
     if (own := business.currency) and business.rates.get(own, 1) != 1:
         remedy = f"Remove it. A rate is what one unit of another currency is worth in {own}."
         raise top.error(f"rates.{own}", "is the rate of the results' own currency", remedy)

@@ -1,4 +1,7 @@
-"""Reads the keys of a churn.toml section that say where a table's rows are: its `TableLocation`."""
+"""Reads the keys of a churn.toml section that say where a table's rows are: its `TableLocation`.
+
+The code calls a `TableLocation` a *place*.
+"""
 
 import os
 import posixpath
@@ -44,7 +47,10 @@ class PlaceReader:
         return replace(place, path=path, database=database, options=options)
 
     def _located(self, section: Section, database: Address) -> Address:
-        """Returns the address with a file's path made absolute, and notes its secrets."""
+        """Returns the address with a file's path made absolute, and notes its secrets.
+
+        A relative path starts at the folder of churn.toml. It is refused if that file is not local.
+        """
         self.secrets += database.secrets
         if database.is_postgresql or os.path.isabs(database.target):
             return database
@@ -73,7 +79,10 @@ class PlaceReader:
 
 
 def _require_one_origin(section: Section) -> None:
-    """Raises unless the rows come from exactly one of a path, a table, a query and a database."""
+    """Raises unless the section names exactly one origin for its rows, with keys that suit it.
+
+    The origins are `path`, `table`, `sql`, `database`, and `format` with `options`, as for JDBC.
+    """
     if "database" in section:
         _require_table_or_query(section)
         return
@@ -94,7 +103,10 @@ def _require_one_origin(section: Section) -> None:
 
 
 def _require_table_or_query(section: Section) -> None:
-    """Raises unless a section with `database` names its rows once, and has no key for files."""
+    """Raises unless a section with `database` has either `table` or `query`, but not both.
+
+    It also refuses `sql`, and the keys that describe files.
+    """
     if "sql" in section:
         remedy = "Write query for SQL that the database runs, or move database to a [tables.NAME]."
         raise section.error("", "has both database and sql", remedy)

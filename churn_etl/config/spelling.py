@@ -127,9 +127,9 @@ class Spelling:
         check_settings(self)
 
     def otherwise(self, others: Sequence["Spelling"]) -> "Spelling":
-        """Returns this spelling, with its gaps about dates and numbers filled from `others`.
+        """Returns a copy whose unset date order, decimal mark and source zone come from `others`.
 
-        A gap is filled only if those of the others that state a value agree on it.
+        A value is taken only if all those of the others that state one agree on it.
         """
         taken = {}
         for name in ("date_order", "decimal_mark", "source_zone"):

@@ -119,7 +119,7 @@ def _is_number(value: object) -> bool:
 
 
 def _to_number(number_type: type, given: object) -> object:
-    """Returns `given` as an int or a float. What is no number is returned for `check` to refuse."""
+    """Returns `given` as a `number_type`. If that fails, returns it as is for `check` to refuse."""
     with suppress(ValueError, OverflowError):
         return number_type(given)
     return given

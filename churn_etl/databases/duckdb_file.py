@@ -1,4 +1,7 @@
-"""A DuckDB file, through DuckDB's own client."""
+"""A DuckDB file, through DuckDB's own client.
+
+`model.py` says what each inherited method must do.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -41,12 +44,18 @@ class DuckDbFile(OutputDatabase):
         return quoted(self._catalog, schema, table)
 
     def start_reading(self, time_zone: str) -> Database:
+        """Sets the time zone in which queries run, and returns this database."""
         # No transaction is needed: nobody can write to the file while it is open.
         with self.explaining("read from"):
             self.execute(f"SET TimeZone = {literal(time_zone)}")
         return self
 
     def _plain_columns(self, source: str, columns: Sequence[str]) -> list[tuple[str, Any]]:
+        """Returns SQL that gives each column in a type that Spark and Sail can read.
+
+        `source` is a WITH clause that defines the table churn_etl_rows. Each SQL is paired with
+        None, which means that DuckDB's own Arrow type is right. An infinite date gets a real day.
+        """
         described = self.execute(f"DESCRIBE {source} SELECT * FROM churn_etl_rows")
         types = {name: kind for name, kind, *_ in described}
 
@@ -60,6 +69,7 @@ class DuckDbFile(OutputDatabase):
         return [(plain(column), None) for column in columns]
 
     def _batches(self, sql: str, types: Sequence[Any]) -> Iterator[Any]:
+        """Yields a query's rows as Arrow batches, after an empty one that carries the schema."""
         reader = self._connection.sql(sql).to_arrow_reader(BATCH_ROWS)
         yield pa.RecordBatch.from_pylist([], reader.schema)
         yield from reader
@@ -75,6 +85,7 @@ class DuckDbFile(OutputDatabase):
         )
 
     def comments(self, schema: str) -> dict[str, str | None]:
+        """Returns the comment of each of the schema's tables by name, and None for each view."""
         found = self.execute(
             f"SELECT table_name, comment FROM duckdb_tables() WHERE {self._in_schema(schema)}"
             f" UNION ALL SELECT view_name, NULL FROM duckdb_views() WHERE {self._in_schema(schema)}"
@@ -82,6 +93,7 @@ class DuckDbFile(OutputDatabase):
         return dict(found)
 
     def column_types(self, schema: str, table: str) -> dict[str, str]:
+        """Returns each column's type as PostgreSQL spells it, such as text or numeric(18,2)."""
         described = self.execute(f"DESCRIBE {self.full_name(schema, table)}")
         usual = {"VARCHAR": "text", "DOUBLE": "double precision", "FLOAT": "real"}
         return {
@@ -90,6 +102,7 @@ class DuckDbFile(OutputDatabase):
         }
 
     def views_of(self, schema: str, table: str, column: str) -> list[str]:
+        """Returns the views that may need the column. A search of their SQL may find too many."""
         # DuckDB keeps only a view's text, and would let us drop a column that it names.
         views = dict(self.execute("SELECT sql, view_name FROM duckdb_views() WHERE NOT internal"))
         if not any(table.lower() in sql.lower() for sql in views):

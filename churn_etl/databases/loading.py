@@ -51,7 +51,11 @@ class NewTable:
 
 
 def load(address: Address, schema: str, tables: Sequence[NewTable], run_id: str) -> list[str]:
-    """Replaces all the tables, or none. Returns the names of those that only earlier runs wrote."""
+    """Replaces all the tables, or none. Returns the names of those that only earlier runs wrote.
+
+    Each table gets a comment with `run_id` that marks it as churn-etl's. This raises rather than
+    replace a table without that mark. If it created the DuckDB file and then fails, it deletes it.
+    """
     if is_new_file := not (address.is_postgresql or os.path.lexists(address.target)):
         Path(address.target).parent.mkdir(parents=True, exist_ok=True)
     database = _connect(address)
@@ -80,6 +84,7 @@ def load(address: Address, schema: str, tables: Sequence[NewTable], run_id: str)
 
 
 def _connect(address: Address) -> OutputDatabase:
+    """Returns a connection that can write. A DuckDB file is created if there is none."""
     with needing_drivers(address):
         if address.is_postgresql:
             from churn_etl.databases.postgresql import PostgreSql
@@ -129,7 +134,11 @@ def _create(database: OutputDatabase, schema: str, table: NewTable) -> None:
 
 
 def _change_columns(database: OutputDatabase, schema: str, table: NewTable) -> None:
-    """Gives the table this run's columns. An old one that a view needs stays, and will be null."""
+    """Gives an existing table this run's columns. One whose type changes is dropped and added.
+
+    A column that the run no longer has is dropped, unless a view needs it: then it stays, and will
+    be null. In PostgreSQL, this raises if a view needs a column whose type changes.
+    """
     alter = f"ALTER TABLE {database.full_name(schema, table.name)}"
     old = database.column_types(schema, table.name)
     new = {name: _type_of(kind)[0] for name, kind in table.columns.items()}
@@ -152,6 +161,7 @@ def _change_columns(database: OutputDatabase, schema: str, table: NewTable) -> N
 
 
 def _replace_rows(database: OutputDatabase, schema: str, table: NewTable, run_id: str) -> None:
+    """Deletes the table's rows, inserts the new ones, and marks the table with the run's id."""
     name = database.full_name(schema, table.name)
     comment = literal(f"{_mark(table.name)} in run {run_id}")
     database.execute(f"COMMENT ON TABLE {name} IS {comment}")

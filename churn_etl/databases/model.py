@@ -1,8 +1,11 @@
 """What every kind of database can do: list its tables, and stream the rows of a query.
 
-- `numeric`, `decimal` and `money` are exact, with up to 18 places from PostgreSQL. NaN is blank.
+A query's columns are converted to *plain* types, which both Spark and Sail can read:
+
+- `numeric`, `decimal` and `money` stay exact, with up to 18 places from PostgreSQL. A `numeric` NaN
+  becomes null.
 - `timestamptz` is an instant, and `timestamp` a local time.
-- `infinity` is 9999-12-31. As an end, `-infinity` is blank.
+- The date `infinity` becomes 9999-12-31, and `-infinity` a day in the year 1.
 - PostgreSQL's `interval` is text such as P1Y, and its arrays are text.
 - A column of SQLite is a number if all its values are, and otherwise text, read as in a CSV file.
 
@@ -34,9 +37,10 @@ def literal(text: str) -> str:
 
 
 def finite(time: str) -> str:
-    """Returns SQL for a date or a time, with a day that every engine has in place of infinity.
+    """Returns SQL for the date or timestamp `time`, with a real day in place of infinity.
 
-    A run takes 9999-12-31 for "never", and the year 1 for "no date".
+    `infinity` becomes 9999-12-31, which a run takes for "never". `-infinity` becomes 0001-01-02,
+    which it takes for "no date".
     """
     far, early = "WHEN 'infinity' THEN '9999-12-31'", "WHEN '-infinity' THEN '0001-01-02'"
     return f"CASE {time} {far} {early} ELSE {time} END"
@@ -111,7 +115,10 @@ class Database(ABC):
         return quoted(schema, table)
 
     def tables(self) -> dict[str, str]:
-        """Returns a query for each table and view, by the name that `table` would give it."""
+        """Returns a query for each table and view, by its name for the key `table` in churn.toml.
+
+        The name is `payments` if the database finds it without a schema, else `billing.payments`.
+        """
         return {
             name if is_visible else f"{schema}.{name}": self._all_of(schema, name)
             for schema, name, is_visible in self._listed()
@@ -136,6 +143,7 @@ class Database(ABC):
         return f"SELECT * FROM {self.full_name(schema, table)}"
 
     def _listed(self) -> list[Any]:
+        """Returns each table's schema and name, and whether its name alone finds it, sorted."""
         with self.explaining("list the tables of"):
             return sorted(self.execute(self._LIST_TABLES))
 
@@ -145,6 +153,7 @@ class Database(ABC):
             return self._names(f"SELECT * FROM {subquery(query)} AS churn_etl_rows LIMIT 0")
 
     def _names(self, sql: str) -> list[str]:
+        """Returns the names of the columns of this statement's result."""
         return [column[0] for column in self._connection.execute(sql).description]
 
     def read(
@@ -194,4 +203,4 @@ class OutputDatabase(Database):
         """Inserts the rows of an Arrow batch, matching columns by name."""
 
     def require_replaceable(self, schema: str, table: str, columns: Sequence[str]) -> None:
-        """Raises if this kind of database cannot safely take the table."""
+        """Raises if the table cannot safely be loaded with these columns. Subclasses add rules."""

@@ -1,4 +1,7 @@
-"""PostgreSQL, through its ADBC driver, which moves rows with a binary COPY."""
+"""PostgreSQL, through its ADBC driver, which moves rows with a binary COPY.
+
+`model.py` says what each inherited method must do.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,10 +23,12 @@ _MOST_DIGITS, _MOST_DECIMAL_PLACES = 38, 18
 _MOST_NAME_BYTES = 63
 # The SQLSTATE classes for connections, deadlocks, resources, locks, shutdowns and disks.
 _TEMPORARY_STATES = ("08", "40", "53", "55P03", "57", "58")
-# These come without a SQLSTATE: a refused login, and a query that fails among its rows.
+# Errors that a retry will not cure, but that come without a SQLSTATE: a refused login, and a query
+# that fails while its rows are being sent.
 _LASTING = re.compile(
     r"password|pg_hba|does not exist|permission denied|invalid .*(URI|option)|ERROR: +(?! |cancel)"
 )
+# What the driver puts before the server's own message.
 _DRIVERS_WORDS = re.compile(r"^(?:[A-Z_]+: )?(?:\[libpq\] )?(?:.*?(?:ERROR|FATAL): +)?")
 
 
@@ -48,6 +53,7 @@ class PostgreSql(OutputDatabase):
             return list(cursor.fetchall()) if cursor.description else []
 
     def is_temporary(self, error: Exception) -> bool:
+        """Returns whether the error may pass by itself, as a lost connection or a lock does."""
         if state := getattr(error, "sqlstate", None):
             return str(state).startswith(_TEMPORARY_STATES)
         return not (isinstance(error, pa.ArrowInvalid) or _LASTING.search(str(error)))
@@ -63,18 +69,26 @@ class PostgreSql(OutputDatabase):
             self.execute(f"SET LOCAL {name} = {literal(value)}")
 
     def start_reading(self, time_zone: str) -> Database:
+        """Begins the one read-only transaction for all tables, and returns this database."""
         with self.explaining("read from"):
             # With this style, the interval of a month is P1M, which `months` understands.
             self._begin("REPEATABLE READ READ ONLY", timezone=time_zone, intervalstyle="iso_8601")
         return self
 
     def _names(self, sql: str) -> list[str]:
+        """Returns the names of a query's columns, without fetching its rows."""
         with self._connection.cursor() as cursor:
             return list(cursor.adbc_execute_schema(sql).names)
 
     def _plain_columns(self, source: str, columns: Sequence[str]) -> list[tuple[str, Any]]:
+        """Returns SQL that gives each column in a type that Spark and Sail can read.
+
+        `source` is a WITH clause that defines the table churn_etl_rows. Each SQL is paired with the
+        Arrow type to cast its result to, or with None if the driver's own type is right.
+        """
         # `coalesce` turns a domain into its base type.
         asked = ", ".join(f"pg_typeof(coalesce({c}, NULL))::text AS {c}" for c in columns)
+        # The join gives one row of nulls, which has the columns' types though no data is read.
         one_row = "(SELECT 1) AS one LEFT JOIN (SELECT * FROM churn_etl_rows LIMIT 0) AS r ON true"
         (types,) = self.execute(f"{source} SELECT {asked} FROM {one_row}")
         plain: list[tuple[str, Any]] = []
@@ -88,10 +102,11 @@ class PostgreSql(OutputDatabase):
         return plain
 
     def _as_decimal(self, source: str, number: str) -> tuple[str, Any]:
-        """Returns SQL for a numeric as text, and a decimal type that holds all its values.
+        """Returns SQL for a numeric as text, and an Arrow decimal type that holds all its values.
 
-        A numeric need not declare its digits, so the server measures them. NaN and infinity have
-        no scale, and become null.
+        `number` is SQL over the table churn_etl_rows, which the WITH clause `source` defines. A
+        numeric need not declare its digits, so this runs a query to measure them. NaN and infinity
+        become null. If the values need over 38 digits, they stay text, and the type is None.
         """
         sizes = f"max(scale({number})) AS places, length(trunc(max(abs({number})))::text) AS whole"
         ((places, whole),) = self.execute(
@@ -106,6 +121,10 @@ class PostgreSql(OutputDatabase):
         return text, pa.decimal128(whole + places, places)
 
     def _batches(self, sql: str, types: Sequence[Any]) -> Iterator[Any]:
+        """Yields a query's rows as Arrow batches, after an empty one that carries the schema.
+
+        Each column is cast to its entry in `types`, unless that is None.
+        """
         with self._connection.cursor() as cursor:
             cursor.execute(sql)
             reader = cursor.fetch_record_batch()
@@ -116,6 +135,7 @@ class PostgreSql(OutputDatabase):
                 yield batch.cast(schema)
 
     def start_writing(self, schema: str) -> None:
+        """Begins a transaction, waits for any other load of this schema, and creates the schema."""
         # At this level, a load that waited for another one sees and deletes that one's rows.
         self._begin("READ COMMITTED", lock_timeout="10min")
         key = literal(f"churn-etl {schema}")
@@ -129,6 +149,7 @@ class PostgreSql(OutputDatabase):
         return f"to_regclass({literal(quoted(schema, table))})"
 
     def comments(self, schema: str) -> dict[str, str | None]:
+        """Returns the comment, or None, of each table, view or other relation in the schema."""
         found = self.execute(
             "SELECT relname::text, obj_description(c.oid, 'pg_class')"
             " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
@@ -154,13 +175,15 @@ class PostgreSql(OutputDatabase):
         return [name for (name,) in found]
 
     def require_replaceable(self, schema: str, table: str, columns: Sequence[str]) -> None:
+        """Raises if a name is too long, or if deleting the table's rows would change another's."""
         for name in (schema, table, *columns):
             if len(name.encode()) > _MOST_NAME_BYTES:
                 raise ChurnError(
                     f"The name {name} is longer than PostgreSQL's {_MOST_NAME_BYTES} bytes.\n"
                     "Shorten it. To rename a source's column, give the source as sql."
                 )
-        # Such a key would pass our DELETE on to the user's own rows.
+        # A foreign key with ON DELETE CASCADE, SET NULL or SET DEFAULT (c, n, d) would pass our
+        # DELETE on to the user's own rows.
         for (other,) in self.execute(
             "SELECT conrelid::regclass::text FROM pg_constraint"
             f" WHERE confrelid = {self._id(schema, table)} AND confdeltype IN ('c', 'n', 'd')"
@@ -171,6 +194,7 @@ class PostgreSql(OutputDatabase):
             )
 
     def append(self, schema: str, table: str, batch: Any) -> None:
+        """Inserts the rows of an Arrow batch, with U+FFFD in place of each NUL in its text."""
         # PostgreSQL's text cannot hold a NUL, and one in a name would stop every night's load.
         columns = [
             pc.replace_substring(column, "\0", "\N{REPLACEMENT CHARACTER}")

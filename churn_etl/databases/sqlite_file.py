@@ -1,4 +1,7 @@
-"""A SQLite file, through Python's own sqlite3."""
+"""A SQLite file, through Python's own sqlite3.
+
+`model.py` says what each inherited method must do.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -35,6 +38,7 @@ class SqliteFile(Database):
         return any(sign in str(error) for sign in ("database is locked", "disk I/O"))
 
     def start_reading(self, time_zone: str) -> Database:
+        """Begins one transaction for all tables, and returns this database. It ignores the zone."""
         with self.explaining("read from"):
             self.execute("BEGIN")
         return self
@@ -55,6 +59,7 @@ class SqliteFile(Database):
         return plain
 
     def _batches(self, sql: str, types: Sequence[Any]) -> Iterator[Any]:
+        """Yields a query's rows as batches of these Arrow types. The first batch is empty."""
         cursor = self._connection.execute(sql)
         names = [column[0] for column in cursor.description]
         schema = pa.schema(zip(names, types, strict=True))

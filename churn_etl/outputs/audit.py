@@ -2,6 +2,10 @@
 
 `mrr_lines` traces monthly recurring revenue (MRR) to the rows of [subscriptions], and
 `mrr_differences` compares it with the other system's figures in [reconcile].
+
+In the queries, `ours` is churn-etl's MRR and `theirs` the other system's, both in cents at a
+month's close. `month` is a number, as in `months.py`. The *ledger* is each customer's history, and
+one of its *lines* is what a customer bought and for which days.
 """
 
 from collections import defaultdict
@@ -37,8 +41,11 @@ _OVER_A_CENT = "abs(theirs - ours) > 1"
 
 @dataclass(frozen=True)
 class Reconciliation:
+    """The comparison of churn-etl's MRR with that in [reconcile]."""
+
     # `customerID`, `month`, `ours`, `theirs` and `likely_cause`, where they differ by over a cent.
     rows: DataFrame
+    # Both totals for each month that is compared, and the customers' differences for the workbook.
     months: Sequence[ComparedMonth]
     largest: Sequence[Difference]
     # False if the other system's figures are of the as-of date alone.
@@ -46,11 +53,16 @@ class Reconciliation:
 
 
 def audit_of(context: RunContext) -> Audit:
-    """Returns what the terminal, the page and the workbook show. It is computed on first use."""
+    """Returns the `Audit` that the terminal, the page and the workbook show, computed once."""
     return context.once(_audit, context.history)
 
 
 def _audit(context: RunContext) -> Audit:
+    """Returns how MRR moved, how it was restated, and how it differs from [reconcile].
+
+    A restatement is a change to a month that was already reported or published. The result is empty
+    without [subscriptions], and in a run that needs no ledger.
+    """
     options = context.options
     if not (options.needs_ledger and SUBSCRIPTIONS.holds(options)):
         return Audit()
@@ -70,6 +82,10 @@ def _audit(context: RunContext) -> Audit:
 
 
 def _recent_movements(context: RunContext) -> list[CustomerMovement]:
+    """Returns the customers' changes of MRR in the last twelve whole months, for the workbook.
+
+    The latest month comes first, and in it the largest change. The list is capped.
+    """
     year = context.data.ledger.months[-12:]
     rows = customer_changes_of(context).where(
         f"movement IS NOT NULL AND month >= {year.start} AND month < {year.stop}"
@@ -80,7 +96,11 @@ def _recent_movements(context: RunContext) -> list[CustomerMovement]:
 
 @computed_once
 def reconciliation_of(context: RunContext) -> Reconciliation:
-    """Returns the customers whose MRR differs, and the totals of each month that is compared."""
+    """Returns the customers whose MRR differs, and the totals of each month that is compared.
+
+    Call it only if churn.toml has [reconcile]. A month's totals include the differences of one
+    cent, but the lists of customers do not.
+    """
     ledger, figures = context.data.ledger, context.data.other_mrr
     assert ledger.subscriptions and figures is not None
     theirs = their_figures(figures, ledger.as_of)
@@ -102,6 +122,7 @@ def reconciliation_of(context: RunContext) -> Reconciliation:
     compared = [
         ComparedMonth(
             first_day(month),
+            # Our total is theirs, less all the differences.
             as_money(cents) - sum(cause.amount for cause in causes[month]),
             as_money(cents),
             [cause for cause in causes[month] if cause.customers],
@@ -114,6 +135,7 @@ def reconciliation_of(context: RunContext) -> Reconciliation:
 
 
 def _mrr_differences(context: RunContext) -> DataFrame:
+    """Returns the output `mrr_differences`: `Reconciliation.rows` with dates and amounts."""
     columns = {
         "month": month_start("month"),
         "mrr_ours": money("ours"),
@@ -124,10 +146,16 @@ def _mrr_differences(context: RunContext) -> DataFrame:
 
 
 def _mrr_lines(context: RunContext) -> DataFrame:
+    """Returns the output `mrr_lines`: the ledger's lines, as `_LINE_COLUMNS` describes them.
+
+    A line's `term_months` is its billing period, and `paid_months` is how much of that its amount
+    pays for. The two differ only if the line is prorated.
+    """
     ledger = context.data.ledger
     assert ledger.subscriptions
     lines = ledger.subscriptions.lines
     if context.data.totals.left_out:
+        # The lines still hold the customers who were left out for having a rejected row.
         lines = lines.join(ledger.customers.select(ID).hint("shuffle_hash"), ID)
     columns = {
         "id": "row_id",

@@ -64,7 +64,11 @@ def path_of(output: Output, storage: Storage, options: Options) -> str:
 
 
 def wanted_outputs(storage: Storage, options: Options) -> dict[str, Output]:
-    """Returns, by path, the outputs that the user asked for and that their input allows."""
+    """Returns, by path, the outputs that the user asked for and that their input allows.
+
+    `reported_mrr` is made only once `churn-etl close` has recorded a month under the output prefix.
+    This raises if two outputs' paths overlap.
+    """
     wanted = [
         output
         for output in OUTPUTS

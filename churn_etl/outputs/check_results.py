@@ -1,9 +1,12 @@
 """Decides whether the checks' findings stop the run, and what the next run needs to know of them.
 
 The *delivery* is this run's input. A *finding* is a sign that it, or the scores, may be wrong, such
-as a week with no charges. A finding stops the run unless the user *accepts* it. `previous` is the
-last run's manifest, which remembers what was accepted and the monthly figures that were published.
-The check `restated` compares this run's past months with those figures.
+as a week with no charges. A finding is held in an `Anomaly`, whose `account` is its text for the
+user. It stops the run unless the user *accepts* it, or it is a *notice*: one that only warns.
+
+`previous` is the last run's manifest, which remembers what was accepted and the monthly figures
+that were published. The check `restated` compares this run's past months with those figures, unless
+the *rules* have changed: the settings that `_money_rules` lists.
 """
 
 import hashlib
@@ -50,7 +53,7 @@ class CheckResults:
     """The outcome of checks that did not stop the run."""
 
     notices: Sequence[Anomaly] = ()
-    # By this run's flags, or by an earlier run.
+    # The findings that --accept, churn.toml or an earlier run accepted.
     accepted: Sequence[Anomaly] = ()
     # Why this run was not compared, or not fully, with the figures that were published.
     skipped: str | None = None
@@ -111,13 +114,16 @@ def for_next_run(
 
 @computed_once
 def _inspection_of(context: RunContext) -> Inspection:
-    """Returns the findings about the input alone, and the summary of it that they came from."""
+    """Returns the findings about the input alone, and the counts by day that the checks read."""
     memory = AcceptedFindings.from_json(context.history.manifest.get(_MEMORY))
     return inspect(context.data, memory, as_of_is_default=context.options.as_of_rule is None)
 
 
 def _of_delivery(context: RunContext, previous: Manifest) -> list[Anomaly]:
-    """Returns the findings about the input, and any change to the figures last published."""
+    """Returns the findings about the input, whether or not they are accepted.
+
+    They include large differences from the MRR in [reconcile], and from the figures last published.
+    """
     findings, delivery = _inspection_of(context)
     findings = [*findings]
     if RECONCILE.holds(context.options):
@@ -128,7 +134,8 @@ def _of_delivery(context: RunContext, previous: Manifest) -> list[Anomaly]:
         return findings
     restated = restatements(published, retention_of(context), delivery)
     if restated and (audit := audit_of(context)).restatements:
-        # A finding keeps `restatements` from being published, so it says who changed.
+        # This finding keeps the table `restatements` from being published. So the finding's own
+        # text must name the customers who changed.
         words = [restated[-1].account, *restatement_sentences(audit), restated_customers(audit)]
         restated[-1] = replace(restated[-1], account=" ".join(words))
     return [*findings, *restated]
@@ -142,7 +149,10 @@ def _converted(findings: Iterable[Finding]) -> list[Anomaly]:
 def _require_accepted(
     findings: Sequence[Anomaly], options: Options, previous: Manifest
 ) -> CheckResults:
-    """Returns the accepted findings and the mere notices. Raises at any other finding."""
+    """Returns the notices and the accepted findings. Raises a FindingsError at any other.
+
+    With --strict, a notice raises too, unless it is accepted.
+    """
     memory = AcceptedFindings.from_json(previous.get(_MEMORY))
     accepted = [f for f in findings if is_accepted(f, options.acceptances) or memory.covers(f)]
     others = [finding for finding in findings if finding not in accepted]
@@ -179,9 +189,10 @@ def _why_not_compared(options: Options, previous: Manifest) -> str | None:
 
 
 def _money_rules(options: Options) -> dict[str, str]:
-    """Returns a hash of each setting that affects amounts, by its name in churn.toml.
+    """Returns hashes of how the tables of money are read, and of three settings that affect it.
 
-    If one differs from the last run's, past figures are expected to change, and are not compared.
+    The keys are their names in churn.toml. If a hash differs from the last run's, past figures are
+    expected to change, and are not compared.
     """
     business = options.business
     rules = {

@@ -2,6 +2,8 @@
 
 `python -m tools.reference` writes docs/reference/outputs.md from them, and tests compare them with
 what runs write. A small table's columns are the fields of its record instead.
+
+A *role* is a key of churn.toml that says what a column means, as in `owner = "manager"`.
 """
 
 from typing import NamedTuple

@@ -3,6 +3,9 @@
 *Features* describe a customer as they were on a day called the *cutoff*. The training set adds a
 label: whether they left soon afterwards. This module also stores the *customer changes*, which
 several groups of outputs read: a row for each customer and month in which anything changed.
+
+The *ledger* is each customer's history, from which these are built. The *cube* counts customers for
+every combination of their attributes.
 """
 
 from typing import Any
@@ -37,10 +40,13 @@ def largest_changes(
 ) -> list[tuple[Any, ...]]:
     """Returns rows for a sheet: the latest `month` first, and in it the largest change first.
 
-    Each has the month, the id, the name, `detail`, and the amounts `before` and `after` with their
-    difference. Those three arguments are SQL, and the amounts are cents.
+    `changes` must have the customer's id and a month number, `month`. `before`, `after` and
+    `detail` are SQL over it, and the first two give cents. Each of the at most `MAX_LISTED_ROWS`
+    rows is (month's first day, id, name, detail, before, after, after - before), with amounts as
+    Decimals.
     """
     ledger = context.data.ledger
+    # The column of `ledger.customers` that holds their names, if the input has any.
     name = ledger.shown.get("name")
     if name and name not in changes.columns:
         changes = changes.join(ledger.customers.select(ID, name).hint("shuffle_hash"), ID, "left")

@@ -2,8 +2,9 @@
 
 MRR is monthly recurring revenue. Spark counts the customers by *kind* (billing term, starting
 month, renewal month and known end), and the model is fitted to those counts on the driver. The
-model gives each kind a *prospect*: the months that its customers are expected to stay. In the
-queries, `closing` is a customer's latest MRR in cents, and `term` is their billing term in months.
+model gives each kind a *prospect*: the months that its customers are expected to stay, both as they
+are (`expected_months`) and discounted to today (`discounted_months`). In the queries, `closing` is
+a customer's latest MRR in cents. The *ledger* is each customer's history.
 """
 
 import json
@@ -46,7 +47,12 @@ def require_forecast_inputs(options: Options) -> None:
 
 @computed_once
 def _count(context: RunContext) -> tuple[records.Counts, DataFrame]:
-    """Returns the counts to fit the model to, and a row for each customer who is active today."""
+    """Returns the counts to fit the model to, and a row for each customer who is active today.
+
+    The counts are of past changes of MRR or billing term (`Move`), of current customers by kind
+    (`Standing`), of how long new customers have lasted (`Joiners`), and of the changes that are
+    already on record for coming months (`Scheduled`).
+    """
     require_library()
     ledger, cache = context.data.ledger, context.data.cache
     states = cache.checkpoint(counting.monthly_states(ledger, customer_changes_of(context)))
@@ -113,7 +119,7 @@ def forecast_of(context: RunContext) -> Forecast:
 
 
 def forecast_lines(context: RunContext) -> list[str]:
-    """Returns the terminal's lines: the last month's MRR, and how well the backtests did."""
+    """Returns the terminal's lines: MRR at the forecast's end, and how well the backtests did."""
     forecast = _fitted(context)[0]
     last = forecast.months[-1]
     mrr, lower, upper = (

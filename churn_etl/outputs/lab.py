@@ -1,6 +1,8 @@
 """Declares the outputs that only the lab's five tables have: cubes, rollups and the summary.
 
-There is a cube and a rollup for each span, the width in months of the bands of tenure.
+*The lab* is Google's Telco churn lab, whose input is five fixed tables. A *cube* counts customers
+by every combination of some columns, and a *rollup* sums their charges. There is one of each for
+each *span*, the width in months of the bands of tenure.
 """
 
 import json

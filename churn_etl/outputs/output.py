@@ -33,11 +33,13 @@ _Result = TypeVar("_Result")
 class EarlierRuns:
     """What the output prefix holds from earlier runs, and from `churn-etl close`."""
 
-    # The previous run's.
+    # The previous run's manifest.json, which is empty on a first run.
     manifest: Mapping[str, Any] = field(default_factory=dict)
+    # The months that `churn-etl close` has recorded as reported.
     closed: Closed = field(default_factory=Closed)
-    # The `cents` by which each customer's MRR moved in each `month` before `steps_end`, as the
-    # previous run had it. If they were published but cannot be read, `warning` says why.
+    # The previous run's MRR, as the `cents` by which each customer's MRR moved in each `month`.
+    # `steps_end` is the number of the first month that those rows do not cover. If the rows were
+    # published but cannot be read, `warning` says why.
     steps: DataFrame | None = None
     steps_end: int = 0
     warning: str | None = None
@@ -91,7 +93,10 @@ class RunContext:
         self.data.cache.release()
 
     def restore_shuffle_size(self) -> None:
-        """Sizes shuffles for the inputs again. Reading any other table sizes them for that one."""
+        """Sets the number of shuffle partitions to suit the size of the run's inputs again.
+
+        Call it after opening any other table, because that sets the number to suit that table.
+        """
         self.session.size_shuffles(sum(source.size for source in self.data.sources.values()))
 
     def files_by_size(self) -> int:
@@ -132,6 +137,8 @@ CHARGES = Need(
 
 @dataclass(frozen=True)
 class Output:
+    """The declaration of one table or file that a run can write."""
+
     name: str
     group: str
     # Returns a table's rows, or a file's text.
@@ -144,9 +151,9 @@ class Output:
     most_files: Callable[[RunContext], int] = lambda context: 0
     # What the table holds. It becomes the docstring of the API's method, and opens its reference.
     about: str = ""
-    # For the reference. A described table has its `record` instead.
+    # The columns, for the reference. A table made by `described_output` has its `record` instead.
     columns: Sequence[Column] = ()
-    # For a described table: its row's class, and a function that returns its rows for the workbook.
+    # Set by `described_output`: the class of a row, and a function that returns the rows.
     record: type | None = None
     records: Callable[[RunContext], Sequence[Any]] | None = None
 

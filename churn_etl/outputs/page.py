@@ -25,7 +25,11 @@ class PageContents(NamedTuple):
 
 
 def page_contents(context: RunContext, checked: CheckResults) -> PageContents:
-    """Returns the results of the groups in the context's options, computing any that are new."""
+    """Returns the results of the groups in the context's options, computing any that are new.
+
+    A group is a value of --outputs, such as "retention". `checked` has the warnings and the
+    accepted findings of the checks on the data, which the page lists.
+    """
     groups = context.options.outputs
     return PageContents(
         retention_with_renewals(context) if "retention" in groups else None,

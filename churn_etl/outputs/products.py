@@ -1,7 +1,9 @@
 """The outputs that divide monthly recurring revenue (MRR) by product and by currency.
 
-They share one pass over the ledger's lines, which a business without these roles never makes. The
-*drivers* say how much of an expansion or a contraction came from quantity, price and products.
+They share one pass over the ledger's *lines*, each of which is something that a customer bought.
+The pass is made only if churn.toml has [exchange_rates], or if [subscriptions] has the *role*
+`product` or `quantity`: a key that names such a column. The *drivers* say how much of an expansion
+or a contraction came from quantity, price and products.
 """
 
 from pyspark.sql import DataFrame
@@ -27,18 +29,27 @@ _EXCHANGE_RATES = Need(
 
 @computed_once
 def _stored_line_sums(context: RunContext) -> DataFrame:
+    """Returns the sums of the lines at a month's opening and close, by customer and product.
+
+    They are also by currency if there is [exchange_rates]. Only the months in which a customer's
+    lines may have changed have rows.
+    """
     keys = ["product", *["currency"] * _EXCHANGE_RATES.holds(context.options)]
     sums = line_sums(context.data.ledger, customer_changes_of(context), keys)
     return context.data.cache.checkpoint(sums, read_side_by_side=True)
 
 
 def _holdings(context: RunContext, key: str) -> DataFrame:
+    """Returns each customer's MRR by month, divided by `key`: "product" or "currency"."""
     return holdings(_stored_line_sums(context), key)
 
 
 @computed_once
 def drivers_of(context: RunContext) -> DataFrame | None:
-    """Returns each customer's drivers by month, or None without `product` and `quantity`."""
+    """Returns each customer's drivers by month.
+
+    It returns None if [subscriptions] has neither the role `product` nor `quantity`.
+    """
     if not any(_has_role(context.options, role) for role in ("product", "quantity")):
         return None
     rows = products.drivers(_holdings(context, "product"))

@@ -1,6 +1,8 @@
 """The outputs about contracts: `renewals`, `renewal_rates` and `committed_mrr`.
 
-They belong to the group `retention`. MRR is monthly recurring revenue.
+They belong to the group `retention`. MRR is monthly recurring revenue. A *renewal* is one
+customer's product coming due on one day, and `_COLUMNS` lists its possible outcomes. *Committed*
+MRR is that of a coming month, given only the changes that are already on record.
 """
 
 from dataclasses import replace
@@ -33,11 +35,13 @@ _MOST_LISTED = 100
 
 @computed_once
 def _stored_renewals(context: RunContext) -> DataFrame:
+    """Returns a row for each renewal, with the MRR that was `due` and `renewed`, in cents."""
     cache = context.data.cache
     return cache.checkpoint(renewals.renewals(context.data.ledger, cache), read_side_by_side=True)
 
 
 def _renewals(context: RunContext) -> DataFrame:
+    """Returns the output `renewals`, whose columns `_COLUMNS` describes."""
     columns = {"mrr_due": money("due"), "mrr_renewed": money("renewed"), "outcome": "outcome"}
     kept = [ID, "product", "due_on", "name", "owner"]
     return select(_stored_renewals(context), columns, keep=kept)
@@ -45,6 +49,7 @@ def _renewals(context: RunContext) -> DataFrame:
 
 @computed_once
 def _totals(context: RunContext) -> list[renewals.OutcomeTotal]:
+    """Returns the renewals' counts and cents, summed by month and outcome."""
     return renewals.outcome_totals(_stored_renewals(context), context.data.ledger.as_of)
 
 
@@ -66,6 +71,12 @@ def retention_with_renewals(context: RunContext) -> Retention:
 
 
 def _summary(context: RunContext) -> RenewalSummary:
+    """Returns what the page and the workbook show of renewals.
+
+    That is the rates by month and for the last twelve whole months, what is due in the next 90
+    days, and committed MRR. A rate that rests on too few renewals is None. The largest undecided
+    renewals are listed, except those of the call list's control group, whom nobody may contact.
+    """
     ledger = context.data.ledger
     totals, year = _totals(context), range(ledger.months.stop - 12, ledger.months.stop)
     last_year = renewals.renewal_rate(year.start, [t for t in totals if t.month in year])

@@ -1,9 +1,13 @@
 """The outputs `restatements` and `reported_mrr`: today's MRR against what was reported before.
 
-A closed month is compared with what `churn-etl close` recorded, and an open one with the previous
-run. The terminal, the page and the workbook all read this one comparison, and the check `restated`
-takes from it the customers whom its message names. The queries are in
-`audit/restated_customers.py`.
+A month is *closed* once `churn-etl close` has recorded it as reported, and *open* until then. A
+closed month is compared with that record, and an open one with the previous run. The terminal, the
+page and the workbook all read this one comparison, and the check `restated` takes from it the
+customers whom its message names. The queries are in `audit/restated_customers.py`.
+
+Histories are compared as *steps*: the `cents` by which a customer's MRR moved in a `month`. A month
+is a number, as in `months.py`. Where the earlier side has no steps, only the months' totals are
+compared. The previous run keeps its totals in its manifest, under the key `FIGURES`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -50,8 +54,11 @@ _NO_ROWS = {ID: "CAST(NULL AS STRING)", "month": "0", "was": "0L", "now": "0L"}
 
 @dataclass(frozen=True)
 class Comparison:
+    """The customers and the months whose closing MRR is not what was closed or last published."""
+
     # `customerID`, `month`, and the cents that the MRR `was` and is `now`.
     rows: DataFrame
+    # The months that differ, and a capped list of `rows` for people to read.
     moved: Sequence[MovedMonth] = ()
     largest: Sequence[Restatement] = ()
     # Why the previous run's customers were not compared, although it listed them.
@@ -59,14 +66,19 @@ class Comparison:
 
 
 def with_history(context: RunContext, results: Results, closed: Closed) -> RunContext:
-    """Returns the context with what its prefix holds from earlier runs, and from `close`.
+    """Returns the context with its `history`: the last manifest, closed months and earlier steps.
 
-    Call it before any outputs are built, because opening a table changes the session's settings.
+    `results` is what the output prefix holds. The steps come from the latest `mrr_movements` there,
+    unless a later run published `monthly_mrr` without it. If they cannot be read, `history.warning`
+    says why.
+
+    Call this before any outputs are built, because opening a table changes the session's settings.
     """
     history = EarlierRuns(results.manifest, closed)
     if not (context.options.needs_ledger and SUBSCRIPTIONS.holds(context.options)):
         return replace(context, history=history)
     movements, totals = results.table("mrr_movements"), results.table("monthly_mrr")
+    # `beside` is `movements` if one run wrote both tables. A lower `position` is a later run.
     beside = results.table_beside("mrr_movements", totals)
     if (
         movements
@@ -75,7 +87,7 @@ def with_history(context: RunContext, results: Results, closed: Closed) -> RunCo
     ):
         end = latest_cutoff(movements.as_of)
     elif beside and (figures := read_figures(results.manifest.get(FIGURES))):
-        # An earlier release kept no as-of date for a table that a later run did not renew.
+        # The manifest gives no as-of date for the table, so its months end with the stored totals.
         movements, end = beside, max(figures) + 1
     else:
         return replace(context, history=history)
@@ -100,18 +112,20 @@ def reported_months(context: RunContext) -> list[ReportedMonth]:
 
 
 def _previous_steps(context: RunContext, results: Results, table: PublishedTable) -> DataFrame:
-    """Returns the `cents` by which each customer's MRR moved in each `month` of that table."""
+    """Returns the steps in a published `mrr_movements`. Raises if its files have been changed."""
     if not results.is_intact(table):
         raise ChurnError(f"{shown(table.path)} is not as that run published it")
     options = {} if table.version is None else {"versionasof": str(table.version)}
     spelling = Spelling(decimal_mark="point", encoding="utf-8")
     request = Request(context.session, ColumnFinder(_MOVEMENTS), spelling, options)
+    # In CSV, an id that looks like a formula was written with an apostrophe before it.
     own_id = f"IF({matches(ID, DEFUSED)}, substr({ID}, 2), {ID})" if table.kind == "csv" else ID
     columns = {ID: own_id, "month": month_number("month"), "cents": "mrr_closing - mrr_opening"}
     return select(read_table(request, table.path, table.kind).rows, columns)
 
 
 def _not_compared(error: Exception) -> str:
+    """Returns the warning for a previous `mrr_movements` that this error kept from being read."""
     cause = root_cause(error).removeprefix("ChurnError: ").rstrip(".")
     return (
         f"The previous run's mrr_movements could not be read ({cause}). So open months were"
@@ -120,7 +134,10 @@ def _not_compared(error: Exception) -> str:
 
 
 def _compare_what_can_be_read(context: RunContext) -> Comparison:
-    """Returns `_compare`, without the previous run's table if another run has replaced that."""
+    """Returns `_compare`. If that fails, tries again without the previous run's steps, and warns.
+
+    Those steps are read lazily, so another run may have replaced their files by now.
+    """
     history = context.history
     try:
         return _compare(context, history)
@@ -133,6 +150,7 @@ def _compare_what_can_be_read(context: RunContext) -> Comparison:
 def _compare(context: RunContext, history: EarlierRuns) -> Comparison:
     """Returns the customers and the months that changed. A first run needs no query for that."""
     closed, whole = history.closed, context.data.ledger.months
+    # The closed months of which only the total is on record, and no customer's MRR.
     unknown = [month for month in closed.numbers if first_day(month) in closed.totals_only]
     first = 0
     if closed.numbers.start in unknown:
@@ -147,6 +165,7 @@ def _compare(context: RunContext, history: EarlierRuns) -> Comparison:
     if rows is not None:
         sums = aggregate(rows, ["month"], {"customers": "count(1)", "cents": "sum(now - was)"})
         changes = {row.month: (row.customers, as_money(row.cents)) for row in sums.collect()}
+        # The last argument gives each row's `closed`.
         listed = largest_changes(context, rows, "was", "now", f"month < {closed.first_open}")
         largest = [Restatement(*row) for row in listed]
     else:
@@ -196,7 +215,10 @@ def _moved_months(
 def _restated_rows(
     context: RunContext, history: EarlierRuns, months: range, unknown: Sequence[int]
 ) -> DataFrame | None:
-    """Returns the rows of the comparison in those months, or None if there are none."""
+    """Returns `Comparison.rows` for `months`, or None if no customer's MRR is known to differ.
+
+    The `unknown` months get no rows, because only their totals were recorded when they were closed.
+    """
     session, cache, closed_steps = context.session, context.data.cache, None
     if path := history.closed.changes_path:
         stored = session.spark.read.parquet(session.storage.for_reader(path))
@@ -216,6 +238,7 @@ def _restated_rows(
 
 
 def _restatements(context: RunContext) -> DataFrame:
+    """Returns the output `restatements`, whose columns `_COLUMNS` describes."""
     columns = {
         "month": month_start("month"),
         "mrr_was": money("was"),

@@ -3,6 +3,10 @@
 `retention` has small tables by month, cohort and segment. `movements` has the large tables behind
 them, by customer and month. A *movement* is the way in which a customer's monthly recurring revenue
 (MRR) or bill changed, such as "new", "expansion" or "churn".
+
+The *ledger* is each customer's history, and its *customer changes* have a row for each customer and
+month in which anything changed. In the queries, `opening` and `closing` are cents at a month's
+start and end. A *bill* is the sum of a customer's positive charges in a month.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,6 +55,8 @@ def retention_of(context: RunContext) -> Retention:
         steps = {name: query.collect for name, query in queries.items()}
         return dict(zip(steps, context.progress.side_by_side(steps, timed=False), strict=True))
 
+    # Movers are the customers who changed most in the last whole month. Finding them from bills
+    # costs one more pass, so it is done only if `movements` is asked for.
     wants_movers = "movements" in context.options.outputs
     ledger = context.data.ledger
     retention = measure_retention(
@@ -84,9 +90,10 @@ def _drop_label_without_fiscal_year(context: RunContext, table: DataFrame) -> Da
 
 
 def _name_the_only_attribute(context: RunContext, table: DataFrame) -> DataFrame:
-    """Returns survival with a column named after its attribute, if it is fixed to only one.
+    """Returns `survival`, with a column named after the attribute if only one may have curves.
 
-    The telco lab's curves are by Contract alone, so `Contract` replaces `attribute` and `value`.
+    The curves of Google's Telco churn lab are by Contract alone, so there a column `Contract`
+    replaces `attribute` and `value`.
     """
     only = context.data.ledger.survival_by
     return table.drop("attribute").withColumnRenamed("value", only) if only else table
@@ -100,6 +107,7 @@ def _measured(record: type, field: str, **settings: Any) -> Output:
 
 
 def _churn_reasons(context: RunContext) -> DataFrame:
+    """Returns the customers and the MRR that were lost, by month and reason."""
     assert context.data.ledger.subscriptions
     rows = reasons.churn_reasons(customer_changes_of(context), context.data.ledger.subscriptions)
     return rows.orderBy("month", "reason")
@@ -114,7 +122,9 @@ def _movement_table(
 ) -> DataFrame:
     """Returns the movements of whole months, with dates for month numbers and amounts for cents.
 
-    `measure` is "mrr" or "revenue", and begins the names of the two amounts.
+    `rows` must have `month`, `opening`, `closing` and `movement`. `measure` is "mrr" or "revenue",
+    and begins the names of the two amounts. `more_amounts` are further columns of cents. The
+    customer's name and owner (`ledger.shown`) are kept, if the input has them.
     """
     ledger = context.data.ledger
     months = ledger.months
@@ -131,6 +141,11 @@ def _movement_table(
 
 
 def _mrr_movements(context: RunContext) -> DataFrame:
+    """Returns a row for each customer and whole month in which their MRR changed.
+
+    If the input has products or quantities, the `DRIVERS` columns say how much of an expansion or a
+    contraction came from quantity, from price and from products.
+    """
     rows = customer_changes_of(context).where("movement IS NOT NULL")
     if (drivers := products.drivers_of(context)) is None:
         return _movement_table(context, rows, "mrr")
@@ -139,6 +154,7 @@ def _mrr_movements(context: RunContext) -> DataFrame:
 
 
 def _revenue_movements(context: RunContext) -> DataFrame:
+    """Returns a row for each customer and whole month in which their bill changed."""
     ledger = context.data.ledger
     assert ledger.bills is not None
     rows = revenue.revenue_movements(ledger.bills, ledger.customers, ledger.shown.values())

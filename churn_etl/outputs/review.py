@@ -42,7 +42,12 @@ def _find_scores(storage: Storage, prefix: str) -> str:
 
 
 def read_review(context: RunContext) -> tuple[Review, list[Finding]]:
-    """Returns the review, and a finding if it has to leave out customers who were scored."""
+    """Returns the review of the scores under --review, and the findings about it.
+
+    There is a finding, which stops the run unless the user accepts it, if scored customers have to
+    be left out. The earlier run's model_card.json gives the period in which leaving counts: it
+    starts `lead` months after the scoring day, and lasts `horizon` months.
+    """
     session, ledger, prefix = context.session, context.data.ledger, context.options.review or ""
     path = _find_scores(session.storage, prefix)
     card_path = resolve(session.storage, prefix, "model_card.json")
@@ -63,7 +68,8 @@ def read_review(context: RunContext) -> tuple[Review, list[Finding]]:
         context.data.cache,
         horizon=horizon,
         lead=lead,
-        # Earlier releases filled the groups even without skill, though they issued no list.
+        # A model without skill, one that tested too poorly, gives no call list. Scores of an
+        # earlier release may still put customers in the groups `call` and `holdout`.
         had_list=card.get("has_skill", True),
     )
     return replace(review, currency=card.get("currency")), findings

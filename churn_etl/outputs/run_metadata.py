@@ -2,6 +2,9 @@
 
 A *cutoff* is a day on which the training set describes each customer, and a *label* says whether
 they left afterwards. A *finding* is a sign that the input may be wrong, which the user may accept.
+
+`results` is the outcome of the checks: the accepted findings, and the *notices*, or *suspects*,
+which only warn. `data.findings` is something else: the rules that single rows broke.
 """
 
 from collections.abc import Mapping
@@ -53,7 +56,10 @@ def _options(context: RunContext) -> dict[str, Any]:
 
 
 def _dictionary(context: RunContext) -> list[dict[str, str]]:
-    """Returns each feature's name, its type, and how it reads in an explanation."""
+    """Returns each feature's name, its type, and its wording in the explanation of a score.
+
+    In that wording, N stands for the customer's value.
+    """
     features = declared_features(
         context.data.ledger, current_attributes=context.options.current_attributes
     )

@@ -61,6 +61,8 @@ def without_holdout(context: RunContext, rows: DataFrame) -> DataFrame:
 
     Contacting one of them would spoil the experiment. So every list that offers customers to
     contact passes through here, before it is cut to its length.
+
+    There is a control group only in a run that makes scores with --holdout.
     """
     if "scores" not in context.options.outputs or not context.options.holdout:
         return rows

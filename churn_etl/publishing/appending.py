@@ -63,7 +63,10 @@ def append(
     changes: Transaction,
     run_id: str,
 ) -> None:
-    """Carries out the plan: one Delta commit, or a move of each staged file into the table."""
+    """Carries out `plan_append`'s plan: one Delta commit, or a move of each staged file.
+
+    `changes` can undo the moves, by deleting the added files. It cannot undo a Delta commit.
+    """
     if plan.version is not None:
         changes.before_change()
         DeltaTable(session, path).append(staged.read(session), run_id, plan.version)
@@ -73,9 +76,10 @@ def append(
 
 
 def require_same_money(path: str, kind: str, recorded: str | None, wanted: str | None) -> None:
-    """Raises if the table's amounts were written with another --money-type than this run's.
+    """Raises unless the table's amounts can be taken to have this run's --money-type, `wanted`.
 
-    `recorded` is the manifest's type for this table. CSV and JSON files cannot show their own.
+    `recorded` is the type that the manifest gives for the table, or None. Without one, a table
+    whose format (`kind`) is CSV or JSON is refused, because its files do not show their types.
     """
     if recorded and recorded != wanted:
         raise ChurnError(

@@ -31,7 +31,10 @@ def require_database(address: Address) -> None:
 def load_copies(
     storage: Storage, copies: Mapping[str, StagedTable], address: Address, schema: str, run_id: str
 ) -> list[str]:
-    """Loads each copy under its name. Returns the lines that tell the user so."""
+    """Loads each Parquet copy as the table that its key names. Returns lines to print.
+
+    The caller must have published the files already, because an error says that they are published.
+    """
     from churn_etl.databases.loading import NewTable, load
 
     tables = [

@@ -5,9 +5,9 @@ finds that signature, and replaces those rows instead of adding them twice.
 
 **Column mapping** is the Delta feature that allows a space or a comma in a column's name.
 `engine.reads_in_process` is true on Sail, which writes only simple Delta tables.
-Spark writes one that is in a store, or has partitions, column mapping, or the user's own
-properties, features, constraints or comments. So it does if the path has characters other than
-ASCII letters, digits and `_.-/`.
+Only Spark can write a table that is in an object store, or that has partitions, column mapping, or
+the user's own properties, features, constraints or comments. The same goes for a table whose path
+has characters other than ASCII letters, digits and `_.-/`.
 """
 
 import re
@@ -30,9 +30,10 @@ _NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
 
 
 def require_library(session: Session, absent_path: str) -> None:
-    """Raises if Spark lacks Delta's library.
+    """Raises if Spark lacks Delta's library. Sail needs none.
 
-    It opens a table that is not there. Spark reports a missing library before a missing table.
+    The caller must give an `absent_path` at which there is no table. This tries to open it, and
+    Spark reports a missing library before a missing table.
     """
     if session.engine.reads_in_process:
         return
@@ -90,7 +91,10 @@ class DeltaTable:
         return bool(delta_log.versions(self._storage, self._path))
 
     def version(self) -> int:
-        """Returns the number of the table's latest commit."""
+        """Returns the number of the table's latest commit.
+
+        The table must exist.
+        """
         return max(delta_log.versions(self._storage, self._path))
 
     def read(self, version: int | None = None) -> DataFrame:
@@ -131,7 +135,10 @@ class DeltaTable:
         return self.version()
 
     def append(self, rows: DataFrame, run_id: str, base: int) -> None:
-        """Commits the rows on top of version `base`, which is from `base_for_append`."""
+        """Commits the rows on top of version `base`, which is from `base_for_append`.
+
+        If a killed run has added rows since `base`, the same commit takes them out.
+        """
         if self._killed_run_committed_after(base):
             # One commit takes the killed run's rows out and puts ours in.
             everything = self.read(base).unionByName(rows)

@@ -38,7 +38,8 @@ class Destination:
     mode: str | None
     # Goes before the names of the manifest and the rejects, as in generator-manifest.json.
     family: str = ""
-    # The table that keeps its earlier rows, and the type of the amounts that are added to it.
+    # For --output-mode append: the path of the table that keeps its earlier rows, and this run's
+    # --money-type.
     append_to: str | None = None
     money_type: str | None = None
     # Where the tables are also loaded, after publishing.
@@ -57,7 +58,8 @@ class ExistingOutputs:
     storage: Storage
     destination: Destination
     journal: Journal
-    # Every path that the run will write, and those of them that are single files and no tables.
+    # `paths` has every path that the run will write. `files` has those that are single files, such
+    # as report.html. The others are tables, which are folders.
     paths: Sequence[str]
     files: Sequence[str]
 
@@ -79,9 +81,10 @@ class ExistingOutputs:
                 raise ChurnError(f"{shown(path)} is not a plain file. Choose another name.")
 
     def protected_by_mode(self) -> str | None:
-        """Returns an existing output that the save mode `ignore` or `error` forbids replacing.
+        """Returns an existing output that the mode `ignore` or `error` forbids replacing, or None.
 
-        An output that a killed run was replacing is no whole result, so it is not protected.
+        After a run was killed while publishing, the outputs that it was creating or replacing are
+        no whole result, so they are not protected. If any other output exists then, this raises.
         """
         mode = self.destination.mode
         if mode in (None, "overwrite", "append"):
@@ -104,7 +107,8 @@ class ExistingOutputs:
         """Raises if publishing would delete something that someone else wrote or edited.
 
         `failed_rejects` is the path of the rejected rows that a failed run may have left, which
-        publishing clears too.
+        publishing clears too. It also raises if the table to append to has another --money-type.
+        The mode `overwrite` skips both checks.
         """
         # Even `overwrite` stops at a damaged manifest, and looking up the fingerprints reads it.
         known = {path: self.fingerprints(path) for path in self.paths}
@@ -165,8 +169,10 @@ class ExistingOutputs:
     def _is_lab_file(self, path: str, known: Mapping[str, Sequence[str] | None]) -> bool:
         """Whether the lab's application wrote this file, which a run may then replace.
 
-        Our summary.json starts as the lab's does. So if the manifest lists the file, it is taken
-        for an edited one of ours, unless the lab's application has also replaced a table since.
+        `known` has the fingerprints of each of this run's outputs, by path. churn-etl's own
+        summary.json begins with the same text as the lab's. So a file that has fingerprints is
+        taken for an edited one of churn-etl's, unless the lab's application has also replaced a
+        table since.
         """
         if path not in self.files or not ownership.starts_like_lab_file(self.storage, path):
             return False

@@ -1,4 +1,10 @@
-"""Records what a run is about to change, so that the next run can repair a killed one's work."""
+"""Records what a run is about to change, so that the next run can repair a killed one's work.
+
+The *manifest*, manifest.json, lists the published outputs with their *fingerprints*: hashes, names
+and sizes by which a later run recognises its own files. A run *withdraws* the manifest, by renaming
+it, before it changes any output, and writes the new one last. A manifest's key `unfinished` holds
+the changes of killed runs to outputs that no run has written since.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +19,7 @@ from churn_etl.publishing.manifest import listed_path, read_manifest
 class Change:
     """What a run set out to do to one output. It may have done all, some or none of it."""
 
+    # "unknown" means that the record of the run's plan is lost.
     action: Literal["create", "replace", "append", "unknown"]
     # For an append: the names of the files that it adds, or the Delta version that it adds to.
     files: Sequence[str] = ()
@@ -61,7 +68,11 @@ class Journal:
         return read_manifest(storage, self.manifest) or read_manifest(storage, self.withdrawn_path)
 
     def unfinished(self) -> Unfinished:
-        """Returns what killed runs left half done, from the manifest or else from the journal."""
+        """Returns what killed runs left half done.
+
+        If the manifest is missing but one of the journal's files is there, the last run was cut
+        short, and its plan has the changes. Otherwise they are in the manifest's key `unfinished`.
+        """
         storage, manifest = self._storage, self.manifest
         if storage.exists(manifest) or not any(
             map(storage.exists, (self._plan_path, self.withdrawn_path))
@@ -71,12 +82,16 @@ class Journal:
         try:
             changes = json.loads(storage.read_if_present(self._plan_path) or b"")
         except ValueError:
-            # The run was killed while it wrote the journal, or its release kept no journal.
+            # The run was killed while it wrote the journal, or is of a release that keeps none.
             return Unfinished(manifest, True, otherwise=Change("unknown"))
         return Unfinished(manifest, True, _parsed(changes))
 
     def begin(self, changes: Mapping[str, Change], earlier: Unfinished) -> None:
-        """Records the planned changes. Withdraws the manifest, so that readers know to wait."""
+        """Records the planned changes. Withdraws the manifest, so that readers know to wait.
+
+        `changes` is by output path. The `earlier` changes of killed runs stay on record for all
+        other paths.
+        """
         storage = self._storage
         own = {listed_path(self.manifest, path): asdict(new) for path, new in changes.items()}
         storage.write(self._plan_path, json.dumps({**earlier.apart_from([]), **own}).encode())
@@ -86,7 +101,10 @@ class Journal:
             storage.move(self.manifest, self.withdrawn_path)
 
     def prepare_undo(self) -> Callable[[], None]:
-        """Call this before `begin`. It returns a function that restores the present state."""
+        """Returns a function that puts the manifest and the journal back as they are now.
+
+        The caller must call this before `begin`, whose work that function undoes.
+        """
         storage = self._storage
         had_manifest, noted = (
             storage.exists(self.manifest),

@@ -1,6 +1,7 @@
 """Reads and builds manifest.json, the record of what an output prefix holds.
 
 An output is **stale** if an earlier run wrote it and the latest run did not.
+An output's **listed path** is its path as the manifest spells it: see `listed_path`.
 docs/reference/publishing.md gives the format.
 """
 
@@ -24,7 +25,10 @@ _START = b'{\n  "format_version"'
 
 
 def read_manifest(storage: Storage, path: str) -> dict[str, Any]:
-    """Returns the manifest in today's format, or {} if there is none or it is another program's."""
+    """Returns the manifest in today's format, or {} if there is none or it is another program's.
+
+    It raises a ChurnError if the file cannot be read, is damaged, or is from a later release.
+    """
     try:
         content = storage.read_if_present(path)
     except Exception as error:
@@ -98,7 +102,11 @@ def build_manifest(
     previous: Mapping[str, Any],
     details: Mapping[str, object],
 ) -> dict[str, Any]:
-    """Returns the new manifest. Earlier outputs that this run did not write are listed as stale."""
+    """Returns the new manifest. Earlier outputs that this run did not write are listed as stale.
+
+    `path` is the manifest's own. `outputs` has each output's entries, such as `rows`, by its full
+    path. `previous` is the last manifest, or {}. `details` are further keys for the top level.
+    """
     folder = child(parent(path), "")
     current = {listed_path(path, output): output for output in sorted(outputs)}
     return {

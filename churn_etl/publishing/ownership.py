@@ -29,6 +29,7 @@ _LITTER = re.compile(
 )
 # No manifest lists what the lab's own application wrote, which the same command must replace.
 _LAB_TABLE = re.compile(r"churn_utils\.etl\.\w+|(cube|rollup)-\d+\.parquet")
+# How the lab's summary.json, encodings.json and report.txt begin.
 _LAB_FILE_STARTS = (
     b'{"schema": {"type": "struct", "fields": [{"name": "customerID", ',
     b'{"categorical": {"gender": [',
@@ -112,7 +113,8 @@ def foreign_in_table(
         return [table.path]
     is_listed = fingerprints is None or bool(fingerprints)
     if is_listed and table.name.endswith(".delta") and storage.exists(f"{table.path}/_delta_log"):
-        # A commit deletes no file, and the table's upkeep adds files of other programs.
+        # Replacing a Delta table deletes no file, so nothing can be lost. And other programs add
+        # files to it in the normal course, as OPTIMIZE does.
         return []
     files, known = [*_files_below(storage, table.path)], {*(fingerprints or ())}
     # By file name, the known [size, checksum] pairs. One name can have several, since each folder
@@ -122,6 +124,11 @@ def foreign_in_table(
         versions.setdefault(name, []).append(version)
 
     def is_ours(file: Entry) -> bool:
+        """Whether the file matches a fingerprint, or else has a name that shows who wrote it.
+
+        In one of the lab's tables, or one that is listed without fingerprints, any name of an
+        engine's data file will do. Otherwise the name must hold a known write id.
+        """
         if file.name in versions:
             checksums = {own for size, own in versions[file.name] if size == str(file.size)}
             return bool(checksums) and ("" in checksums or _checksum(storage, file) in checksums)

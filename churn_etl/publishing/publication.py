@@ -8,6 +8,7 @@
 - The **journal** records the planned changes, so that the next run can repair a killed one's work.
 - **Rejects** are the input rows that broke a rule. If there are too many, the run fails, and
   publishes them alone as `failed-rejects`.
+- The **save mode** is `--output-mode`, and a table's **kind** is its format, such as parquet.
 """
 
 import json
@@ -86,9 +87,10 @@ class Publication:
         return [f"Left by an earlier run, and not renewed: {names}"] if names else []
 
     def should_run(self) -> bool:
-        """Returns False if the save mode says to write nothing, and raises if the run may not.
+        """Returns False if the save mode says to write nothing, and otherwise True.
 
-        It changes nothing, so a program calls it before any work.
+        It raises if the run may not replace what is there, or cannot write the format or load the
+        database. It changes nothing, so call it before any work, to fail early.
         """
         kind, mode, existing = self._destination.kind, self._destination.mode, self._existing()
         existing.refuse_odd_files()
@@ -106,7 +108,8 @@ class Publication:
         try:
             existing.refuse_losses(self._failed_rejects[kind])
         except (ChurnError, OSError):
-            # This run holds no lease yet, so another may have published while we looked.
+            # This run holds no lease yet, so another may have published while we looked. Look
+            # once more, and let that error stand.
             self._existing().refuse_losses(self._failed_rejects[kind])
         if kind == "delta":
             delta.require_library(self._session, self._staging.path_for(self.rejects_path))
@@ -134,6 +137,7 @@ class Publication:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        """Deletes the staging folders, with anything in them that was not published."""
         if error is None:
             self._staging.close()
             return
@@ -150,7 +154,11 @@ class Publication:
         partition_by: Sequence[str] = (),
         most_files: int = 0,
     ) -> int:
-        """Writes a table to the staging folder, and returns its number of rows."""
+        """Writes a table to the staging folder, to be published at `path`. Returns its row count.
+
+        `most_files` limits the number of files, and 0 leaves it to the engine. If the run also
+        loads a database, this stages a Parquet copy for that.
+        """
         if kind == "delta":
             delta.require_writable(self._session, path, frame.columns, partition_by)
         place = self._staging.path_for(path)
@@ -175,7 +183,10 @@ class Publication:
         self._keep_permissions(path)
 
     def _keep_permissions(self, path: str) -> None:
-        """Gives the staged output the permissions of the old one, wherever that lies now."""
+        """On a local disk, gives the staged output the permissions of the one that it replaces.
+
+        That one is at `path`, unless a run has moved it aside while publishing.
+        """
         if not local_path(path):
             return
         old = [path, *set_aside(self._storage, [path])]
@@ -183,7 +194,10 @@ class Publication:
         inherit_permissions(self._staging.path_for(path), old)
 
     def blank_earlier_rejects(self, columns: Sequence[str]) -> None:
-        """Empties an earlier run's rejects, so that nobody takes them for this clean run's."""
+        """Empties an earlier run's rejects, so that nobody takes them for this clean run's.
+
+        If there are any, it stages a table of these columns with no rows to replace them.
+        """
         if self._storage.exists(self.rejects_path):
             blanks = dict.fromkeys(columns, "CAST(NULL AS STRING)")
             self.stage_rejects(select(numbers_from_one(self._session.spark, 0), blanks))
@@ -193,7 +207,11 @@ class Publication:
 
     @contextmanager
     def keeping_failed_rejects(self, rejects: Callable[[], DataFrame]) -> Iterator[None]:
-        """If too many rejected rows stop the run, publishes those rows and nothing else."""
+        """If too many rejected rows stop the run, publishes those rows and nothing else.
+
+        It then raises a ChurnError that also says where the rows are. `rejects` is called only in
+        that case.
+        """
         try:
             yield
         except TooManyRejects as error:
@@ -213,7 +231,8 @@ class Publication:
     ) -> None:
         """Replaces all the outputs with the staged ones, or none. `details` go in the manifest.
 
-        `confirm` is called first, once nobody else can publish. It may raise to stop the run.
+        `confirm` is called first, once nobody else can publish. It may raise to stop the run. Delta
+        commits are the exception to "or none": an error cannot roll them back.
         """
         with self._staging.lease():
             confirm()

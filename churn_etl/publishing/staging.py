@@ -1,5 +1,6 @@
 """A run's staging folders, and the lease that lets only one run publish at a time.
 
+A run writes its outputs to a staging folder, and *publishes* them by moving them into place.
 Each staging folder lies beside the outputs, and holds:
 
 - `new/`, the outputs that the run has written so far;
@@ -63,7 +64,11 @@ def _is_running(process: str) -> bool:
 
 
 class Staging:
-    """One run's staging folders, one beside each destination. Other runs are its **neighbours**."""
+    """One run's staging folders: one in each folder that will get outputs.
+
+    `destinations` are the outputs' paths. Other runs that stage in those folders are
+    **neighbours**.
+    """
 
     def __init__(self, storage: Storage, destinations: Iterable[str]) -> None:
         self.run_id = uuid.uuid4().hex[:12]
@@ -105,7 +110,10 @@ class Staging:
 
     @contextmanager
     def lease(self) -> Iterator[None]:
-        """Waits until no other run is publishing, and keeps the others out during the block."""
+        """Waits until no other run is publishing, and keeps the others out during the block.
+
+        It raises a StorageError after `LEASE_WAIT_SECONDS` of waiting.
+        """
         deadline = time.monotonic() + LEASE_WAIT_SECONDS
         while True:
             self.confirm_ownership()
@@ -177,7 +185,11 @@ class Staging:
         return None
 
     def _is_dead(self, folder: str) -> bool:
-        """Whether the folder's process has ended, or its heartbeat has stood still for too long."""
+        """Whether the folder's process has ended, or its heartbeat has stood still for too long.
+
+        It also notes each heartbeat for the next call, and counts a run whose heartbeat has changed
+        as seen alive.
+        """
         owner = self._peek(f"{folder}/owner") or b""
         space, _, process = owner.decode(errors="replace").rpartition(" ")
         if space == self._space and not _is_running(process):

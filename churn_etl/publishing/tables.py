@@ -45,11 +45,11 @@ class StagedTable:
 
     @property
     def schema(self) -> StructType:
-        """Asked for only when it is needed, since Sail plans the whole query again to give it."""
+        """The table's columns. This is not stored, as Sail plans the query again to give it."""
         return self.source.schema
 
     def read(self, session: Session) -> DataFrame:
-        """Returns the rows of a table that was staged as Parquet, as Delta tables are too."""
+        """Returns the staged rows. `kind` must be parquet or delta, which is staged as Parquet."""
         # Spark makes every column of a file nullable. Sail does not, and would write NOT NULL.
         nullable = StructType([StructField(field.name, field.dataType) for field in self.schema])
         reader = session.spark.read.schema(nullable)
@@ -84,7 +84,8 @@ def write_table(
     """Writes the table at `path`, and returns it with the number of rows that were written.
 
     A Delta table is written as Parquet without partitions, and becomes a Delta commit only when it
-    is published.
+    is published. In CSV, text that looks like a formula gets an apostrophe before it. `most_files`
+    limits the number of files, and 0 leaves it to the engine.
     """
     storage = session.storage
     format, folders = ("parquet", ()) if kind == "delta" else (kind, partition_by)

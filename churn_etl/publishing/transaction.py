@@ -1,4 +1,8 @@
-"""Changes to storage that are all taken back if one fails, or if the run is told to stop."""
+"""Changes to storage that are all taken back if one fails, or if the run is told to stop.
+
+A run first *stages* its outputs, by writing them to a folder of its own. A transaction then moves
+each old output aside, and the staged one into its place.
+"""
 
 import signal
 import threading
@@ -26,7 +30,8 @@ class Transaction:
     def before_change(self, undo: Callable[[], None] | None = None) -> None:
         """Stops here if the run was interrupted. Otherwise records how to undo the next change.
 
-        `undo` must also work if that change was only half made, or never begun.
+        The caller must pass an `undo` that also works if the change was only half made, or never
+        begun. This also raises if another run has taken this one for dead and cleared its files.
         """
         if self._signals:
             raise KeyboardInterrupt
@@ -34,7 +39,10 @@ class Transaction:
         self._undo += [undo] if undo else []
 
     def vacate(self, path: str) -> None:
-        """Moves the old output away from the path, so that a rollback can put it back."""
+        """Moves the old output away from the path, so that a rollback can put it back.
+
+        A rollback first deletes whatever has been put at the path since.
+        """
         if self._storage.exists(path):
             aside = child(parent(path), f"{OLD_PREFIX}{base_name(path)}.{self._staging.run_id}")
             self.before_change(partial(self._put_back, aside, path))
@@ -69,7 +77,9 @@ class Transaction:
     def roll_back(self) -> None:
         """Undoes the changes, the latest first.
 
-        It stops at the first failure. So the old manifest returns only if all its outputs did.
+        It stops at the first failure, and prints a message instead of raising. The manifest, which
+        tells readers that the outputs are whole, is moved away first. So it returns only if all the
+        old outputs did.
         """
         try:
             for undo in reversed(self._undo):
