@@ -1,7 +1,13 @@
 """Remembers the findings that were accepted at an output prefix, so that later runs pass them.
 
-A user who accepts March's gap once should not have to accept it every night. But a finding that has
-grown, or that is about other days, must stop the run again.
+A **finding** (`Anomaly`) is a sign that the input is wrong, such as no charges in March. It stops
+the run unless the user accepts it. A user who accepts March's gap once should not have to accept it
+every night. But a finding that has grown, or that is about other days, must stop the run again.
+
+- Its `subject` is the words that say what it is about, such as ("charges", "larger").
+- Its `size` says how bad it is, and may grow by the factor `GROWTH` before it counts as new.
+- It is **ongoing** if its `period` reaches the end of the data, and so may be longer tomorrow.
+- Its `routine`, if it has one, names a pattern that recurs, such as a weekly upload.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +22,8 @@ from churn_etl.anomalies.periods import Period
 # As rows arrive, an accepted finding's first and last day may move outwards by a quarter of its
 # length, but by at least 1 day and at most 14.
 _LEAST_SHIFT_DAYS, _MOST_SHIFT_DAYS = 1, 14
-# These two checks count as one: once rows resume, a silence that was `stale` becomes a `gap`.
+# These two checks count as one. Missing rows at the end of a table are `stale`, and once rows
+# resume, the same days are a `gap`.
 _SILENCES = {"gap", "stale"}
 
 
@@ -28,7 +35,7 @@ class AcceptedFindings:
 
     @classmethod
     def from_json(cls, entries: object) -> "AcceptedFindings":
-        """Returns the memory that `as_json` stored. An unreadable entry is skipped."""
+        """Returns the findings that `as_json` stored. An unreadable entry is skipped."""
         accepted = []
         for entry in entries if isinstance(entries, list) else ():
             with suppress(AttributeError, KeyError, TypeError, ValueError):
@@ -49,7 +56,7 @@ class AcceptedFindings:
         return next(same, None)
 
     def after(self, accepted_tonight: Sequence[Anomaly]) -> "AcceptedFindings":
-        """Returns the memory to store after a run that accepted these findings.
+        """Returns the findings to remember after a run that accepted `accepted_tonight`.
 
         Known findings are kept, with the ongoing ones brought up to date, and new ones are added.
         """
@@ -90,10 +97,10 @@ def _is_alike(finding: Anomaly, known: Anomaly) -> bool:
 
 
 def _followed(known: Anomaly, tonight: Iterable[Anomaly]) -> Anomaly:
-    """Returns an accepted finding, brought up to date with this run's findings.
+    """Returns the accepted finding `known`, brought up to date with those that this run accepted.
 
-    An ongoing finding keeps its start and size, and takes its end from the finding that repeats it.
-    If none does, it is no longer ongoing. Other findings do not change.
+    An ongoing finding keeps its start and size, and extends to the end of the finding in `tonight`
+    that repeats it. If none does, it is no longer ongoing. Other findings do not change.
     """
     if not (known.is_ongoing and known.period):
         return known

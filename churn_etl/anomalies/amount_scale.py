@@ -6,10 +6,13 @@ switched to cents.
 - An amount is **odd** if it is far larger or far smaller than most, negative, or zero. Each of
   those four is tested separately, and any other amount is then **ordinary**.
 - A **jump** is a run of days on which odd amounts took the place of ordinary ones.
-- A **cell** sums one day's rows of about the same amount. Its `sets` is the number of distinct
-  rows, and `cents` is their mean amount.
+- A `Log` summarises one table as cells. A **cell** sums one day's rows of about the same amount.
+  Its `sets` is the number of distinct rows, and `cents` is their mean amount.
 - A `Series` holds a count for each day. Below, `sets` counts distinct rows, and `odd` counts those
   of them whose amount is odd.
+- `shortfall` and `excess` score how unlikely a low or a high count is by chance. Chance reaches the
+  score `BEYOND_CHANCE` about once in a million tries.
+- `DRIFT` is the few days by which a weekend or a holiday can move a billing day.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,8 +43,8 @@ _REMEDY = "Check whether prices changed, or the amounts have another unit (cents
 class _Jump(NamedTuple):
     """A period with odd amounts, and the period that it was compared with.
 
-    `rows` and `cents` are the distinct rows and the typical amount in `period`. `like` is the same
-    days of a nearby month, whose typical amount is `usual_cents`.
+    `rows` counts the distinct rows in `period`, and `cents` is the median amount of its days that
+    were compared. `like` is the same days of a nearby month, whose median is `usual_cents`.
     """
 
     rows: int
@@ -64,6 +67,9 @@ def scale(log: Log, accounts: Accounts) -> Iterator[Anomaly]:
 
     If at least nine in ten of the rows with an amount are negative, the whole table has the wrong
     sign, and that is the only finding.
+
+    An introductory price is left out first. `accounts` says how many customers joined on each day,
+    and so could have paid one.
     """
     log = without_offer(log, accounts, _JUMP)
     rows, sets = log.series(lambda cell: cell.rows), log.series(lambda cell: cell.sets)
@@ -119,7 +125,12 @@ def _direction_and_size(log: Log, jump: _Jump) -> tuple[str, float]:
 
 
 def _jumps(log: Log, sets: Series, is_odd: Callable[[float], bool]) -> Iterator[_Jump]:
-    """Yields each run of days on which most amounts are odd, unlike those of a nearby month."""
+    """Yields each run of days on which most amounts are odd, unlike those of a nearby month.
+
+    `is_odd` tests an amount in cents. `bursts` proposes the runs with a high share of odd rows. A
+    run is a jump if that share is beyond chance, ordinary rows are missing from it, and its median
+    amount is negative, zero, or at least `_JUMP` times larger or smaller than the other month's.
+    """
     odd = log.series(lambda cell: cell.sets * is_odd(cell.cents))
     all_odd, total = odd.over(sets.span), sets.over(sets.span)
     # A candidate's share of odd rows is at least halfway from the whole table's share to 100%.
@@ -146,6 +157,7 @@ def _like_days(odd: Series, sets: Series, period: Period, side: int) -> Period |
     came on top of the ordinary ones, as a batch of refunds, a cheap new plan or large yearly
     invoices do. A change of unit replaces them.
     """
+    # The period's odd rows, and the ordinary ones that it has left.
     hits, left = odd.over(period), _ordinary(odd, sets, period)
     # Try the nearest month that is clear of the period, then a quarter away, then a year away.
     for months in (-(-period.days // 31), 3, 12):
@@ -159,8 +171,8 @@ def _like_days(odd: Series, sets: Series, period: Period, side: int) -> Period |
             if is_as_many and are_gone and 3 * ordinary > sets.over(like):
                 return like.within(sets.span)
             is_habit |= is_as_many and ordinary < odd.over(like)
-        # The other days are mostly odd too, as with monthly refunds or a steady rise in prices. A
-        # difference from a month further away would then prove nothing.
+        # Stop if the other days are mostly odd too, as with monthly refunds or a steady rise in
+        # prices. A difference from a month further away would then prove nothing.
         if is_habit:
             break
     return None
@@ -170,7 +182,8 @@ def _usual_rows_are_near(odd: Series, sets: Series, period: Period, like: Period
     """Returns whether the ordinary rows are there after all, within `DRIFT` days of the period.
 
     Refunds follow a billing run by a few days, when little else is billed. Those days are mostly
-    negative, yet no ordinary row is missing.
+    negative, yet no ordinary row is missing. `like` is the same days of a nearby month, and says
+    how many ordinary rows to expect.
     """
     now, usual = (_ordinary(odd, sets, days.widened(DRIFT)) for days in (period, like))
     return shortfall(now, usual) < _MISSED

@@ -5,8 +5,8 @@
 - `unreconciled`: over the last 12 months, the bills come to far more or far less than the MRR.
 
 A **bill** is the sum of a customer's positive charges in a month, in cents. Their **term** is the
-number of months that a bill pays for. A **level** is an amount that they were billed several times
-in a row. Months are numbers, as in `sql.month_number`.
+number of months that a bill pays for, taken from their longest subscription term. A **level** is an
+amount that they were billed several times in a row. Months are numbers, as in `sql.month_number`.
 """
 
 from collections.abc import Callable, Iterator
@@ -57,6 +57,7 @@ def reconcile(
 ) -> Iterator[Anomaly]:
     """Yields the findings of both checks. Runs a job, and another if many bills changed level.
 
+    The `ledger`, which holds the validated input, must have both subscriptions and charges.
     `billed` runs from the first charge to the last one up to the as-of date. `sampled` narrows a
     table to the customers who are checked.
     """
@@ -81,6 +82,7 @@ def reconcile(
     bills = bills.where(f"month < {covered.stop}").join(customers, ID)
     changes = sampled(ledger.subscriptions.changes).join(customers, ID)
     sides = _contracted(changes, year).join(_billed(bills, year), ID, "full_outer")
+    # How much of a customer's bills above their MRR can be charges for usage.
     usage = f"least(spread - contracted, {_USAGE_PER_SWING} * swing, {_USAGE_PER_FEE} * contracted)"
     measures = {
         **{name: f"coalesce(sum({name}), 0)" for name in ("contracted", "spread", "bills")},
@@ -125,10 +127,14 @@ def reconcile(
 
 
 def _contracted(changes: DataFrame, year: range) -> DataFrame:
-    """Returns a row for each customer, from their `changes` of MRR.
+    """Returns a row for each customer, with the MRR that their bills in `year` should match.
 
-    `contracted` is the sum of their closing MRR over the months from `since` to the end of `year`.
-    `is_flat` says whether they only ever had one positive MRR, and `mrr` is their highest.
+    `changes` has a row for each `day` on which a customer's MRR went from `mrr_before` to
+    `mrr_after`, and `since`, the first month that is compared for that customer.
+
+    - `contracted` is the sum of their closing MRR over the months from `since` to the end of
+      `year`.
+    - `is_flat` says whether they only ever had one positive MRR, and `mrr` is their highest.
     """
     months = f"greatest({year.stop} - greatest({month_number('day')}, since), 0)"
     measures = {
@@ -142,12 +148,19 @@ def _contracted(changes: DataFrame, year: range) -> DataFrame:
 def _billed(bills: DataFrame, year: range) -> DataFrame:
     """Returns a row for each customer: what their bills pay for in `year`, and how they changed.
 
+    The input has a row for each customer and billed `month`, with its `bill`, the `previous_bill`,
+    the `next_billed_month`, their `term`, and `since`, the first month that is compared for them. A
+    bill pays for a term, or until the next bill if that comes sooner.
+
     - `spread` is the part of their bills that pays for the months from `since` to the end of
       `year`. A yearly bill of 1,200 with three months in that range adds 300.
     - `bills` counts the bills that add to `spread`, and `swing` sums the changes from one bill to
       the next, spread in the same way.
-    - `was_steady` says whether they had a level of `_BILLS_BEFORE` bills, and `has_moved` whether
-      another level followed it. `old_...` and `new_bill` describe the latest such move.
+    - `is_metered` says whether their bills vary, as those for usage do.
+    - `was_steady` says whether they had a level of at least `_BILLS_BEFORE` bills, and `has_moved`
+      whether another level, at least `_LEAST_MOVE` away, followed it.
+    - In the latest such move, `old_bill` was billed `old_times` times from `old_first_month` on,
+      and `new_bill` followed it.
     """
     paid_for = extend(bills, {"months": "least(term, next_billed_month - month)"})
     within = f"greatest(least(month + months, {year.stop}) - greatest(month, since), 0)"
@@ -163,7 +176,7 @@ def _billed(bills: DataFrame, year: range) -> DataFrame:
     }
     # One row for each customer and amount. It was billed `times` times, in `runs` unbroken runs.
     amounts = aggregate(paid_for, [ID, "bill"], measures)
-    # One odd bill may break a level in two.
+    # An amount that was billed over 5 times is still a level if other bills interrupt it once.
     levels = extend(
         amounts, {"is_level": f"times >= {_BILLS_AFTER} AND runs <= IF(times > 5, 2, 1)"}
     )
@@ -175,7 +188,7 @@ def _billed(bills: DataFrame, year: range) -> DataFrame:
     measures = {
         **{name: sum_where("true", name) for name in ("spread", "bills", "swing")},
         "term": "max(term)",
-        # Most of their bills are for an amount of their own.
+        # They have at least 3 different amounts, and over half as many amounts as bills.
         "is_metered": "count(1) >= 3 AND 2 * count(1) > sum(times)",
         **{
             f"old_{name}": f"max_by({name}, {where(move, 'first_month')})"

@@ -2,6 +2,9 @@
 
 A **delivery** is the set of input tables that one run reads. `summary_queries` computes these
 records with the engine, so the checks themselves are plain Python. A day is a `date.toordinal()`.
+
+"The five tables" is the fixed input layout of the Telco application of Google's Dataproc lab, which
+a run reads if it has no churn.toml.
 """
 
 from collections import Counter
@@ -33,6 +36,7 @@ class Cell(NamedTuple):
     # The mean amount, or 0 if the rows have no amounts.
     cents: float
     rows: int
+    # The customers who have those rows. One with rows in two cells of a day counts in both.
     customers: int
     # Identical rows make one **set**, so this is the number of distinct rows.
     sets: int
@@ -45,7 +49,8 @@ class Cell(NamedTuple):
 def quantile(cells: Sequence[Cell], share: float) -> float:
     """Returns the amount in cents that `share` of the distinct rows do not exceed.
 
-    The result is a cell's mean, so it is right only to within a factor of two.
+    The result is a cell's mean, so it is right only to within a factor of two. `cells` must not be
+    empty.
     """
     ordered = sorted(cells, key=lambda cell: cell.cents)
     passed = [*accumulate(cell.sets for cell in ordered)]
@@ -60,12 +65,13 @@ class Log:
     kind: Kind
     cells: Sequence[Cell]
     # The cells of a sample of customers, if the table is large. Only these then say which rows are
-    # identical. An event log's `cells` then count everyone's rows, but only the sample's customers.
+    # identical. `cells` still counts everyone's `rows`. Its other counts are the sample's in an
+    # event log, and in other tables they take each row as distinct and as a customer of its own.
     sampled: Sequence[Cell] = ()
 
     @property
     def span(self) -> Period:
-        """The period from the table's first row to its last."""
+        """The period from the table's first row to its last. The log must have a cell."""
         days = [cell.day for cell in self.cells]
         return Period(min(days), max(days))
 
@@ -81,7 +87,11 @@ class Log:
         return Series(self.counts(measure), self.span)
 
     def distinct_rows(self) -> dict[int, float]:
-        """Returns each day's rows, with identical ones counted once. A sample gives an estimate."""
+        """Returns the number of rows on each day, with identical rows counted once.
+
+        In a sampled table this is an estimate: the day's rows, times the share of the sample's rows
+        on that day that are distinct.
+        """
         alike = Log(self.table, self.kind, self.sampled or self.cells)
         sets, rows = alike.counts(lambda cell: cell.sets), alike.counts(lambda cell: cell.rows)
         return {
@@ -102,11 +112,12 @@ class Log:
 class Accounts:
     """The number of customers who first start, who come back, and who leave, on each day."""
 
+    # The table that says who is a customer. Messages name it.
     table: str
     starts: Mapping[int, int]
     returns: Mapping[int, int]
     terminations: Mapping[int, int]
-    # Whether terminations are rows of their own, as in the Telco lab's five tables.
+    # Whether terminations are rows of their own, as in the five tables.
     are_events: bool = False
     # Whether a customer is taken to have left when their rows stop.
     leave_by_silence: bool = False
@@ -129,5 +140,6 @@ class Delivery:
     # Only in the five tables: the rows of `observed_table`, by the day on which they were exported.
     observed: Mapping[int, int] = field(default_factory=dict)
     observed_table: str = ""
-    # The subscription rows without a price, if each row replaces the one before. Else 0.
+    # The number of subscription rows without a price. They count as cancellations only if
+    # churn.toml says that each row replaces the one before, and otherwise this is 0.
     cancellations: int = 0

@@ -3,7 +3,9 @@
 A bill that goes from 39.20 to 49.00 after six months is a coupon running out. One that goes from
 19.00 to 49.00, where 19.00 is another customer's price, is an upgrade that the subscriptions hide.
 
-Each customer's move has one of four **shapes**. The contracted bill is their MRR times their term.
+A customer's **move** is the change of their bill from one steady amount to another. Their
+**contracted bill** is their MRR times their term, the months that a bill pays for. A price is
+**listed** if it has ever been some customer's MRR. A move has one of four **shapes**:
 
 - "discount": the bill fell, to below the contracted bill.
 - "tax": the bill rose from the contracted bill, by at most `_HIGHEST_TAX`.
@@ -41,7 +43,7 @@ class _Moves(NamedTuple):
     # bills were already running in the first month of the charges, so that some may be missing.
     bills_before: int
     customers: int
-    # The customers whose other amount (the one that is not their own MRR) is some customer's MRR.
+    # How many of them moved to or from a listed price, apart from their own MRR.
     at_listed_price: int
     # One customer's id.
     example: str
@@ -50,8 +52,10 @@ class _Moves(NamedTuple):
 def unexplained_moves(moved: DataFrame, changes: DataFrame, first_month: int) -> tuple[int, str]:
     """Returns how many of the `moved` customers no coupon or tax explains, and one of their ids.
 
-    `moved` has each one's `mrr`, `term`, `old_bill`, `new_bill`, `old_times` and `old_first_month`.
-    `changes` are everyone's changes of MRR, and `first_month` is that of the first charge.
+    - `moved` has a row for each customer, with their `mrr` and `term`. They were billed `old_bill`
+      `old_times` times from `old_first_month` on, and then `new_bill`. Amounts are cents.
+    - `changes` has every change of any customer's MRR. Its `mrr_after` gives the listed prices.
+    - `first_month` is the number of the month of the table's first charge.
     """
     groups = _grouped(moved, changes, first_month)
     customers: Counter[int] = Counter()
@@ -82,6 +86,7 @@ def _expired_coupons(rises: list[_Moves]) -> list[_Moves]:
         by_length[group.bills_before] += group.customers
 
     def is_coupon(bills: int) -> bool:
+        """Returns whether the rises that come after this many bills look like a coupon's end."""
         count, beside = by_length[bills], by_length[bills - 1] + by_length[bills + 1]
         sizes = sum(group.bills_before == bills for group in rises)
         has_few_sizes = sizes <= max(_FEW_SIZES, count / _CUSTOMERS_PER_SIZE)
@@ -95,7 +100,10 @@ def _expired_coupons(rises: list[_Moves]) -> list[_Moves]:
 
 
 def _grouped(moved: DataFrame, changes: DataFrame, first_month: int) -> list[_Moves]:
-    """Returns the moved customers, counted by `step`, `shape` and `bills_before`. Runs a job."""
+    """Returns the moved customers, counted by `step`, `shape` and `bills_before`. Runs a job.
+
+    The arguments are those of `unexplained_moves`.
+    """
     ratio = "CAST(new_bill AS DOUBLE) / old_bill"
     # Two bills count as equal if they are within 0.5% of each other.
     was_contracted = "abs(old_bill / (mrr * term) - 1) < 0.005D"

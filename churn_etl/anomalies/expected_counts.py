@@ -6,6 +6,8 @@ too. The estimates are low on purpose, so that a normal dip is not taken for mis
 - `term` is the number of months between a customer's bills: 1, 3 or `YEAR`.
 - `side` says whether to compare with earlier months (`BEFORE`) or later ones (`AFTER`).
 - A period's **counterparts** are the same days, a whole number of terms away.
+- `accounts` counts the customers who start, return and leave on each day.
+- `DRIFT` is the few days by which a weekend or a holiday can move a billing day.
 """
 
 from bisect import bisect_left
@@ -42,6 +44,7 @@ class Baseline:
         # Fewer active customers excuse fewer rows, but not if this very table says who is active.
         # Missing rows would then look like customers who left, and so excuse themselves.
         is_circular = accounts.leave_by_silence or kind is Kind.SUBSCRIPTIONS
+        # The active customers by which `least` scales its estimate, or None if it must not.
         self._active = None if is_circular else active
         # Estimate how often customers are billed: the rows that are not a customer's first, for
         # each year that a customer was active. Years are counted up to the day by which 99% of the
@@ -52,7 +55,8 @@ class Baseline:
             count for day, count in accounts.starts.items() if self.span.first <= day <= last
         )
         years = active.over(Period(self.span.first, last)) / 365
-        # Yearly plans renew once a year, quarterly ones 4 times, and monthly ones 12 times.
+        # Yearly plans renew once a year, quarterly ones 4 times, and monthly ones 12 times. So
+        # under 2 renewals a year counts as yearly, and under 6 as quarterly.
         self.is_yearly = kind is not Kind.EVENTS and renewals < 2 * years
         is_quarterly = kind is not Kind.EVENTS and renewals < 6 * years
         # The terms at which it makes sense to compare this table's periods.
@@ -61,7 +65,8 @@ class Baseline:
     def compare(self, period: Period, term: int, side: int) -> CountComparison:
         """Returns the period's count beside the least that its counterparts on that side suggest.
 
-        Of a long period, only the two terms nearest to that side are compared.
+        Of a long period, only the first two terms are compared with earlier months, and only the
+        last two with later ones. The result then describes only those days.
         """
         edge = period.edge(side, 2 * 31 * term)
         nearest, *further = self.counterparts(edge, term, side)
@@ -74,7 +79,10 @@ class Baseline:
         )
 
     def counterparts(self, period: Period, term: int, side: int, count: int = 3) -> list[Period]:
-        """Returns the `count` nearest counterparts on that side that are clear of the period."""
+        """Returns the `count` nearest counterparts on that side that are clear of the period.
+
+        The nearest comes first. They may lie outside the table's dates, which `has_seen` tests.
+        """
         # The period's length in terms, rounded up.
         nearest = -(-period.days // (31 * term))
         return [period.moved(months=side * term * (nearest + more)) for more in range(count)]

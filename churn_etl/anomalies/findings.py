@@ -1,7 +1,8 @@
 """A finding of a check, and the values of `--accept` that let a run go on in spite of it.
 
-`--accept gap` accepts every finding of that check, `--accept gap:2025-06` those of one month, and
-`--accept gap:2025-06:f3a9c1` one finding.
+A **finding** is a sign that the input is wrong, such as no charges in March. Most findings stop the
+run. `--accept gap` accepts every finding of the check `gap`, `--accept gap:2025-06` those of one
+month, and `--accept gap:2025-06:f3a9c1` one finding.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from churn_etl.config.acceptance import ALL, CODE_DIGITS, CODE_PREFIX, Acceptanc
 # Accepting a month also accepts a finding that reaches up to this many days into other months. So a
 # week across the turn of a month needs only one of the two months to be named.
 _SPILL_DAYS = 14
-# A finding whose size has grown by more than this factor is a new one.
+# An accepted finding counts as a new one once its `size` has grown by more than this factor.
 GROWTH = 1.5
 
 
@@ -35,8 +36,8 @@ class Anomaly:
     size: float = 1
     # Whether the period reaches the end of the data, and so may be longer tomorrow.
     is_ongoing: bool = False
-    # If it looks like a routine, its name, such as "late after a Tuesday". Accepting the finding
-    # then accepts the routine, on whatever dates it recurs.
+    # If it looks like a routine, its name, such as "rows stop after weekday 7". Accepting the
+    # finding then accepts the routine, on whatever dates it recurs.
     routine: str | None = None
     # Whether ordinary data looks the same, so that the finding stops only a --strict run.
     only_warns: bool = False
@@ -69,7 +70,11 @@ class Anomaly:
 
 
 def is_accepted(finding: Anomaly, acceptances: Iterable[Acceptance]) -> bool:
-    """Returns whether the acceptances name the finding, all of its months, or its whole check."""
+    """Returns whether the values of `--accept` name the finding, its months, or its whole check.
+
+    `all` stands for any check. The named months must cover some of the finding's days, and leave at
+    most `_SPILL_DAYS` of them uncovered.
+    """
     given = [each for each in acceptances if each.check in (finding.check, ALL)]
     months = {each.month for each in given if not each.code}
     if finding.acceptance in given or None in months:

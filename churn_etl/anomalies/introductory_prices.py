@@ -1,9 +1,11 @@
 """Recognises an introductory price, so that the `scale` check does not report it.
 
-A first month at 1.00, beside plans at 49.00, looks like an amount in another unit but is not.
+The `scale` check reports amounts that seem to be in another unit, such as cents. An **offer**, such
+as a first month at 1.00 beside plans at 49.00, looks like that but is right.
 
-A **cell** sums one day's rows of about the same amount. Its `sets` is the number of distinct rows,
-and `cents` is their mean amount.
+A `Log` summarises one table as cells. A **cell** sums one day's rows of about the same amount. Its
+`sets` is the number of distinct rows, and `cents` is their mean amount. `accounts` counts the
+customers who start and who return on each day.
 """
 
 from collections import Counter
@@ -27,10 +29,12 @@ _BY_CHANCE = 0.001
 
 
 def without_offer(log: Log, accounts: Accounts, jump: float) -> Log:
-    """Returns the log without its introductory price, if that is `jump` times below the others.
+    """Returns the log without the cells of its offer, or the log itself if it has no offer.
 
-    Such a price is one flat amount, which only new customers pay. A change of unit would keep the
-    differences between the plans, and would reach old customers too.
+    An amount is **cheap** if it is over `jump` times below the table's higher amounts. Cheap rows
+    are an offer if nearly all have one flat amount, and enough customers had just joined to have
+    paid it. A change of unit would keep the differences between the plans, and would reach old
+    customers too.
     """
     paid = [cell for cell in log.cells if cell.cents > 0]
     # Measure "cheap" from the 75th percentile. If that finds nothing, try the 95th, because during
@@ -62,6 +66,7 @@ def _may_be_converted(price: int, rows: int, dear: Sequence[Cell]) -> bool:
     """
     for other, share in _shares(dear).items():
         is_other_unit = any(abs(other / price - unit) < unit / 200 for unit in _UNITS)
+        # `share**rows` is the chance that so many rows would all be of this plan.
         if is_other_unit and share**rows >= _BY_CHANCE:
             return True
         if share >= _MAIN_PRICE and (is_other_unit or other > _DEEPEST_CUT * price):
@@ -79,7 +84,10 @@ def _shares(cells: Iterable[Cell]) -> dict[int, float]:
 
 
 def _is_for_newcomers(cheap: Log, accounts: Accounts) -> bool:
-    """Returns whether enough customers had just joined to account for each month's cheap rows."""
+    """Returns whether enough customers had just joined to account for each month's cheap rows.
+
+    Those customers started or returned in that month, or in the `_LONGEST_OFFER_MONTHS` before it.
+    """
     rows = cheap.series(lambda cell: cell.sets)
     lookback = 31 * _LONGEST_OFFER_MONTHS
     joined = Series(

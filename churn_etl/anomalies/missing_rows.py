@@ -5,6 +5,9 @@ missing days are the last ones before the as-of date, the finding is `stale`.
 
 - A **hole** is a period with too few rows. It is either a **silence** (a run of nearly empty days)
   or **thin months** (whole months that lost a part of their rows).
+- A `Log` summarises one table by day, and `accounts` counts the customers who start and leave on
+  each day. A day is a `date.toordinal()`.
+- `DRIFT` is the few days by which a weekend or a holiday can move a billing day.
 - A `Baseline` holds the table's count for each day, and estimates a period's count from its
   **counterparts**: the same days of other months, `BEFORE` or `AFTER` it.
 - `term` is the number of months between a period and its counterparts: 1, 3 or 12.
@@ -66,6 +69,7 @@ class _Hole(NamedTuple):
     """A period with too few rows. `term` is the months between the periods it was compared with."""
 
     period: Period
+    # The least count that the period should have had.
     expected: float
     term: int = 1
     # Whether it was found by whole months, so that the days after it may not have been judged yet.
@@ -75,7 +79,8 @@ class _Hole(NamedTuple):
 def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
     """Yields a finding for each hole in the table up to `last_day`, in order of date.
 
-    The finding is `stale` if the hole reaches the end of the data, and otherwise `gap`.
+    The finding is `stale` if the hole reaches the end of the data, and otherwise `gap`. `last_day`
+    is the last day that the input should cover, and the log must have no later rows.
     """
     # Count customers a day, not rows: one customer's rows come in clumps, and may be duplicated.
     counts = log.counts(lambda cell: cell.customers)
@@ -92,6 +97,7 @@ def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
         # customers somebody always leaves, so look only for a final silence with no start and no
         # end.
         last = max(day for day in counts if day <= last_day)
+        # The silence proves something only if enough customers were there to leave.
         can_leave = last < last_day and baseline.active.on(last) >= _BEYOND_LEAST
         holes = (
             [_silence(baseline, log.kind, Period(last + 1, last_day), slack)] if can_leave else []
@@ -160,7 +166,8 @@ def _silence(baseline: Baseline, kind: Kind, run: Period, slack: float) -> _Hole
     """Returns the quiet run as a hole, or None if it is not too quiet or has an innocent reason.
 
     A run at the very start of the table is never a hole, since nothing before it says what to
-    expect.
+    expect. `slack` is 1, or more for a sample, and multiplies the share of the expected count that
+    a hole may have.
     """
     is_final = run.last == baseline.span.last
     if run.first == baseline.span.first or (is_final and run.days < _FEWEST_STALE_DAYS):
@@ -178,6 +185,8 @@ def _expected_of_silence(
     """Returns the count expected in the run, or None unless the run falls far short of it.
 
     The run must fall short of the months before it, and of those after it if the table has them.
+    "Far short" is at most `slack` times the share in `_GAP_SHARES` or, without later months, times
+    `_FINAL_SHARE`. It must also be unlikely by chance.
     """
     # A quick first test, which most runs fail: compare the first two terms with one counterpart.
     edge = run.edge(BEFORE, 2 * 31 * term)
@@ -240,7 +249,8 @@ def _thin_months(baseline: Baseline, kind: Kind, months: Period, share: float) -
     if count > share * expected or shortfall(count, expected) < BEYOND_CHANCE:
         return None
     *usual, most = sorted(map(baseline.counts.over, around))
-    # The rows were only moved if the busiest counterpart has three quarters of them extra.
+    # The rows were only billed in another month if the busiest counterpart exceeds the second
+    # busiest by three quarters of what is missing here.
     is_billed_next_door = most - usual[-1] >= 0.75 * (expected - count)
     # The fall, as a log ratio and capped at 1.5, must be at least 6 times a month's usual wobble.
     # So a table whose months usually vary by over 28% is never reported.
@@ -302,10 +312,10 @@ def _finding(log: Log, baseline: Baseline, hole: _Hole) -> Anomaly:
 
 
 def _where_rows_were_due(baseline: Baseline, hole: _Hole, sides: tuple[int, ...]) -> Period:
-    """Returns the hole's period without the months, at the given ends, that lack no rows.
+    """Returns the hole's period, without the months at its ends that lack hardly any rows.
 
     If bills go out on the 1st and March's are lost, the silence begins on 2 February. The finding
-    should name March.
+    should name March. `sides` says which ends to trim: `BEFORE` is the start, and `AFTER` the end.
     """
     parts = hole.period.by_month()
     for side in sides:

@@ -19,12 +19,18 @@ _MOST_NAMED = 3
 def mismatch(
     months: Sequence[ComparedMonth], differences: Sequence[Difference], *, is_by_month: bool
 ) -> list[Anomaly]:
-    """Returns one finding if any month's totals are over 5% apart.
+    """Returns a list of one finding if any month's totals are over 5% apart, or else an empty one.
 
-    The run then publishes nothing, so the message itself gives the causes and some customers.
+    The finding stops the run before it publishes `mrr_differences`, so the message itself gives the
+    causes and some customers of the last such month.
+
+    `months` has each month's two totals, in order of date. `differences` has the customers who
+    differ, the largest difference of a month first. `is_by_month` is False if the table has no
+    column for the month, and so holds only the MRR on the as-of date.
     """
 
     def share(row: ComparedMonth) -> float:
+        """Returns the totals' difference as a share of ours, or of 1.00 if ours is 0."""
         return float(abs(row.theirs - row.ours) / (row.ours or 1))
 
     apart = [row for row in months if share(row) > _SHARE]
@@ -47,8 +53,9 @@ def mismatch(
         f" differs by over {_SHARE:.0%}{others}. Likely causes: {causes or 'rounding'}.{examples}"
         " Once this is accepted, mrr_differences lists every customer."
     )
-    # The subject names the months only if the table has months. Otherwise the one month compared
-    # moves on with the as-of date, and the same difference should stay accepted.
+    # An accepted finding stays accepted only while its subject gains nothing. So the subject names
+    # months only if the table has them. Otherwise the one month compared moves on with the as-of
+    # date, and the same difference should stay accepted.
     subject = {
         f"{row.month:%Y-%m} " * is_by_month + ("higher" if row.theirs > row.ours else "lower")
         for row in apart

@@ -4,8 +4,10 @@
 - The `stale` check reports a few stray rows that push the default as-of date, which is taken from
   the latest row, well past the end of the real data.
 
-A day is a `date.toordinal()`. "The five tables" is the input layout of the Telco lab, in which a
-termination is a row of its own (`Accounts.are_events`).
+A `Delivery` holds the input tables' counts by day, and a day is a `date.toordinal()`. "The five
+tables" is the input layout of the Telco application of Google's Dataproc lab. There a termination
+is a row of its own (`Accounts.are_events`), and `Delivery.observed` counts the rows of
+`customer_meta` by the day on which they were exported.
 """
 
 from collections import Counter
@@ -51,7 +53,7 @@ def main_span(delivery: Delivery) -> Period:
 
 
 def far_dates(delivery: Delivery, span: Period) -> Iterator[Anomaly]:
-    """Yields a finding for each group of rows that is dated outside the main span."""
+    """Yields a finding for each group of rows dated outside `span`, which is from `main_span`."""
     for (table, noun), counts in _dated(delivery).items():
         apart = sorted(day for day in counts if not span.first <= day <= span.last)
         for days in _stretches(apart, _APART_DAYS):
@@ -73,7 +75,7 @@ def open_ends(delivery: Delivery, last_day: int) -> Iterator[Anomaly]:
 
     Exports often write such a date for "still open". A date is reported if it is over five years
     ahead, or if it is over one year ahead and has at least ten, and at least half, of the
-    terminations that are that far ahead.
+    terminations that are that far ahead. `last_day` is the last day that the input covers.
     """
     accounts = delivery.accounts
     if not accounts.are_events:

@@ -9,6 +9,9 @@ for Christmas. `missing_rows` reports a quiet run only if no function here expla
   `BEFORE` or `AFTER` it.
 - `term` is the number of months between a customer's bills, and `YEAR` is 12.
 - `expected` is the count that the run would have had if it were normal.
+- `shortfall` scores how unlikely a low count is by chance: the higher, the less likely.
+- `DRIFT` is the few days by which a weekend or a holiday can move a billing day, and `drifted`
+  gives a period with its shifts by up to that many days.
 """
 
 from collections.abc import Iterator
@@ -53,7 +56,11 @@ def quiet_runs(counts: Series) -> Iterator[Period]:
 
 
 def is_ordinary(baseline: Baseline, kind: Kind, run: Period, expected: float, term: int) -> bool:
-    """Returns whether a quiet run has an innocent reason, and so should not be reported."""
+    """Returns whether a quiet run has an innocent reason, and so should not be reported.
+
+    The reasons are a short holiday, a pause that the table often has, billing that was put off, no
+    yearly plan being due, a slow season and, in an event log, a holiday such as Easter.
+    """
     counts = baseline.counts
     return (
         _is_holiday(counts, kind, run)
@@ -130,10 +137,10 @@ def is_moving_holiday(baseline: Baseline, run: Period, expected: float) -> bool:
 
 
 def _quiet_periods(baseline: Baseline, like: Period, reach: int) -> dict[Period, float]:
-    """Returns the quiet periods that are `like` moved by up to `reach` days either way.
+    """Returns the quiet periods among the shifts of `like` by up to `reach` days either way.
 
-    Each maps to its share of the rows that the same days of the neighbouring months lead one to
-    expect.
+    Each maps to its count as a share of what the neighbouring months suggest. A period is quiet if
+    that share is at most `_HOLIDAY_SHARE`, and is unlikely by chance.
     """
     shares = {}
     for shift in range(-reach, reach + 1):
@@ -234,6 +241,7 @@ def _was_put_off(baseline: Baseline, run: Period, lacking: float) -> bool:
     """
 
     def busiest(period: Period) -> int:
+        """Returns the highest daily count in the period, or in the week on either side of it."""
         return max(map(baseline.counts.on, period.widened(7).each_day()))
 
     if run.days > _LONGEST_CLOSURE:

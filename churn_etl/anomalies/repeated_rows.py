@@ -4,9 +4,14 @@ For example, March's file was loaded twice, so each of March's charges has an id
 Identical rows can also be real (**twins**), as when a customer buys two equal seats. So a period is
 reported only if it has far more of them than the rest of the table.
 
-Identical rows make one **set**. Below, `sets` counts each day's sets, that is, its distinct rows.
-`hits` counts the sets of the kind that is being looked for, such as those with an even number of
-rows.
+- Identical rows make one **set**. Below, `sets` counts each day's sets, that is, its distinct rows.
+- A `Log` summarises one table as cells, each of one day. A cell counts the sets that are `repeated`
+  (more than one row), `doubled` (an even number of rows) and `tripled` (a multiple of three).
+- `hits` counts each day's sets of one of those three kinds. `bursts` finds the runs of days in
+  which the hits exceed a given share of the sets.
+- `excess` scores how unlikely a high share is by chance. Chance reaches the score `BEYOND_CHANCE`
+  about once in a million tries.
+- `DRIFT` is the few days by which a weekend or a holiday can move a billing day.
 """
 
 from collections.abc import Iterator
@@ -20,7 +25,7 @@ from churn_etl.anomalies.unusual_days import FEWEST_ROWS, bursts
 
 #: [checks] `repeat` | On a run of days, {_NEARLY_ALL:.0%} of the distinct rows, and at least
 #: {FEWEST_ROWS}, occur a multiple of two or three times
-# A second delivery leaves so many sets with an even number of rows. Real twins do not.
+# Loading a file twice gives at least this share of the sets an even number of rows. Twins do not.
 _NEARLY_ALL = 0.9
 #: [checks] `repeat` | For up to {_LONGEST_PARTIAL_DAYS} days, the share of charges or subscriptions
 #: that have an identical copy is twice the usual share plus {_MORE_THAN_USUAL:.0%}
@@ -41,7 +46,10 @@ _ALIKE = {
 
 
 def repeats(log: Log) -> Iterator[Anomaly]:
-    """Yields a finding for each run of days on which unusually many rows are identical."""
+    """Yields a finding for each run of days on which unusually many rows are identical.
+
+    If the log has the cells of a sample of customers (`sampled`), only those are checked.
+    """
     bar = _BAR_FOR_A_SAMPLE if log.sampled else 1
     log = Log(log.table, log.kind, log.sampled or log.cells)
     sets, rows = log.series(lambda cell: cell.sets), log.series(lambda cell: cell.rows)

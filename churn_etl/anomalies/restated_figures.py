@@ -2,8 +2,14 @@
 
 Smaller moves stop no run. `outputs/restatements.py` lists those, by month and by customer.
 
-In the two latest months, a figure may also move by as much as late rows account for. To tell late
-rows from changed ones, the manifest keeps each month's number of distinct rows beside its figures.
+A month's **figures** are `active_end` (the customers at its end), `churned` (those who left in it),
+`revenue_closing` (its bills) and `mrr_closing`. A run takes them from `Retention`, and stores them
+in its manifest.json. Every complete month is stored, whether or not `churn-etl close` has closed
+it.
+
+In the two latest months, a figure may also move by as much as **late rows** account for: rows that
+have arrived since the previous run. To tell late rows from changed ones, the manifest keeps each
+month's number of distinct rows beside its figures. `Delivery` holds the input's counts by day.
 """
 
 import hashlib
@@ -23,8 +29,9 @@ from churn_etl.months import first_day, latest_cutoff, month_of
 # The key under which the manifest keeps what `closed_figures` returns.
 FIGURES = "closed_figures"
 
+# One month's figures and counts of rows, by name.
 Figures = dict[str, float]
-# By the month's number.
+# Each month's `Figures`, by the month's number from `months.month_of`.
 Months = Mapping[int, Figures]
 
 #: [checks] `restated` | A month's MRR moved by over {_SHARES['mrr_closing']:.0%}, its bills by over
@@ -41,9 +48,11 @@ _CUSTOMERS = 3
 #: months. In those months, up to {_LATE_LEAVERS:.0%} of the customers may also gain an end on an
 #: existing row
 _LATE_MONTHS = 2
-# The names under which each month's counts of rows are stored beside its figures.
+# The names under which a month's counts are stored beside its figures: its distinct charges, the
+# distinct paid subscription rows that start in it, and the customers who first start in it.
 _ROW_COUNTS = _CHARGES, _SUBSCRIPTIONS, _STARTS = "charge_rows", "subscription_rows", "first_starts"
-# The whole table's number of cancellation rows, which is stored beside every month's figures.
+# The name for the whole table's number of cancellations: subscription rows without a price, where
+# each row replaces the one before. That number is stored beside every month's figures.
 _CANCELLATIONS = "cancellation_rows_in_all"
 # An end that is filled in late adds no row. Such ends may take up to this share of the customers.
 _LATE_LEAVERS = 0.15
@@ -91,7 +100,10 @@ def closed_figures(retention: Retention, delivery: Delivery) -> dict[str, Figure
 
 
 def read_figures(stored: object) -> Months | None:
-    """Returns what `closed_figures` gave, by month, or None if someone has damaged it."""
+    """Returns the stored result of `closed_figures`, keyed by the month's number.
+
+    The result is None if nothing was stored, or if someone has damaged it.
+    """
     if not isinstance(stored, Mapping):
         return None
     try:
@@ -113,6 +125,7 @@ def restatements(before: Months, retention: Retention, delivery: Delivery) -> li
     now = read_figures(closed_figures(retention, delivery)) or {}
     # A month that one of the two runs lacks counts as all zeros there.
     nothing = dict.fromkeys(before[max(before)], 0.0)
+    # Compare up to the previous run's last month, but no month that is incomplete in this run.
     end = min(max(before) + 1, latest_cutoff(retention.as_of))
     months = range(min([*before, *now]), end)
     pairs = {month: (before.get(month, nothing), now.get(month, nothing)) for month in months}
@@ -210,7 +223,10 @@ def _late_leeway(
 
 
 def _largest(cells: Iterable[Cell], count: float) -> float:
-    """Returns the most that `count` of these cells' rows can add up to, in whole units of money."""
+    """Returns about the most that `count` of these cells' rows can add up to, in units of money.
+
+    It takes the rows of the cells with the highest mean amounts, and adds the margin `_ABOVE_MEAN`.
+    """
     cents = 0.0
     for cell in sorted(cells, key=lambda cell: -cell.cents):
         taken = min(cell.rows, count)

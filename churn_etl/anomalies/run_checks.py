@@ -1,7 +1,12 @@
 """Runs the checks for missing, repeated or misread input data, and returns their findings.
 
 A **delivery** is the set of input tables that one run reads. `Delivery` summarises it as counts by
-day, with one `Log` for each dated table.
+day, with one `Log` for each dated table, and a day is a `date.toordinal()`. A **finding**
+(`Anomaly`) is a sign that the delivery is wrong, and its `account` is the text for the user.
+
+`data` is the validated input, and its `ledger` holds the customers, subscriptions, charges and
+events in a standard form. `as_of_is_default` says that the as-of date was taken from the data,
+because the user gave none.
 """
 
 from collections.abc import Sequence
@@ -49,8 +54,8 @@ def inspect(data: Dataset, memory: AcceptedFindings, *, as_of_is_default: bool) 
     findings = []
     for finding in found.findings:
         if finding.check == "overlap":
-            # This check always counts every customer, so a second pass would add nothing. The Telco
-            # lab's own data always raises it.
+            # This check, for leavers who are still billed, counts every customer even in the first
+            # pass. The Telco lab's own data always raises it, and a second pass would add nothing.
             findings.append(finding)
         elif known := memory.recall(finding):
             # Keep the accepted text, whose figures were counted on all rows and not on a sample.
@@ -81,11 +86,14 @@ def _inspect(data: Dataset, sample: Sample, as_of_is_default: bool) -> Inspectio
     spans = {log.kind: past.span for log in logs if (past := log.during(Period(0, as_of))).cells}
     if ledger.subscriptions and data.declared_subscriptions and Kind.SUBSCRIPTIONS in spans:
         latest_start = date.fromordinal(spans[Kind.SUBSCRIPTIONS].last)
-        # Without ends, a single row that follows another is a finding, and a sample could miss it.
+        # If churn.toml names no `end` column, a single row that follows another is a finding. A
+        # sample could miss that row, so all rows are read.
         has_ends = "end" in data.declared_subscriptions.roles
         rows = (sample if has_ends else Sample()).of(ledger.subscriptions.lines, data.main_table)
+        # Count how each customer's rows overlap or renew, and compare that with churn.toml.
         shape = measure_shape(rows, latest_start, ledger.line_keys)
         found += misread_rows(shape, data.declared_subscriptions, ledger.subscriptions.grace_days)
+        # Compare what customers were billed with their MRR.
         if Kind.CHARGES in spans:
             found += reconcile(
                 ledger, spans[Kind.CHARGES], partial(sample.of, table=data.charges_table)
@@ -94,7 +102,12 @@ def _inspect(data: Dataset, sample: Sample, as_of_is_default: bool) -> Inspectio
 
 
 def _cancellations(data: Dataset, logs: Sequence[Log]) -> int:
-    """Returns the number of rows without a price, if each row replaces the one before. Else 0."""
+    """Returns the number of subscription rows that count as cancellations.
+
+    If churn.toml says `overlapping = "replace"`, each row ends the customer's previous one, so a
+    row without a price cancels it. The count is then the table's rows less the paid ones. Under any
+    other setting it is 0.
+    """
     declared = data.declared_subscriptions
     if not declared or declared.overlapping != "replace":
         return 0
@@ -103,7 +116,11 @@ def _cancellations(data: Dataset, logs: Sequence[Log]) -> int:
 
 
 def review(delivery: Delivery) -> list[Anomaly]:
-    """Returns the findings of the rules that need only counts by day."""
+    """Returns the findings of the checks that need only counts by day, and so run no query.
+
+    They look for stray dates, implausible terminations, missing rows, repeated rows, and amounts in
+    another unit.
+    """
     # Stray dates are reported once, and their rows are then hidden from the other checks.
     stray = stray_as_of(delivery)
     last_day = stray.period.first - 1 if stray and stray.period else delivery.as_of

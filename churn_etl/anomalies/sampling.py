@@ -34,7 +34,11 @@ class Sample:
 
     @classmethod
     def sized_for(cls, totals: Totals) -> "Sample":
-        """Returns the thinnest sample that leaves each table enough customers and rows."""
+        """Returns the thinnest sample that leaves each table enough customers and rows.
+
+        `totals` has each table's number of rows and of ids. "Enough" is `FEWEST_CUSTOMERS` and
+        `FEWEST_ROWS`, so a table with under twice as many of either is taken whole.
+        """
         steps = {
             table: min(customers // FEWEST_CUSTOMERS, totals.table_rows[table] // FEWEST_ROWS)
             for table, customers in totals.table_customers.items()
@@ -51,6 +55,9 @@ class Sample:
         return rows.where(self.holds(table))
 
     def too_quiet(self, table: str, rows_by_day: Mapping[int, int]) -> set[int]:
-        """Returns the days on which the sample of this table would hold too few rows to judge."""
+        """Returns the days on which the sample of this table would hold too few rows to judge.
+
+        The table must be one of `one_in`. `rows_by_day` counts all of its rows, sampled or not.
+        """
         fewest = self.one_in[table] * _FEWEST_OF_A_DAY
         return {day for day, rows in rows_by_day.items() if rows < fewest}

@@ -17,7 +17,10 @@ def shortfall(count: float, expected: float) -> float:
 
 
 def excess(hits: int, total: int, share: float) -> float:
-    """Returns the score of `hits` out of `total` (binomial), or 0 unless it is above `share`."""
+    """Returns the score of `hits` out of `total` (binomial), where `share` of them were expected.
+
+    The score is 0 if there are no more hits than expected.
+    """
     if hits <= share * total:
         return 0
     return _weighed(hits, share * total) + _weighed(total - hits, (1 - share) * total)

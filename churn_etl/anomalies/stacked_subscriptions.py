@@ -6,6 +6,9 @@ first. The `stacked` check asks the user which is meant.
 
 The same counts show renewals that start a day late (reported as `dates`), and monthly snapshots
 that have no end (reported as `no_leavers`).
+
+`declared` is the [subscriptions] section of churn.toml. Its **roles**, such as `end` and `id`, say
+which column holds what, and its `overlapping` is set if the user has answered that question.
 """
 
 from collections.abc import Iterator, Sequence
@@ -80,6 +83,10 @@ class RowPatterns(NamedTuple):
 def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = ()) -> RowPatterns:
     """Returns the counts of how each customer's subscription rows follow each other. Runs a job.
 
+    `spans` has the rows' `start`, `end` (the first day without service, or null) and
+    `monthly_cents`. Only paid rows are counted. A free row can be a next row, and a discount is
+    ignored.
+
     Rows follow each other only if they agree on the columns in `within`, such as the product.
     `latest_start` is the table's last start up to the as-of date.
     """
@@ -115,7 +122,11 @@ def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = 
 
 
 def misread_rows(shape: RowPatterns, declared: SourceConfig, grace_days: int) -> Iterator[Anomaly]:
-    """Yields a finding for each way in which the rows contradict how churn.toml reads them."""
+    """Yields a finding for each way in which the rows contradict how churn.toml reads them.
+
+    `grace_days` is the number of unpaid days that a customer may have without counting as a leaver.
+    With any such days, a renewal that starts a day late does no harm.
+    """
     signs = {} if declared.overlapping else dict(_signs_of_stacking(shape, declared))
     if signs:
         yield Anomaly(
@@ -171,7 +182,8 @@ def _signs_of_stacking(shape: RowPatterns, declared: SourceConfig) -> Iterator[t
     )
     if is_often_early or 3 * shape.early >= shape.closed > 0:
         yield "early", f"{shape.early:,} {of_all} are followed by another shortly before they end"
-    # Restated rows are at least three, a fifth of all rows, and half of those with a next row.
+    # The rows that a later one of the same amount overlaps (`restated`) are at least three, a fifth
+    # of all rows, and half of those with a next row.
     fewest = max(_FEWEST_ALIKE, shape.rows / _ROWS_PER_COPY)
     if 2 * shape.restated >= shape.followed and shape.restated >= fewest:
         words = f"{shape.restated:,} {of_all} are joined by a later row of the same amount"

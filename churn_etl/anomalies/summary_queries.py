@@ -1,5 +1,7 @@
 """Runs the queries that summarise the ledger as counts by day, for the checks to read.
 
+- The **ledger** is the validated input in a standard form: customers, subscriptions, charges and
+  events. A `Sample` says, for each large table, which of its customers to look at closely.
 - A `Log` summarises one dated table as cells. A **cell** holds one day's rows whose amounts have
   one sign and lie between two powers of two. So what comes to the driver is bounded by days and
   sizes, never by customers.
@@ -26,9 +28,13 @@ _SIZE = "IF(cents < 0, -1, 1) * CAST(log2(2D * abs(cents) + 1) AS INT)"
 
 
 def tally_logs(ledger: Ledger, charges_table: str, sample: Sample) -> list[Log]:
-    """Returns a `Log` for the charges, for the paid subscription rows, and for each event log."""
+    """Returns a `Log` for the charges, for the paid subscription rows, and for each event log.
+
+    `charges_table` is the name by which messages and `sample` know the table of charges.
+    """
     logs = []
-    # Two accounts of one parent may well have rows that are otherwise identical.
+    # Several accounts can count as one customer, their parent. Their rows may well be identical in
+    # all but the `account`, and are then no copies.
     account = ["account"] * (ledger.parents is not None)
     if ledger.bills is not None:
         rows = _narrow(ledger.bills.charges, "date", "cents", account)
@@ -85,7 +91,14 @@ def _log(table: str, kind: Kind, rows: DataFrame, sample: Sample) -> Log:
 
 
 def tally_accounts(ledger: Ledger, table: str) -> Accounts:
-    """Returns the number of customers who start, come back and leave on each day. Runs a job."""
+    """Returns the number of customers who start, come back and leave on each day. Runs a job.
+
+    In the ledger, a customer has arrays of the days on which they became active (`creations`) and
+    left (`terminations`), and `Churn` says whether they are gone now. `table` is the name of the
+    table that says who is a customer.
+    """
+    # This holds for the Telco lab's tables, in which a termination is a row of its own. Only there
+    # are leavers counted, with those of them who paid long after they left.
     are_events = not ledger.subscriptions and not ledger.leaves_by_silence
     is_late = f"Churn AND datediff(last_payment, last_termination) > {LATE_DAYS}"
     days = {
@@ -127,7 +140,7 @@ def _by_size(rows: DataFrame) -> tuple[DataFrame, list[str], str]:
 
 
 def _cells(rows: DataFrame) -> list[Cell]:
-    """Returns the cells of these rows, with exact counts of identical rows. Runs a job."""
+    """Returns the cells of rows from `_narrow`, with exact counts of identical rows. Runs a job."""
     sets, keys, cents = _by_size(aggregate(rows, rows.columns, {"copies": "count(1)"}))
     return [_cell(row) for row in _summed(sets, keys, {"total": f"sum({cents})"})]
 
@@ -136,7 +149,8 @@ def _everyone_and_sample(rows: DataFrame, is_sampled: str) -> tuple[list[Cell], 
     """Returns the cells of all rows and the cells of the sampled rows, from one scan.
 
     `is_sampled` is SQL for whether a row is in the sample. Identical rows are looked for only in
-    the sample, so the first list counts each row as distinct and as a customer of its own.
+    the sample, so the first list counts each row as distinct and as a customer of its own. `rows`
+    must come from `_narrow`, and have amounts.
     """
     sized, keys, cents = _by_size(extend(rows, {"seen": is_sampled}))
     # Outside the sample, set the id and the other columns to null. Those rows then collapse into
@@ -144,6 +158,7 @@ def _everyone_and_sample(rows: DataFrame, is_sampled: str) -> tuple[list[Cell], 
     own = {name: where("seen", name) for name in rows.columns if name != "day"}
     blanked = select(sized, {**own, "amount": cents}, keep=[*keys, "seen"])
     sets = aggregate(blanked, [*keys, "seen", *own], {"copies": "count(1)", "paid": "sum(amount)"})
+    # `total` adds up one amount for each set, and `paid` the amounts of all rows.
     found = _summed(sets, [*keys, "seen"], {"total": "sum(paid / copies)", "paid": "sum(paid)"})
     counts: Counter[tuple[date, int]] = Counter()
     paid: dict[tuple[date, int], float] = defaultdict(float)

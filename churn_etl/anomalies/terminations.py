@@ -2,6 +2,10 @@
 
 `no_leavers` reports an export in which nobody ever leaves, which probably holds only current
 customers. `overlap` reports customers who are still billed long after they left.
+
+`Accounts` counts the customers who start and who leave on each day, and a day is a
+`date.toordinal()`. "The lab" is the Telco application of Google's Dataproc lab, whose tables a run
+reads if it has no churn.toml.
 """
 
 from collections.abc import Iterator
@@ -22,7 +26,10 @@ _FEWEST_LATE, _LATE_SHARE = 3, 0.01
 
 
 def no_leavers(accounts: Accounts, span: Period) -> Iterator[Anomaly]:
-    """Yields a finding if many customers have been there for long, and none has left."""
+    """Yields a finding if the data has many customers and a long history, and nobody has left.
+
+    `span` is the period that the data covers. Starts and terminations after it do not count.
+    """
     starts = {day: count for day, count in accounts.starts.items() if day <= span.last}
     customers = sum(starts.values())
     if customers < _FEWEST_CUSTOMERS or any(day <= span.last for day in accounts.terminations):
@@ -39,7 +46,11 @@ def no_leavers(accounts: Accounts, span: Period) -> Iterator[Anomaly]:
 
 
 def overlap(accounts: Accounts) -> Iterator[Anomaly]:
-    """Yields a finding if many leavers are still billed long after they left."""
+    """Yields a finding if many leavers are still billed long after they left.
+
+    `billed_late` counts those customers by the day on which they left. It is filled only for the
+    lab's tables. The finding is a warning, and stops only a `--strict` run.
+    """
     late = sum(accounts.billed_late.values())
     if late >= _FEWEST_LATE and late > _LATE_SHARE * accounts.leavers:
         period = Period(min(accounts.billed_late), max(accounts.billed_late))

@@ -3,13 +3,16 @@
 It reports a table in which no id is a customer's, one in which many ids are spelt differently
 ("00123" for "123"), and a placeholder id such as "guest" that many people share.
 
-- A **customer** is an id with a row in the main table. A **stranger** is any other id.
+- A **customer** is an id with a row in the main table: the subscriptions or, without them, the
+  charges. A **stranger** is any other id.
 - A **nobody** is an id that looks like a placeholder: only zeros and dashes, or one of
   `_WORDS_FOR_NOBODY`.
 - A **near miss** is a stranger that would be a customer if case and leading zeros were ignored.
+  `folded` is an id in lower case and without those zeros.
 
-The queries read one row for each id, in which the columns `rows0`, `rows1` and so on count that
-id's rows in each table. A variable named `rows` holds one of those column names.
+The queries read one row for each id in any table. `kept` says whether the results include that id.
+The columns `rows0`, `rows1` and so on count its rows in each table, and a variable named `rows`
+holds one of those column names.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -123,8 +126,8 @@ def _is_placeholder(found: Row, rows: str) -> bool:
     """
     if not (count := found[f"{rows}_nobodys"]):
         return False
-    # If there is a customer 1, then 0 may be a real customer too. It must then have over twice the
-    # rows of the busiest other id.
+    # If there is an id 1, then 0 may be a real customer too. To count as a placeholder, it must
+    # then have at least 3 more than twice the rows of the busiest real id.
     if found.ones and found[f"{rows}_nobody"].startswith("0"):
         return bool(count >= 2 * (found[f"{rows}_most"] or 0) + 3)
     return bool(count > (found[f"{rows}_mean"] or 1))
@@ -138,6 +141,9 @@ def _near_misses(
     `tables` maps each table's name to its column of row counts. `complete` names the tables that
     describe customers and may list prospects too.
     """
+    # For each `folded` id, `..._own` counts the table's rows under a customer's own spelling, and
+    # `..._near` counts the strangers. `..._any` then sums all near misses, and `..._only` those
+    # whose customer has no row of their own in the table.
     spellings = {"customers": count_where("is_customer")}
     measures = {"twins": count_where("customers > 1")}
     for rows in tables.values():

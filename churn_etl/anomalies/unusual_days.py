@@ -15,7 +15,8 @@ def bursts(hits: Series, totals: Series, share: float) -> list[Period]:
 
     It finds the strongest burst, and then searches the days on each side of it in the same way.
     A day's **gain** is its hits minus `share` of its rows. The strongest burst is the run of days
-    with the largest sum of gains, which Kadane's maximum-subarray algorithm finds.
+    with the largest sum of gains, which Kadane's maximum-subarray algorithm finds. `hits` and
+    `totals` must cover the same days.
     """
     days = zip(totals.span.each_day(), hits.daily, totals.daily, strict=True)
     waiting = [[(day, hit - share * total) for day, hit, total in days if total]]

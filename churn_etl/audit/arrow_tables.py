@@ -1,4 +1,9 @@
-"""Reads some columns of a published table with pyarrow, for the commands that start no engine."""
+"""Reads some columns of a published table with pyarrow, for the commands that start no engine.
+
+The commands are `explain` and `close`. A `PublishedTable` is an output of an earlier run: a folder
+of files whose format, or `kind`, is "parquet", "delta", "orc", "json" or "csv". An Arrow object is
+typed `Any`.
+"""
 
 import json
 import struct
@@ -21,7 +26,8 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 
 MONEY = pa.decimal128(18, 2)
-# The type of each column that is not text. A column has the same type in every table.
+# The type of each column that is not text, apart from those named `mrr_...`, which are `MONEY`. A
+# column has the same type in every table.
 _TYPES = {
     **dict.fromkeys(("month", "start", "end", "due_on", "cutoff"), pa.date32()),
     **dict.fromkeys(("quantity", "rate", "months", "probability"), pa.float64()),
@@ -43,19 +49,30 @@ class ArrowStorage(Storage):
     def read_table(
         self, table: PublishedTable, columns: Sequence[str], where: Where | None = None
     ) -> Any:
-        """Returns those columns as an Arrow table. A column that the files lack is all null."""
+        """Returns those columns as an Arrow table. A column that the files lack is all null.
+
+        `where=("month", day)` keeps only the rows with that value, and adds that column to the
+        result.
+        """
         return self.read_files(self._data_files(table), table.kind, columns, where)
 
     def read_rows(
         self, table: PublishedTable | None, columns: Sequence[str], where: Where | None = None
     ) -> list[SimpleNamespace]:
-        """Returns the same as objects with an attribute for each column. No table has no rows."""
+        """Returns the rows of `read_table`, as objects with an attribute for each column.
+
+        If `table` is None, the list is empty.
+        """
         return as_rows(self.read_table(table, columns, where)) if table else []
 
     def read_files(
         self, paths: Sequence[str], kind: str, columns: Sequence[str], where: Where | None = None
     ) -> Any:
-        """Returns the rows of several files of one format, which are read in parallel."""
+        """Returns one Arrow table with the rows of several files, which are read in parallel.
+
+        The files must all have the format `kind`. `columns` and `where` are as in `read_table`.
+        Raises `ChurnError` if a file cannot be read.
+        """
         names = dict.fromkeys([*columns, *(where[:1] if where else ())])
         schema = pa.schema((name, _type_of(name)) for name in names)
 
@@ -72,6 +89,11 @@ class ArrowStorage(Storage):
         return pa.concat_tables([pa.Table.from_batches([], schema), *pieces])
 
     def _data_files(self, table: PublishedTable) -> list[str]:
+        """Returns the paths of the files that hold the table's rows.
+
+        Empty files, and marker files such as `_SUCCESS`, are left out. For a Delta table, the files
+        are those of the version that the run published.
+        """
         if table.kind != "delta":
             files = self.children(table.path)
             return [f.path for f in files if f.size and not f.name.startswith(("_", "."))]
@@ -89,10 +111,11 @@ def as_rows(table: Any) -> list[SimpleNamespace]:
 
 
 def equals(column: Any, value: str | date) -> Any:
-    """Returns whether each cell is the value.
+    """Returns a boolean Arrow array that says which cells of the column equal `value`.
 
-    The value is built from its bytes. Given a Python object, pyarrow would first import pandas,
-    which takes longer than searching a million customers.
+    The Arrow scalar to compare with is built from the bytes of the value's text. Given a Python
+    object, pyarrow would first import pandas, which takes longer than searching a million
+    customers.
     """
     text = str(value).encode(errors="replace")
     buffers = [None, pa.py_buffer(struct.pack("=ii", 0, len(text))), pa.py_buffer(text)]
@@ -100,11 +123,15 @@ def equals(column: Any, value: str | date) -> Any:
 
 
 def _type_of(column: str) -> Any:
+    """Returns the Arrow type in which the column of that name is read."""
     return MONEY if column.startswith("mrr_") else _TYPES.get(column, pa.string())
 
 
 def _pieces(file: Any, kind: str, schema: Any, where: Where | None) -> Iterator[Any]:
-    """Yields the file's matching rows, as tables of that schema."""
+    """Yields the file's rows that match `where`, as Arrow tables of that schema.
+
+    A Parquet or Delta file is read one row group at a time, and any other file at once.
+    """
     if kind not in ("parquet", "delta"):
         rows = _conformed(_whole_file(file, kind, schema), schema)
         yield rows.filter(equals(rows[where[0]], where[1])) if where else rows
@@ -115,14 +142,19 @@ def _pieces(file: Any, kind: str, schema: Any, where: Where | None) -> Iterator[
         if not where:
             yield _conformed(parquet.read_row_group(group, present), schema)
         elif where[0] in present:
-            # Most groups hold no row of one customer, and then only their ids are decoded.
+            # Decode the column of `where` first. When it selects one customer, most row groups have
+            # no match, and their other columns are never decoded.
             wanted = equals(parquet.read_row_group(group, where[:1])[0], where[1])
             if pc.any(wanted).as_py():
                 yield _conformed(parquet.read_row_group(group, present).filter(wanted), schema)
 
 
 def _whole_file(file: Any, kind: str, schema: Any) -> Any:
-    """Returns the rows of an ORC, JSON or CSV file. Each reader is imported only if it is used."""
+    """Returns the rows of an ORC, JSON or CSV file. Each reader is imported only if it is used.
+
+    A run writes the text `=A1` to CSV as `'=A1`, so that a spreadsheet does not run it as a
+    formula. This function removes that apostrophe, which the pattern `DEFUSED` matches.
+    """
     if kind == "orc":
         from pyarrow import orc
 
@@ -155,7 +187,7 @@ def _whole_file(file: Any, kind: str, schema: Any) -> Any:
 
 
 def _conformed(rows: Any, schema: Any) -> Any:
-    """Returns the rows with exactly the schema's columns and types."""
+    """Returns the rows with exactly the schema's columns and types. A missing column is null."""
     columns = [
         rows[field.name].cast(field.type)
         if field.name in rows.column_names

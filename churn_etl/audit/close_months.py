@@ -1,7 +1,18 @@
-"""Closes and reopens months, by adding a record to `closed/` (see `closed_records.py`).
+"""The command `churn-etl close`, which fixes a month's MRR as reported, or reopens the month.
 
-It holds the lease under which runs publish, so the results cannot change while it reads them. The
-record appears by one rename, after the file that it names, so a kill leaves all of it or none.
+Closing November copies the published figures of November and of all earlier open months into
+`closed/` under the output prefix. Later runs keep those figures in `reported_mrr`, whatever their
+input says.
+
+- A **record** is a numbered JSON file in `closed/` that lists every closed month's totals. Each
+  close or reopening adds one. `Closed` is a record in memory (see `closed_records.py`).
+- The **changes file** beside it has a row for each customer and closed month in which their MRR
+  changed. A customer's closing MRR is the sum of their `mrr_change` up to that month.
+- The totals come from the published table `monthly_mrr`, and the changes from `mrr_movements`.
+
+A `date` that stands for a month is its first day. The command holds the publishing lock, so the
+results cannot change while it reads them. A record appears by one rename, after its changes file,
+so a killed command leaves either a complete record or none.
 """
 
 from collections.abc import Iterator, Mapping
@@ -30,7 +41,12 @@ _CHANGES = (ID, "month", "mrr_change")
 
 
 def close(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
-    """Records the month and those before it as reported. Returns what to tell the user."""
+    """Closes the month and the open months before it. Returns the lines to show the user.
+
+    If the run that wrote `monthly_mrr` wrote no `mrr_movements`, only the totals are recorded.
+    Raises `ChurnError` if the month is closed already or is not complete in the results, or if the
+    results are missing, edited or just replaced.
+    """
     results = Results.whole(storage, prefix)
     with _alone(results):
         if results.are_replaced():
@@ -80,7 +96,10 @@ def close(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
 
 
 def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
-    """Withdraws the month and those after it. Returns what to tell the user."""
+    """Reopens the month and the closed months after it. Returns the lines to show the user.
+
+    The new record lists only the earlier months. No record or changes file is deleted.
+    """
     results = Results.whole(storage, prefix)
     with _alone(results):
         before = read_closed(storage, prefix)
@@ -98,7 +117,7 @@ def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
 
 @contextmanager
 def _alone(results: Results) -> Iterator[None]:
-    """Keeps runs from publishing, and other commands from closing, during the block."""
+    """Holds the publishing lock during the block, so that no run or other `close` can write."""
     staging = Staging(results.storage, [results.manifest_path])
     try:
         staging.open()
@@ -109,7 +128,10 @@ def _alone(results: Results) -> Iterator[None]:
 
 
 def _require_whole(month: date, whole: list[date], totals: PublishedTable) -> None:
-    """Raises unless the month is among the results' `whole` months."""
+    """Raises unless the month is in `whole`, the sorted months that are closed or complete.
+
+    `totals` is the table `monthly_mrr`, and only supplies the as-of date for the message.
+    """
     if whole and month < whole[0]:
         raise ChurnError(f"{month:%Y-%m} is before the first month with MRR, {whole[0]:%Y-%m}.")
     if month not in whole:
@@ -121,10 +143,15 @@ def _require_whole(month: date, whole: list[date], totals: PublishedTable) -> No
 
 
 def _changes(storage: ArrowStorage, before: Closed, movements: PublishedTable, last: date) -> Any:
-    """Returns the customers' changes in all closed months, once those up to `last` are added.
+    """Returns the rows of the new changes file, which covers the months up to `last`.
 
-    The months that were closed before keep theirs. The first new month takes each customer from
-    what was closed to today's figure, so it also holds any correction to the earlier months.
+    For example, a customer was closed at 100 in November. Today's data says 115 for November and
+    for December. Closing December keeps the rows up to November, and adds +15 in December.
+
+    `before` is the latest record, and `movements` is today's `mrr_movements`. The months that were
+    closed before keep their rows. The first newly closed month takes each customer from what was
+    closed to today's figure, and later months take today's rows. If `before` has no changes file,
+    all rows are today's.
     """
     rows = storage.read_table(movements, (ID, "month", "mrr_opening", "mrr_closing"))
     steps = pc.subtract(rows["mrr_closing"], rows["mrr_opening"]).cast(MONEY)
@@ -135,6 +162,7 @@ def _changes(storage: ArrowStorage, before: Closed, movements: PublishedTable, l
     first = first_day(before.first_open)
     kept = storage.read_files([before.changes_path], "parquet", _CHANGES)
     kept = kept.filter(pc.less(kept["month"], first))
+    # The change in the month `first` is the sum of today's changes up to it, less the closed ones.
     undone = kept.set_column(2, "mrr_change", pc.negate(kept["mrr_change"]))
     both = pa.concat_tables([today.filter(pc.less_equal(today["month"], first)), undone])
     sums = both.group_by(ID).aggregate([("mrr_change", "sum")])
@@ -145,10 +173,13 @@ def _changes(storage: ArrowStorage, before: Closed, movements: PublishedTable, l
 
 
 def _write_changes(storage: ArrowStorage, path: str, rows: Any, source: PublishedTable) -> None:
-    """Writes the file, as private as the table that it comes from. No record names it yet."""
+    """Writes the changes file, with the permissions of the files of the table `source`.
+
+    The file takes effect only once the caller adds a record that names it.
+    """
     content = pa.BufferOutputStream()
     pq.write_table(rows, content, store_schema=False)
-    # A killed `close` may have left one.
+    # A killed `close` may have left a file at this path.
     storage.delete(path)
     storage.write(path, content.getvalue().to_pybytes())
     parts = storage.children(source.path)
@@ -156,6 +187,11 @@ def _write_changes(storage: ArrowStorage, path: str, rows: Any, source: Publishe
 
 
 def _add_record(results: Results, closed: Closed, about: Mapping[str, object]) -> None:
+    """Writes `closed` as a new record. The caller must hold the publishing lock.
+
+    `about` holds the keys that say what was done, such as {"reopened": "2025-11"}. The record gets
+    the manifest's permissions, and is written under a temporary name and then renamed.
+    """
     storage = results.storage
     path = child(closed_folder(storage, results.prefix), f"{closed.number:04}.json")
     draft, now = f"{path}.unfinished", datetime.now(timezone.utc).isoformat(timespec="seconds")

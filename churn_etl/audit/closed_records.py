@@ -1,10 +1,16 @@
 """The stored format of `closed/`, which holds the months that have been reported.
 
-Each `close` or reopening adds one numbered *record*, such as `0003.json`, and changes no earlier
-file. The record with the highest number says what is closed now. It has the bridge of every closed
-month, and names a Parquet file of `customerID`, `month` and `mrr_change`. A customer's closing MRR
-in a closed month is the sum of their changes up to that month.
-A record also has its `format_version`, the time, and the `run_id` of the results that were closed.
+Each `churn-etl close`, with or without `--reopen`, adds one numbered **record**, such as
+`0003.json`, and changes no earlier file. The record with the highest number says what is closed
+now. A month that is not closed is **open**.
+
+- A record has the **bridge** of every closed month: its opening MRR, an adjustment, the new,
+  reactivation, expansion, contraction and churn amounts, and its closing MRR.
+- It names a **changes file**: Parquet with `customerID`, `month` and `mrr_change`. A customer's
+  closing MRR in a closed month is the sum of their changes up to that month.
+- It also has its `format_version`, the time and, after a close, the `run_id` of the results.
+
+A month is either the date of its first day, or a number from `months.month_of`.
 """
 
 import json
@@ -28,15 +34,16 @@ _AMOUNTS = ("mrr_adjustment", *BRIDGE_AMOUNTS)
 
 @dataclass(frozen=True)
 class Closed:
-    """What one record says."""
+    """The months that are closed under an output prefix, as one record lists them."""
 
     # The record's number, or 0 if nothing was ever closed here.
     number: int = 0
     # Consecutive months. Any month before the first is closed too, with no MRR.
     months: Sequence[ReportedMonth] = ()
-    # The path of the customers' changes. After a reopening, it holds later months too.
+    # The path of the changes file, if there is one. After a reopening, that file still has rows of
+    # the reopened months, which readers must skip.
     changes_path: str | None = None
-    # The months that were closed from results that listed no customers.
+    # The months of which only the bridge is recorded, because the results had no `mrr_movements`.
     totals_only: frozenset[date] = frozenset()
 
     @property
@@ -46,14 +53,20 @@ class Closed:
 
     @property
     def numbers(self) -> range:
-        """The numbers of `months`."""
+        """The month numbers of the closed months in `months`."""
         return range(self.first_open - len(self.months), self.first_open)
 
     def reported(self, monthly_mrr: Sequence[Any]) -> list[ReportedMonth]:
-        """Returns the rows of `reported_mrr`: the closed months, then the open ones of today."""
+        """Returns the rows of the output `reported_mrr`: the closed months, then the open ones.
+
+        `monthly_mrr` has each month's bridge by the latest data, and gives the open months'
+        amounts. But each month opens with the closing MRR of the row before it. For example,
+        November was closed at 380, and the latest data opens December at 395. December then opens
+        at 380, with an `mrr_adjustment` of 15.
+        """
         rows, today = [*self.months], {month_of(row.month): row for row in monthly_mrr}
         for month in range(self.first_open or min(today, default=0), max(today, default=-1) + 1):
-            # Today's history may begin after the last closed month.
+            # `monthly_mrr` may begin long after the last closed month. The months between are 0.
             amounts = {
                 name: getattr(today[month], name) if month in today else Decimal("0.00")
                 for name in BRIDGE_AMOUNTS
@@ -64,7 +77,7 @@ class Closed:
         return rows
 
     def as_json(self, about: Mapping[str, object]) -> bytes:
-        """Returns the record's content. `about` says what was done, and when."""
+        """Returns the bytes of the record's file. `about` adds keys for what was done, and when."""
         months = [
             {
                 "month": row.month.isoformat()[:7],
@@ -79,11 +92,16 @@ class Closed:
 
 
 def closed_folder(storage: Storage, prefix: str) -> str:
+    """Returns the full URI of `closed/` under the output prefix."""
     return resolve(storage, prefix, "closed")
 
 
 def read_closed(storage: Storage, prefix: str) -> Closed:
-    """Returns what is closed under a prefix. Raises if its latest record cannot be used."""
+    """Returns the latest record under the output prefix, or an empty `Closed` if there is none.
+
+    Raises `ChurnError` if that record is damaged, has another format version, or names a changes
+    file that is missing.
+    """
     folder = closed_folder(storage, prefix)
     names = ((_RECORD.fullmatch(entry.name), entry) for entry in storage.children(folder))
     records = {int(match[1]): entry for match, entry in names if match}
@@ -103,7 +121,11 @@ def read_closed(storage: Storage, prefix: str) -> Closed:
 
 
 def _parsed(record: Mapping[str, Any], number: int, folder: str) -> Closed:
-    """Returns what a record says. Raises `ValueError` if its bridge does not add up."""
+    """Returns a record's JSON as a `Closed`. Raises `ValueError` if a bridge does not add up.
+
+    Each bridge is added up from the closing MRR of the month before. Only the first month's is
+    added up from its own `mrr_opening`. `number` is the record's number, and `folder` is `closed/`.
+    """
     months: list[ReportedMonth] = []
     for entry in record["months"]:
         amounts = {name: Decimal(entry[name]) for name in _AMOUNTS}
@@ -121,6 +143,7 @@ def _parsed(record: Mapping[str, Any], number: int, folder: str) -> Closed:
 
 
 def _lost(path: str, fault: str) -> ChurnError:
+    """Returns the error for a file in `closed/` that cannot be used. `fault` says why not."""
     return ChurnError(
         f"{shown(path)}, which holds the closed months, {fault}.\nRestore it from a backup. To"
         " forget what was closed, move its folder away."

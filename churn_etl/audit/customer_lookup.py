@@ -1,4 +1,11 @@
-"""Finds the customer whom the user means, by an id, an account's id or a name."""
+"""Finds the customer whom the user means, by an id, an account's id or a name.
+
+It serves `churn-etl explain`, and reads the tables that a run has published (`Results`). An
+**account** is an id as the subscriptions table has it. If the account has a parent, such as a head
+office, the results count it under that parent's id, and only the table `mrr_lines` shows it.
+
+`everyone` is an Arrow table of all customers' ids and names, from `_everyone`.
+"""
 
 import re
 from difflib import SequenceMatcher
@@ -12,10 +19,14 @@ from churn_etl.audit.published_results import Results
 from churn_etl.errors import ChurnError
 from churn_etl.schema import ID
 
+# When nobody matches: the most customers to suggest, the most rows to choose them from, and the
+# most characters of the typed text to compare.
 _MOST_SUGGESTED, _MOST_RANKED, _MOST_CHARACTERS = 5, 2_000, 60
 
 
 class Customer(NamedTuple):
+    """A customer's id and, if it is known, their name. It prints as "Cedar GmbH (cedar)"."""
+
     id: str
     name: str | None = None
 
@@ -24,13 +35,17 @@ class Customer(NamedTuple):
 
 
 def find_customer(storage: ArrowStorage, results: Results, typed: str) -> Customer:
-    """Returns the one customer that `typed` names. Otherwise raises, and suggests the nearest."""
+    """Returns the one customer that the user's text, `typed`, names.
+
+    An exact id comes first, then an exact account, and then an id or a name in any case. Raises
+    `ChurnError` if several customers match or none does. The message lists them, or the nearest.
+    """
     typed, everyone = typed.strip(), _everyone(storage, results)
     if found := _customers(everyone.filter(equals(everyone[ID], typed))):
         return found[0]
     lowered = (pc.utf8_lower(everyone[column]) for column in (ID, "name"))
     found = _customers(everyone.filter(pc.or_kleene(*(equals(c, typed.lower()) for c in lowered))))
-    # An account counts under its parent, and a customer who starts later has only lines.
+    # Only `mrr_lines` has an account with a parent, or a customer who starts after the as-of date.
     for line in storage.read_rows(results.table("mrr_lines"), [ID], ("account", typed))[:1]:
         found = _customers(everyone.filter(equals(everyone[ID], getattr(line, ID))))
         return found[0] if found else Customer(getattr(line, ID))
@@ -44,14 +59,21 @@ def find_customer(storage: ArrowStorage, results: Results, typed: str) -> Custom
 
 
 def with_names(storage: ArrowStorage, results: Results, rows: Any) -> Any:
-    """Returns an Arrow table of ids with a column `name`, which is null where none is known."""
+    """Returns `rows`, an Arrow table with customers' ids, with a column `name` added.
+
+    The name is null where none is known.
+    """
     everyone = _everyone(storage, results)
     known = everyone.filter(pc.is_in(everyone[ID], rows[ID]))
     return rows.append_column("name", known["name"].take(pc.index_in(rows[ID], known[ID])))
 
 
 def _everyone(storage: ArrowStorage, results: Results) -> Any:
-    """Returns the ids and names in the first table that has them. A customer may be repeated."""
+    """Returns the customers' ids and names, as an Arrow table in which a customer may repeat.
+
+    They come from the first published table that has any ids, and the latest run's tables are tried
+    first. `wide` is the table with a row for each customer, whose name `--output-file` sets.
+    """
     wide = results.manifest.get("options", {}).get("output_file") or "customers"
     tables = map(results.table, (wide, "mrr_movements", "revenue_movements", "churn_scores"))
     latest = results.manifest["run_id"]
@@ -63,14 +85,17 @@ def _everyone(storage: ArrowStorage, results: Results) -> Any:
 
 
 def _customers(rows: Any) -> list[Customer]:
+    """Returns the distinct customers in an Arrow table of ids and names, sorted as they print."""
     return sorted({Customer(getattr(row, ID), row.name) for row in as_rows(rows)}, key=str)
 
 
 def _nearest(everyone: Any, typed: str) -> list[Customer]:
-    """Returns the customers whose id or name is most like the text.
+    """Returns the few customers whose id or name is most like the typed text, the best first.
 
-    Ranking a million would take a minute. So a pattern first picks those that hold the text with
-    at most one slip: a character that is wrong, missing or extra, or two that are swapped.
+    Ranking a million would take a minute, so only `_MOST_RANKED` rows are ranked. Those that
+    contain the text with at most one slip go first, and other rows fill the rest. A **slip** is two
+    adjacent characters of the text that stand for any two or fewer. That covers a wrong character,
+    an extra one, and two that are swapped.
     """
     text = typed[:_MOST_CHARACTERS]
     slips = (
@@ -84,6 +109,7 @@ def _nearest(everyone: Any, typed: str) -> list[Customer]:
     candidates = _customers(pa.concat_tables([close, everyone]).slice(0, _MOST_RANKED))
 
     def likeness(customer: Customer) -> float:
+        """Returns how like the text the customer's id or name is, whichever is more: 0 to 1."""
         words = filter(None, customer)
         return max(SequenceMatcher(None, word.lower(), text.lower()).ratio() for word in words)
 

@@ -1,6 +1,17 @@
-"""One customer's story, for `churn-etl explain`: each movement, and the rows behind it.
+"""The text of `churn-etl explain --customer`: each movement, and the rows behind it.
 
-A *line* is a row of `mrr_lines`. It covers the days from `start` up to, but not including, `end`.
+It reads the tables that a run has published (`Results`).
+
+- A **movement** is a row of `mrr_movements`: a month in which the customer's MRR changed, with its
+  kind (such as "expansion"), `mrr_opening` and `mrr_closing`.
+- A **line** is a row of `mrr_lines`: one thing that the customer bought. The printed text calls it
+  a row. It covers the days from `start` up to, but not including, `end`, which is null if it is
+  open. Its `mrr` is its `amount`, divided by the `months` that it pays for, times the exchange
+  `rate`.
+- **Grace** is the days for which a customer keeps their MRR while nothing is paid for, in case a
+  renewal is only late.
+
+A month is either the date of its first day, or a number from `months.month_of`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,13 +34,23 @@ _LINE_COLUMNS = (
 def explain_customer(
     storage: ArrowStorage, results: Results, customer: Customer, month: date | None
 ) -> Iterator[str]:
-    """Yields the lines of text about a customer: about one month, or else about all."""
+    """Yields the text about a customer, line by line: about one month, or all if `month` is None.
+
+    The history of their MRR comes first or, without `mrr_movements`, the changes of their bill.
+    Then come their restatements, their differences from another system, their renewals and, without
+    `month`, their churn score. A section with nothing to show is left out. `table_beside` gives a
+    table only if the same run wrote `mrr_movements`.
+    """
 
     def read(table: PublishedTable | None, *columns: str) -> list[Row]:
+        """Returns the customer's rows of that table, or no rows if `table` is None."""
         return storage.read_rows(table, columns, (ID, customer.id))
 
     def dated(table: PublishedTable | None, *columns: str) -> list[Row]:
-        """Returns the rows in the order of the first column, a date, and only those of `month`."""
+        """Returns the customer's rows in the order of the first column, which must be a date.
+
+        If the user named a `month`, only the rows dated in that month are returned.
+        """
         days = ((getattr(row, columns[0]), row) for row in read(table, *columns))
         chosen = (pair for pair in days if month in (None, pair[0].replace(day=1)))
         return [row for _, row in sorted(chosen, key=lambda pair: pair[0])]
@@ -77,9 +98,13 @@ def explain_customer(
 def _history(
     movements: Sequence[Row], lines: Sequence[Row] | None, as_of: date | None, only: date | None
 ) -> Iterator[str]:
-    """Yields each month in which the customer's MRR moved or was not their lines' sum.
+    """Yields the text of the customer's MRR by month: a heading, and the lines behind it.
 
-    The last whole month always comes too, as does the month `only`, and both list every line.
+    If `only` names a month, that month alone is shown. Otherwise a month is shown if it has a
+    movement, or if its closing MRR is not the sum of its lines. The last complete month is always
+    shown, and the lines that start after it follow. That month, or `only`, lists every line.
+
+    `lines` is None if the results have no `mrr_lines`, and then only the headings are shown.
     """
     moved = {month_of(row.month): row for row in movements}
     last = month_of(only) if only else latest_cutoff(as_of) - 1 if as_of else max(moved, default=0)
@@ -101,6 +126,7 @@ def _history(
 
 
 def _heading(month: date, movement: str | None, opening: Decimal, closing: Decimal) -> str:
+    """Returns a month's heading, such as "2025-03  expansion: 80.00 to 100.00 (+20.00)"."""
     if not movement:
         return f"{month:%Y-%m}  no change: {closing:,.2f}"
     return (
@@ -111,7 +137,13 @@ def _heading(month: date, movement: str | None, opening: Decimal, closing: Decim
 def _working(
     lines: Sequence[Row], month: int, opening: Decimal, closing: Decimal, *, in_full: bool
 ) -> Iterator[str]:
-    """Yields the lines that take a month's opening to its close, and why they may not add up."""
+    """Yields the text that shows which lines took the month's opening MRR to its closing MRR.
+
+    A line "started", "ended" or "continues", by whether it covers the last day of this month and of
+    the month before. The continuing lines are summed in one sentence, unless `in_full` is set. With
+    `in_full`, a line that began and ended inside the month is listed too, as "within". A note is
+    added if the opening or the closing MRR is not the sum of its lines.
+    """
     opens, closes = month_end(month - 1), month_end(month)
     if note := _adjustment(lines, opens, opening):
         yield note
@@ -132,13 +164,17 @@ def _working(
 
 
 def _adjustment(lines: Sequence[Row], day: date, mrr: Decimal) -> str | None:
-    """Returns why the day's MRR is not the sum of the lines that cover it, or None if it is."""
+    """Returns why the day's MRR is not the sum of the lines that cover it, or None if it is.
+
+    The reason is one of three: MRR is never below 0, grace keeps the last MRR, or the amount of a
+    prorated line (one that pays for part of a term) was rounded.
+    """
     total = sum(line.mrr for line in lines if _covers(line, day))
     if total == mrr:
         return None
     if total < 0 and not mrr:
         return f"On {day} the rows add up to {total:,.2f}, but MRR is never below 0."
-    # What prorated lines leave by rounding is far smaller than a price.
+    # Rounding moves the sum only slightly, so a sum below half of the MRR must be due to grace.
     if 2 * total < mrr:
         ended = [line for line in lines if line.mrr > 0 and line.end and line.end <= day]
         paid = [max(ended, key=lambda line: line.end)] if ended else []
@@ -185,6 +221,7 @@ def _number(value: float) -> str:
 
 
 def _covers(line: Row, day: date) -> bool:
+    """Returns whether the line is in force on that day."""
     return bool(line.start <= day and (line.end is None or day < line.end))
 
 
@@ -195,11 +232,17 @@ def _section(title: str, texts: Iterator[str]) -> list[str]:
 
 
 def _restatement(row: Row) -> str:
+    """Returns the text for a row of `restatements`: a past month whose closing MRR has changed.
+
+    `mrr_was` is the figure that `churn-etl close` recorded if the month is `closed`, and otherwise
+    the previous run's.
+    """
     was = "was reported as" if row.closed else "in the previous run was"
     return f"{row.month:%Y-%m} {was} {row.mrr_was:,.2f}, and is now {row.mrr_now:,.2f}"
 
 
 def _difference(row: Row) -> str:
+    """Returns the text for a row of `mrr_differences`: another system's MRR against this run's."""
     cause = f" (likely cause: {row.likely_cause})" if row.likely_cause else ""
     return (
         f"{row.month:%Y-%m}: theirs is {row.mrr_theirs:,.2f}, and ours {row.mrr_ours:,.2f}{cause}"
@@ -207,12 +250,18 @@ def _difference(row: Row) -> str:
 
 
 def _renewal(row: Row) -> str:
+    """Returns the text for a row of `renewals`: the MRR that was due to renew, and the outcome."""
     product = f"{row.product}, " if row.product else ""
     renewed = f", at {row.mrr_renewed:,.2f}" if row.mrr_renewed else ""
     return f"{row.due_on}  {product}{row.mrr_due:,.2f} due: {row.outcome}{renewed}"
 
 
 def _score(row: Row) -> str:
+    """Returns the text for a row of `churn_scores`. Its `cutoff` is the day of the score.
+
+    The `group` "holdout" is left off the call list, so that the effect of the calls can be
+    measured.
+    """
     groups = {
         "call": " On the call list.",
         "holdout": " In the control group: do not contact them.",

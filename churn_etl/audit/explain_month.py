@@ -1,4 +1,9 @@
-"""One month's bridge, for `churn-etl explain`: each line, and the customers behind it."""
+"""The text of `churn-etl explain --month`: the month's bridge, and the customers behind it.
+
+The **bridge** goes from the month's opening MRR to its closing MRR by five **movements**: new,
+reactivation, expansion, contraction and churn. The published table `monthly_mrr` has their totals,
+and `mrr_movements` has each customer's. A month is given as the date of its first day.
+"""
 
 from collections.abc import Iterator
 from datetime import date
@@ -17,7 +22,10 @@ from churn_etl.schema import ID
 
 
 def require_over(results: Results, month: date) -> None:
-    """Raises if the month was not over when the customers' movements were published."""
+    """Raises if the month had not ended by the as-of date of the published `mrr_movements`.
+
+    It passes if there is no such table, or if its as-of date is not on record.
+    """
     table = results.table("mrr_movements")
     if table and table.as_of and month_of(month) >= latest_cutoff(table.as_of):
         raise ChurnError(
@@ -26,7 +34,13 @@ def require_over(results: Results, month: date) -> None:
 
 
 def explain_month(storage: ArrowStorage, results: Results, month: date, top: int) -> Iterator[str]:
-    """Yields the lines of text about a month. Each line of its bridge lists `top` customers."""
+    """Yields the text about a month, line by line, with the `top` customers of each movement.
+
+    If `churn-etl close` has recorded the month, the text gives the closing MRR that was reported.
+    It also lists the customers whose closing MRR is **restated**: it differs from that record or,
+    in a month that is not closed, from the previous run. Customers are shown only from tables of
+    the run that wrote `monthly_mrr`, so that they agree with its totals.
+    """
     totals = results.table("monthly_mrr")
     if not totals:
         raise ChurnError(
@@ -77,7 +91,11 @@ def explain_month(storage: ArrowStorage, results: Results, month: date, top: int
 
 
 def _largest(rows: Any, before: str, after: str, top: int) -> Iterator[str]:
-    """Yields the customers whose amount changed most between two columns, and the others' sum."""
+    """Yields a line for each of the `top` largest changes, up or down, and one for the others.
+
+    `rows` is an Arrow table with each customer's id and `name`. A change is the column `after` less
+    the column `before`.
+    """
     change = pc.subtract(rows[after], rows[before])
     rows = rows.append_column("change", change).append_column("size", pc.abs(change))
     rows = rows.sort_by([("size", "descending"), (ID, "ascending")])

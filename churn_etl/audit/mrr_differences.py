@@ -1,6 +1,16 @@
 """Compares each customer's MRR with another system's, and names the likely cause of a difference.
 
-`ours` and `theirs` are cents at a month's close. The month of the as-of date closes on that date.
+The other system's figures, such as a billing system's own report, are the table [reconcile] of
+churn.toml. These columns hold a customer's cents at a month's close. The month of the as-of date
+closes on that date.
+
+- `ours` is the MRR that this run computed, and `theirs` is the other system's. No row means 0.
+- `ours_before` and `ours_after` are ours in the previous and the next month. Each is null if it
+  equals `ours`.
+- `theirs_before` and `theirs_after` are theirs in the previous and the next month.
+- `off` is what our discounts and credits take off, as a positive number, or null if there are none.
+
+A month is a number, as in `sql.month_number`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,12 +30,16 @@ _TAX_RATES = (
     *(16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 25.5, 27),
 )
 _DISCOUNTS = (5, 10, 15, 20, 25, 30, 35, 40, 50)
-# What is gathered for each customer and month. Ours before and after are null unless they differ.
+# The columns that are gathered for each customer and month.
 _FIGURES = ("ours", "ours_before", "ours_after", "theirs", "theirs_before", "theirs_after", "off")
 
 
 def their_figures(rows: DataFrame, as_of: date) -> DataFrame:
-    """Returns the `month` and `cents` of each row of [reconcile], up to the as-of date's month."""
+    """Returns the customer, `month` and `cents` of each row of [reconcile].
+
+    Rows after the as-of date's month are left out. If the table has no `month`, all its rows are
+    taken to be of the as-of date's month.
+    """
     month = month_number("month") if "month" in rows.columns else str(month_of(as_of))
     figures = select(rows, {"month": month}, keep=[ID, "cents"])
     return figures.where(f"month <= {month_of(as_of)}")
@@ -36,11 +50,17 @@ def differences(
 ) -> DataFrame:
     """Returns `ours`, `theirs` and `likely_cause` for each customer and month where they differ.
 
-    `changes` has a row for each customer and month in which our MRR changed, with the cents at its
-    `opening` and `closing`. `lines` has our subscription rows, each with its days and its MRR.
-    `months` are those that the other system has.
+    - `changes` has a row for each customer and month in which our MRR changed, with the cents at
+      its `opening` and `closing`.
+    - `lines` has our subscription rows, each with its `start`, `end` and `monthly_cents`, which is
+      negative for a discount or a credit.
+    - `theirs` is the result of `their_figures`.
+    - `months` are the months to compare, and must not be empty.
+
+    `likely_cause` is null if none of `_causes` fits.
     """
     steps = changes.where("opening != closing").select(ID, "month", "opening", "closing")
+    # Our MRR stays at a change's `closing` from `since` to just before `up_to`.
     runs = with_neighbours(steps, [ID], "month", after={"next_month": "month"})
     bounds = {
         "since": f"greatest(month, {min(months)})",
@@ -48,9 +68,11 @@ def differences(
     }
     runs = extend(runs, bounds).where("closing > 0 AND since < up_to")
     closes = [min(month_end(month), as_of) for month in months]
+    # `at_each` repeats each row for every day in `closes`, with that day as `cutoff`.
     discounts = at_each(lines.where("monthly_cents < 0"), closes).where(
         "start <= cutoff AND coalesce(`end` > cutoff, true)"
     )
+    # Each part fills one of `_FIGURES`, so one union and one sum put them side by side.
     parts = (
         _figure(
             repeat(runs, "CAST(up_to - since AS INT)", "later"), "since + later", "ours", "closing"
@@ -73,25 +95,35 @@ def differences(
 
 
 def _figure(rows: DataFrame, month: str, name: str, cents: str) -> DataFrame:
-    """Returns the rows with a column for each of `_FIGURES`, of which only `name` is filled."""
+    """Returns the customer, a `month` and each of `_FIGURES`, of which only `name` is not null.
+
+    `month` and `cents` are SQL over `rows`, for the month and for the value of the column `name`.
+    """
     blanks = dict.fromkeys(_FIGURES, "CAST(NULL AS BIGINT)")
     return select(rows, {"month": f"CAST({month} AS INT)", **blanks, name: cents}, keep=[ID])
 
 
 def _causes(compared: str) -> Iterator[tuple[str, str]]:
-    """Yields each cause with SQL for whether it fits. The first that fits is taken."""
+    """Yields the name of each cause, with SQL for whether it fits. The first that fits is taken.
+
+    The SQL reads the columns in `_FIGURES`, and allows for rounding. `compared` is an SQL list of
+    the months that are compared, such as "(24300, 24301)".
+    """
     for side, other, month in (("before", "after", "month + 1"), ("after", "before", "month - 1")):
-        # It is no delay if their next month shows that they never caught up.
+        # Their figure is ours of the month before, or of the month after. That is no delay if they
+        # have the same figure in the month on the other side, since they then never caught up.
         stays = f"{month} IN {compared} AND theirs_{other} = theirs"
         yield "a month's delay", f"abs(theirs - ours_{side}) <= 1 AND NOT ({stays})"
+    # Their figure is ours without our discounts.
     yield "discount", "abs(theirs - ours - off) <= 1"
     yield "only ours", "theirs = 0"
     yield "only theirs", "ours = 0"
+    # One side has a yearly price, or has cents.
     for factor in (12, 100):
         either = f"{_is_times('theirs', 'ours', factor)} OR {_is_times('ours', 'theirs', factor)}"
         yield f"factor of {factor}", either
-    # 125 for 100 is a tax of 25%, or else 100 is 125 less 20%. The other system is asked first
-    # whether it added a tax or took off a discount, and only then is ours.
+    # Two causes can fit: 125 against 100 is a tax of 25% on one side, or a discount of 20% on the
+    # other. So first try a tax or a discount in their figure, and only then in ours.
     for changed, plain in (("theirs", "ours"), ("ours", "theirs")):
         for rate in _TAX_RATES:
             yield f"tax of {rate}%", _is_times(changed, plain, 1 + rate / 100)
@@ -100,5 +132,8 @@ def _causes(compared: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_times(product: str, base: str, factor: float) -> str:
-    """Returns SQL for whether one amount is the other times the factor, but for their rounding."""
+    """Returns SQL for whether the column `product` is the column `base` times the factor.
+
+    Both were rounded to whole cents, so each may be off by up to 0.6 of a cent.
+    """
     return f"abs({product} - {base} * {factor:.6f}D) <= {0.6 * (1 + factor):.2f}D"

@@ -1,4 +1,10 @@
-"""Finds the tables that earlier runs have published under an output prefix."""
+"""Finds the tables that earlier runs have published under an output prefix.
+
+The **manifest** is the prefix's `manifest.json`. It lists the latest run's outputs, and then those
+that earlier runs wrote and the latest did not replace. So two tables under one prefix may come from
+different runs. A table is a folder such as `monthly_mrr.parquet`, whose ending is its format, or
+`kind`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +19,8 @@ from churn_etl.publishing.journal import Journal
 from churn_etl.publishing.manifest import listed_outputs, listed_path, read_manifest
 from churn_etl.schema import OUTPUT_KINDS
 
-# Matches a CSV cell whose apostrophe was added only to keep a spreadsheet from running it.
+# Matches the start of a CSV cell such as '=A1. A run adds that apostrophe to keep a spreadsheet
+# from running the text as a formula.
 DEFUSED = r"^'(\s*[=+\-@]|[\t\r])"
 
 
@@ -28,8 +35,9 @@ class PublishedTable:
     as_of: date | None
     # Its place in the manifest's list, where the tables of later runs come first.
     position: int
+    # "name/size/checksum" for each of its files. An older manifest has no file names here, or None.
     fingerprints: Sequence[str] | None
-    # Of a Delta table.
+    # The version that the run committed, if it is a Delta table.
     version: int | None
 
 
@@ -43,7 +51,12 @@ class Results:
 
     @classmethod
     def whole(cls, storage: Storage, prefix: str) -> "Results":
-        """Returns the results under a prefix. Raises unless they are there, and whole."""
+        """Returns the results under a prefix. Raises `ChurnError` if there is no manifest.
+
+        A run takes the manifest away while it replaces the tables, so results that have one are not
+        in the middle of being published. The error says whether a run is doing that, or none has
+        published here.
+        """
         path = resolve(storage, prefix, "manifest.json")
         if manifest := read_manifest(storage, path):
             return cls(storage, prefix, manifest)
@@ -66,7 +79,10 @@ class Results:
         return now.get("run_id") != self.manifest.get("run_id")
 
     def table(self, name: str) -> PublishedTable | None:
-        """Returns the latest table of that name, in whichever format, or None if there is none."""
+        """Returns the latest table of that name, in whichever format, or None if there is none.
+
+        A table that a killed run was changing is skipped. The manifest lists those as "unfinished".
+        """
         paths = (resolve(self.storage, self.prefix, f"{name}.{kind}") for kind in OUTPUT_KINDS)
         wanted = {listed_path(self.manifest_path, path): path for path in paths}
         for position, (listed, output) in enumerate(listed_outputs(self.manifest).items()):
@@ -84,16 +100,23 @@ class Results:
         return None
 
     def table_beside(self, name: str, other: PublishedTable | None) -> PublishedTable | None:
-        """Returns the table only if the same run wrote `other`, so that their figures agree."""
+        """Returns the latest table of that name if the same run wrote `other`, or else None.
+
+        The figures of two tables are sure to agree only if one run wrote both.
+        """
         table = self.table(name)
         return table if table and other and table.run_id == other.run_id else None
 
     def is_intact(self, table: PublishedTable) -> bool:
-        """Returns whether the table's files are all there, and as they were published."""
+        """Returns whether the table's files are all there, and as they were published.
+
+        `foreign_in_table` finds the files that someone else has added or edited.
+        """
         entry = self.storage.entry(table.path)
         if not entry or ownership.foreign_in_table(self.storage, entry, table.fingerprints):
             return False
-        # A Delta table is read at its version. An older manifest does not name the files.
+        # Now look for deleted files. That is skipped for a Delta table, whose own log names its
+        # files, and for an older manifest, which names none.
         names = {each.partition("/")[0] for each in table.fingerprints or () if "/" in each}
         present = {file.name for file in self.storage.children(table.path)}
         return table.kind == "delta" or names <= present
