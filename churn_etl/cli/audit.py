@@ -72,6 +72,11 @@ def close_parser() -> Parser:
 
 
 def _explain(flags: argparse.Namespace) -> list[str]:
+    """Returns the lines that explain a customer, a month, or a customer's rows in one month.
+
+    It raises if the month was not over at the results' as-of date, or if a run replaced the results
+    while they were being read.
+    """
     from churn_etl.audit.arrow_tables import ArrowStorage
     from churn_etl.audit.customer_lookup import find_customer
     from churn_etl.audit.explain_customer import explain_customer
@@ -95,6 +100,7 @@ def _explain(flags: argparse.Namespace) -> list[str]:
 
 
 def _close(flags: argparse.Namespace) -> list[str]:
+    """Closes the month or, with --reopen, reopens it. Returns the lines to print."""
     from churn_etl.audit import close_months
     from churn_etl.audit.arrow_tables import ArrowStorage
 
@@ -131,7 +137,10 @@ def _run(
 
 
 def _printable(lines: Iterable[str]) -> str:
-    """Returns the lines as one text, in which no customer's name can disturb the terminal."""
+    """Returns the lines as one text, with a space for each character that is not printable.
+
+    A customer's name could otherwise send control codes to the terminal.
+    """
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
 
 

@@ -14,7 +14,8 @@ from churn_etl.errors import UsageError
 from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.pipeline import check_inputs, run_etl
 
-# The telco lab's name for the Spark application, and for its wide table.
+# The name of the Spark application and, without --config, of the wide table, which has a row for
+# each customer. It is the name in Google's Telco lab, for which this program is a drop-in.
 APP_NAME = "churn_utils.etl"
 
 
@@ -55,7 +56,10 @@ def options_from(flags: argparse.Namespace) -> Options:
 
 
 def _output_groups(flags: argparse.Namespace) -> tuple[str, ...]:
-    """Returns the groups of outputs to make. Refuses a flag that only affects another group."""
+    """Returns the groups of outputs to make, such as "retention" and "scores".
+
+    It raises a UsageError if a flag was changed that only affects a group that is not among them.
+    """
     if flags.skip_eda and flags.outputs not in (None, ("wide",)):
         raise UsageError("--skip-eda means --outputs wide. Give one of the two.")
     usual = DEFAULT_GROUPS if flags.config is None else (*DEFAULT_GROUPS, "movements")
@@ -74,7 +78,10 @@ def _run_command(
     argv: Sequence[str] | None,
     prog: str | None,
 ) -> int:
-    """Checks the flags, starts an engine, and calls `command`. Returns the exit status."""
+    """Checks the flags, starts an engine (Spark or Sail), and calls `command`.
+
+    Returns the exit status. `prog` is the command's name in the help.
+    """
 
     def prepare(flags: argparse.Namespace) -> Callable[[Run], None]:
         options = options_from(flags)

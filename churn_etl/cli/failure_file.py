@@ -14,6 +14,7 @@ from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError, FindingsError, UsageError
 from churn_etl.redaction import redact, redact_all
 
+# How every failure file begins, by which it is told from a user's own file.
 _START = b'{\n  "failed_at"'
 # A scheme has two letters or more. C:/runs is a local folder.
 _URI = re.compile(r"[A-Za-z][A-Za-z\d+.-]+:/")
@@ -21,7 +22,11 @@ _WORTH_A_RETRY = ("storage", "interrupted", "unexpected")
 
 
 def kind_of(error: BaseException) -> str:
-    """Returns the word by which a scheduler tells this failure from others."""
+    """Returns the word by which a scheduler tells this failure from others.
+
+    "finding" means that the checks found signs of wrong input or scores. "input" is any other error
+    of ours, or a file that could not be decoded.
+    """
     if isinstance(error, KeyboardInterrupt):
         return "interrupted"
     if isinstance(error, UsageError):
@@ -53,7 +58,10 @@ class FailureFile:
             storage.delete(uri)
 
     def _require_ours(self, content: bytes | None) -> None:
-        """Raises unless the content is a failure's or is empty."""
+        """Raises unless the content begins as a failure file does, or is an empty or cut-off one.
+
+        None stands for something that could not be read as a file, such as a folder.
+        """
         if content is None or not _START.startswith(content[: len(_START)]):
             raise UsageError(
                 f"--failure-file: {self._local or self._uri} is there, and records no failure.\n"
@@ -63,7 +71,10 @@ class FailureFile:
     def write(
         self, error: BaseException, message: str, status: int, storage: Storage | None = None
     ) -> None:
-        """Records the error. `message` is what the terminal shows, with its secrets hidden."""
+        """Records the error, and only warns if the file cannot be written.
+
+        `message` is what the terminal shows. The caller must already have hidden its secrets.
+        """
         kind = kind_of(error)
         record = {
             "failed_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),

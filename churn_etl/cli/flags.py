@@ -153,7 +153,7 @@ def spelling_from(flags: argparse.Namespace) -> Spelling:
 def _argparse_type(value_type: ValueType) -> Callable[[str], Any]:
     """Returns a function for argparse's `type=` that reads a flag's text as `value_type`.
 
-    It raises ArgumentTypeError, because argparse would drop the message of a ValueError.
+    That function raises ArgumentTypeError, because argparse would drop a ValueError's message.
     """
 
     def read(text: str) -> Any:

@@ -63,7 +63,11 @@ def init(argv: Sequence[str] | None = None) -> int:
 
 
 def _folder_and_database(place: str) -> tuple[Path, Address | None]:
-    """Returns the folder for the churn.toml, and the database if `place` names one."""
+    """Returns the folder for the churn.toml, and the database if `place` names one.
+
+    The folder is `place` itself, the one that holds a DuckDB or SQLite file, or the current one for
+    PostgreSQL.
+    """
     if (path := Path(place).expanduser()).is_dir():
         return path, None
     try:
@@ -83,7 +87,7 @@ def _folder_and_database(place: str) -> tuple[Path, Address | None]:
 
 
 def _engine() -> AbstractContextManager[Session]:
-    """Returns the caller's running session, or else Sail if it is installed, or else Spark."""
+    """Opens the session that is already running, or else Sail if it is installed, or else Spark."""
     quiet_libraries()
     is_running = SparkSession.getActiveSession()
     if find_spec("pysail") and not is_running:
@@ -97,7 +101,12 @@ def _engine() -> AbstractContextManager[Session]:
 
 
 def _write_config(session: Session, file: Path, place: str, address: Address | None) -> str:
-    """Writes the churn.toml for the tables at `place`, and tries it. Returns the summary."""
+    """Writes the churn.toml for the tables at `place`, and returns the summary for the terminal.
+
+    `place` is the command's argument, and `address` is the database that it names, if any. In a
+    terminal, the user is asked the open questions first. If none remains that would stop a run, the
+    file is tried on the tables, and the summary has the figures.
+    """
     # Imported here, so that the other commands start sooner.
     from churn_etl.init.billing_systems import draft_for
     from churn_etl.init.find_tables import database_tables, tables_in

@@ -78,4 +78,5 @@ def without_glue_arguments(argv: Sequence[str], parser: ArgumentParser) -> list[
 
 
 def _is_glue_argument(word: str) -> bool:
+    """Returns whether the word is one of Glue's flags, with or without "=value"."""
     return word.partition("=")[0] in _GLUE_ARGUMENTS or word.startswith(_GLUE_PREFIXES)

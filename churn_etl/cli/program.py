@@ -102,8 +102,8 @@ def _attempt(
 ) -> int:
     """Does the work on one engine, and returns the exit status.
 
-    The engine "auto" is Sail on trial: if Sail cannot do the work, this raises `Unsupported`, so
-    that the caller can start again on Spark.
+    With the engine "auto", the work is tried on Sail. If Sail cannot do it, this raises
+    `Unsupported`, so that the caller can start again on Spark.
     """
     remote = getattr(flags, "remote", None)
     with (

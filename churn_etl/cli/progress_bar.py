@@ -19,7 +19,7 @@ def bar_line(progress: Progress, columns: int) -> str:
     filled = _WIDTH * done // max(total, 1)
     count = f"[{'#' * filled}{'.' * (_WIDTH - filled)}] {done}/{total}  " if total else ""
     running = progress.running[:]
-    # Show the planned steps that are running. Show others, which only group steps, if none is.
+    # The planned steps are those that the bar counts. Name other steps only if none of those runs.
     names = [name for name in running if name in progress.planned] or running
     # Cut the line, because one that wraps could not be erased.
     return f"{count}{progress.elapsed:.0f} s  {', '.join(names)}"[: columns - 1]

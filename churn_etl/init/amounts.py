@@ -1,7 +1,14 @@
 """Proposes the key `amount`, allowing for cents, a price for one seat, a discount and tax.
 
-Each of those is a step, which turns the readings so far into new ones. A step that is in doubt
-keeps the old readings too, so a question always offers the whole expression.
+A `Reading` is one way to compute the amount, such as `price * seats`: its SQL, a label for the
+user, and its result for each row in `values`. A `Proposal` holds the possible readings, and any
+doubts, which are sentences for the user. With several readings or a doubt, `init` asks the user.
+
+A `Step`, such as "times the seats", turns one reading into another. If a step may not apply, the
+old readings are kept too, so each answer to the question is a whole expression.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. Its
+name `means` something if all of it fits words.toml, and `mentions` it if one word does.
 """
 
 import re
@@ -23,7 +30,11 @@ Step = Callable[[Reading], Reading]
 
 
 def in_whole_units(table: TableSample, column: ColumnSample, months: Sequence[float]) -> Proposal:
-    """Returns the column's amounts, divided by 100 if they are cents, or both if they may be."""
+    """Returns the column's amounts, divided by 100 if they are cents, or both if they may be.
+
+    `months` has the number of months that each row's amount pays for. A name such as `price_cents`
+    settles the unit, unless some rows are in a currency without cents, such as JPY.
+    """
     name = column.name
     plain = Reading.of(column, table.numbers(column))
     hundredths = [value / 100 for value in plain.values]
@@ -39,7 +50,11 @@ def in_whole_units(table: TableSample, column: ColumnSample, months: Sequence[fl
 
 
 def _may_be_cents(table: TableSample, column: ColumnSample, months: Sequence[float]) -> bool:
-    """Returns whether the amounts are plain whole numbers, and all large for a month."""
+    """Returns whether the amounts are plain whole numbers, and large enough to be cents.
+
+    Each positive amount is divided by its row's `months` first. So 4900 for a month may be cents,
+    but 588 for a year is not.
+    """
     if not all(cell.removesuffix(".0").lstrip("-").isdigit() for cell in column.values):
         return False
     rows = zip(table.numbers(column), months, strict=True)
@@ -58,7 +73,11 @@ def quantity_columns(table: TableSample) -> list[ColumnSample]:
 
 
 def propose_amount(table: TableSample, column: ColumnSample, months: Sequence[float]) -> Proposal:
-    """Returns the readings of a subscription's `amount`, if this column is its price."""
+    """Returns the readings of a subscription's `amount`, if this column is its price.
+
+    `months` has the number of months that each row's amount pays for. The column's name decides the
+    steps: `unit_price` is multiplied by the seats, `mrr` is not, and `price` is offered both ways.
+    """
     name, (readings, doubts) = column.name, in_whole_units(table, column, months)
     is_per_seat = mentions(name, "per_seat")
     if is_per_seat or not mentions(name, "all_seats"):
@@ -84,19 +103,28 @@ def propose_amount(table: TableSample, column: ColumnSample, months: Sequence[fl
 def _after(
     readings: Sequence[Reading], steps: Sequence[Step], *, is_certain: bool
 ) -> list[Reading]:
-    """Returns each reading after each step and, unless a step `is_certain`, as it was."""
+    """Returns a new reading for each pair of a reading and a step.
+
+    The steps are alternatives, and are not chained. The old readings are returned too, unless it
+    `is_certain` that one of the steps applies.
+    """
     changed = [step(reading) for reading in readings for step in steps]
     return changed if changed and is_certain else [*readings, *changed]
 
 
 def _times(table: TableSample, quantity: ColumnSample) -> Step:
-    """Returns the step that multiplies by a quantity. A blank quantity is 1."""
+    """Returns the step that multiplies by a quantity. An empty cell counts as 1."""
     sql = quantity.sql if all(quantity.cells) else f"coalesce({quantity.sql}, 1)"
     rows = zip(table.numbers(quantity), quantity.cells, strict=True)
     return _scaled(sql, [n if cell else 1 for n, cell in rows], f"times {shown(quantity.name)}")
 
 
 def _scaled(factor: str, factors: Sequence[Decimal | int], words: str) -> Step:
+    """Returns the step that multiplies each row's amount by a factor.
+
+    `factor` is its SQL, and `factors` its value in each row. `words` are added to the label.
+    """
+
     def step(price: Reading) -> Reading:
         values = [value * times for value, times in zip(price.values, factors, strict=True)]
         return Reading.computed(f"{price.sql} * {factor}", values, f"{price.label}, {words}")
@@ -108,6 +136,7 @@ def _minus(table: TableSample, column: ColumnSample) -> Step:
     """Returns the step that subtracts a sum of money, which is in the same unit as the price."""
 
     def step(price: Reading) -> Reading:
+        # If the price was divided by 100 because it is in cents, this column must be too.
         divisor = 100 if "` / 100" in price.sql else 1
         rows = zip(price.values, table.numbers(column), strict=True)
         return Reading.computed(
@@ -120,7 +149,11 @@ def _minus(table: TableSample, column: ColumnSample) -> Step:
 
 
 def _less_discount(table: TableSample, column: ColumnSample) -> Iterator[Step]:
-    """Yields a step for each thing that a discount could be: a percentage, a share or money."""
+    """Yields a step for each thing that a discount could be: a percentage, a share or money.
+
+    A `discount` of 0.2 could be any of the three, and one of 20 a percentage or money. "20%" can
+    only be a percentage. A column that holds no sizes, such as a coupon's code, yields nothing.
+    """
     name, sql = column.name, column.sql
     has_signs = any("%" in cell for cell in column.values)
     if has_signs and all(map(_PERCENTAGE.fullmatch, column.values)):

@@ -2,7 +2,7 @@
 
 The as-of date is the last day that the tables cover. This module gives the dates that `init` read
 to the run's own rule, `last_day`. `records` are the daily row counts of the charges and the event
-logs, by their section's heading in churn.toml.
+logs, by their section's heading in churn.toml. A notice is the day on which a customer cancelled.
 """
 
 from collections.abc import Iterable, Mapping
@@ -32,8 +32,9 @@ def as_of_for_tables(
 ) -> LastDay | None:
     """Returns the as-of date that a run would find, or None if `init` cannot tell.
 
-    It cannot tell if a table was read only in part, or if the subscriptions' dates are in doubt.
-    `tables` and `sections` are keyed by the section's heading.
+    `init` cannot tell if it read only part of a table, or if the subscriptions' dates are still a
+    question for the user. `tables` has each section's table, and `sections` has its keys in
+    churn.toml. Both are keyed by the section's heading.
     """
     if not all(table.is_whole for table in tables.values()):
         return None
@@ -51,6 +52,7 @@ def as_of_for_tables(
     periods = compress(zip(rows.starts, rows.ends, rows.paid, strict=True), rows.kept)
     notices = compress(_times(rows.table, rows.keys.get("notice")), rows.kept)
     found = _as_of_for_periods(periods, notices, records)
+    # In a table with a row for each customer and month, the last rows cover their whole month.
     if rows.shape.is_monthly and not any(daily.rows for daily in records.values()):
         day = min(month_end(month_of(found.day)), today("UTC") - timedelta(1))
         return LastDay(day, doubt="each row is dated by its month, and not by a day")
@@ -60,7 +62,8 @@ def as_of_for_tables(
 def as_of_for_layout(rows: Iterable[tuple[Time, Time, Decimal]], section: Keys) -> LastDay:
     """Returns the as-of date that a run would find in a known billing system's export.
 
-    Each row is a start, an end and an amount. `section` holds the keys of [subscriptions].
+    Each row is a start, an end and an amount. `section` holds the keys of [subscriptions]. It has
+    the key `amount_covers` if the rows are invoice lines.
     """
     # An invoice line without an end is a one-off charge. Any other such row is still running.
     may_be_open = "amount_covers" not in section

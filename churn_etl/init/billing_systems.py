@@ -3,6 +3,9 @@
 A layout describes one kind of export: its files, their columns, and Jinja templates of the SQL that
 turns them into subscriptions. Each is a TOML file in layouts/, and layouts/shared.toml explains the
 keys. A `Blank` is a value that the user must choose.
+
+A table's columns hold the text of its first rows: `cells` has one for each row, and `values` has
+the distinct non-empty ones. `fold` drops case, accents and punctuation, for comparing names.
 """
 
 import re
@@ -39,7 +42,8 @@ Layout = Mapping[str, Any]
 
 # A usual price of under so many cents a month could as well be in whole units.
 _FEW_CENTS = 2000
-# The starts of the column names that loaders add. A loader leaves amounts as the system gave them.
+# A loader is a tool that copies a billing system's tables, and leaves the amounts as they are.
+# These are the starts of the column names that loaders add.
 _LOADERS = ("_airbyte", "_dlt", "_fivetran")
 
 
@@ -51,16 +55,22 @@ class MatchedFile(NamedTuple):
     fields: dict[str, Field]
     # The paths of all the tables that fit equally well, including this one.
     rivals: list[str]
-    # For rows that are listed within another file's, the subquery that takes them out.
+    # If the rows are a list nested in another file, as lines are in Stripe's invoices, this is the
+    # subquery that takes them out.
     subquery: str = ""
 
     @property
     def columns(self) -> dict[str, ColumnSample]:
+        """Each field as a column of cells, by the layout's name for it."""
         return {name: field.sample for name, field in self.fields.items()}
 
 
 def draft_for(tables: Sequence[TableSample], answers: Answers) -> Draft:
-    """Returns the draft from the first layout whose files are all there, or from the columns."""
+    """Returns the draft of a churn.toml for these tables, with the user's `answers` applied.
+
+    The first layout whose required files are all there gives the draft. Without one, the draft is
+    worked out from the names and cells of the columns.
+    """
     layouts = [*map(_load_layout, package_data("layouts/shared.toml")["layouts"])]
     for layout in layouts:
         files = _match_files(layout, tables)
@@ -77,7 +87,12 @@ def draft_for(tables: Sequence[TableSample], answers: Answers) -> Draft:
 def _ask_for_history(
     draft: Draft, layouts: Sequence[Layout], tables: Sequence[TableSample]
 ) -> None:
-    """If headers show a known system but its history is missing, makes the amount a question."""
+    """Makes `amount` a question if the tables are an incomplete export of a known billing system.
+
+    For example, Stripe's list of subscriptions has only today's prices, and the earlier ones are in
+    its invoices. A layout's `signs` are sets of headers that identify its system, and its `export`
+    is the message that says which files to export.
+    """
     keys = draft.sections.get("subscriptions", {})
     suspects = [table for table in tables if table.path == keys.get("path")] or tables
     for layout in layouts:
@@ -93,7 +108,11 @@ def _ask_for_history(
 
 
 def _load_layout(name: str) -> dict[str, Any]:
-    """Returns the layout, merged over the one that it is `like`, or else over shared.toml."""
+    """Returns the layout of this name, with the keys that it inherits filled in.
+
+    It inherits from the layout that its key `like` names, or else from shared.toml. Of that
+    layout's files, it takes only those that its key `borrows` lists.
+    """
     own = package_data(f"layouts/{name}.toml")
     base = _load_layout(own["like"]) if "like" in own else package_data("layouts/shared.toml")
     files = {name: base["files"][name] for name in own.get("borrows", ())} | own["files"]
@@ -102,7 +121,11 @@ def _load_layout(name: str) -> dict[str, Any]:
 
 
 def _match_files(layout: Layout, tables: Sequence[TableSample]) -> dict[str, MatchedFile]:
-    """Returns the tables that fit the layout's files, by the layout's name for each."""
+    """Returns the tables that fit the layout's files, by the layout's name for each.
+
+    A table fills only the first file that it fits. A missing file may be a list that is nested in
+    the invoices, under the path that its key `within` gives.
+    """
     files: dict[str, MatchedFile] = {}
     # dlt makes tables of the objects inside events too, with the same columns as the real ones.
     free = [table for table in tables if "event__" not in table.name]
@@ -119,9 +142,11 @@ def _match_files(layout: Layout, tables: Sequence[TableSample]) -> dict[str, Mat
 
 
 def _match_file(spec: Layout, tables: Sequence[TableSample]) -> MatchedFile | None:
-    """Returns the table that best fits a layout's description of a file, or None.
+    """Returns the table that best fits `spec`, a layout's description of one file, or None.
 
-    It must have all of `columns` and none of `without`. The one with the most of `optional` wins.
+    The table's name must match the pattern `named`. The table must have all of `columns` and none
+    of `without`, and the one with the most of `optional` wins. Each column has several spellings,
+    and the first that holds data is taken. An empty column will do, unless `filled` lists it.
     """
     spellings = {
         name: [*map(fold, spelled.split())]
@@ -148,8 +173,9 @@ def _match_file(spec: Layout, tables: Sequence[TableSample]) -> MatchedFile | No
 def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     """Returns the draft for an export whose `files` fit this layout.
 
-    The amount is left blank if it is doubtful whether it is in cents, or if plans were changed and
-    the file of credits is missing.
+    The main file, with the amounts and their periods, is the first that the layout `needs`.
+    `amount` becomes a question in two cases: the amounts may not be in cents, or plans were changed
+    and the file of credit notes is missing.
     """
     main = files[layout["needs"][0]]
     table, columns = main.table, main.columns
@@ -172,6 +198,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     keys = draft.sections["subscriptions"]
     if table.is_whole and len(rows) == len(table.rows):
         draft.as_of = as_of_for_layout(rows, keys)
+    # `involuntary` lists the reasons for cancelling that stand for a failed payment.
     if "reason" in keys:
         known = {fold(reason): reason for reason in layout["involuntary"]}
         reasons = (file.columns["reason"] for file in files.values() if "reason" in file.columns)
@@ -196,6 +223,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         (name, format_day(start), format_day(end), f"{amount / divisor:,.2f}")
         for name, (start, end, amount) in zip(customer.cells, rows, strict=False)
     )
+    # The preview skips one-off charges, which have no end or end on their first day.
     shown = islice((row for row in read if row[2] not in ("", row[1])), 3)
     draft.preview = [
         (customer.name, "first day", "first day without", columns["amount"].name),
@@ -209,8 +237,9 @@ def _may_be_whole_units(
 ) -> bool:
     """Returns whether amounts without decimals could be whole units, though the system has cents.
 
-    They could if a person chose the headers, or if prices would be very low in cents. They could
-    not if a loader wrote the file. Each row is a start, an end and an amount.
+    They could if the start's header has a space, as in "Period Start", which suggests a file made
+    for people. They also could if prices would be very low in cents. They could not if a loader
+    such as Fivetran wrote the file. Each row is a start, an end and an amount.
     """
     if any(column.name.startswith(_LOADERS) for column in file.table.columns):
         return False
@@ -224,10 +253,12 @@ def _may_be_whole_units(
 
 
 def _sections(layout: Layout, files: Mapping[str, MatchedFile], in_cents: bool) -> dict[str, Keys]:
-    """Returns a [tables.NAME] section for each file, and the layout's own with their SQL rendered.
+    """Returns the sections of churn.toml, by heading.
 
-    A nested file gets two: [tables.NAME_export] reads it, and [tables.NAME] flattens it.
-    A section whose query renders as empty, because its file is missing, is left out.
+    Each file gets a [tables.NAME] section. A nested file gets two: [tables.NAME_export] reads it,
+    and [tables.NAME] flattens it. The layout's own sections, such as [subscriptions], follow with
+    their templates rendered. One whose query renders as empty, because its file is missing, is left
+    out.
     """
     sections: dict[str, Keys] = {}
     templates = jinja2.Environment(loader=jinja2.DictLoader(layout["queries"]), trim_blocks=True)
@@ -268,7 +299,8 @@ def _sections(layout: Layout, files: Mapping[str, MatchedFile], in_cents: bool) 
 def _column_sql(table: str, name: str, field: Field) -> str:
     """Returns SQL for a column that the layout calls `name`.
 
-    A name that ends in _at is a time. It is cast, after dropping any zone letters such as PST.
+    A name that ends in _at is a time. It is cast, after dropping any zone letters such as PST. In a
+    nested field, a whole number is a time in seconds since 1970.
     """
     sql, cells = f"{table}.{field.flat_name}", field.sample.values
     if not name.endswith("_at"):

@@ -1,7 +1,13 @@
 """Proposes the key `months`: how many months a subscription's amount pays for, which is its term.
 
-A `Reading` of terms has each row's months, or None where its cell is not understood. Its `sql`
-gives the same as a number, even where churn.toml only names the column.
+A `Reading` is one way to find the terms. Its `values` are each row's months, or None where the cell
+is not understood. Its `sql` gives the months as a number, even where churn.toml only names a column
+of words. A `Proposal` holds the possible readings, and any doubts, which are sentences for the
+user. With several readings or a doubt, `init` asks the user.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. Its
+name `means` something if all of it fits words.toml, and `mentions` it if one word does. `term`
+gives the months in a word such as "annual", or None.
 """
 
 from collections import defaultdict
@@ -29,16 +35,20 @@ _MOST_LABELS = 200
 
 
 def constant_term(table: TableSample, months: int) -> Reading:
-    """Returns the reading in which every row has this term."""
+    """Returns the reading in which every row has this term. `months` must be 1 or 12."""
     label = f"Each amount pays for {'a year' if months == 12 else 'a month'}"
     return Reading(months, str(months), [months] * len(table.rows), label)
 
 
 def term_readings(table: TableSample, taken: Collection[ColumnSample] = ()) -> list[Reading]:
-    """Returns a reading for each column that holds terms, or for each unit with its count."""
+    """Returns the ways to read each row's term from the columns that are not `taken`.
+
+    The term may be a word ("annual"), a number of months or days, or a unit and a count in two
+    columns ("month" and 3).
+    """
     free = [column for column in table.columns if column not in taken]
     units = [*filter(_holds_words_for_terms, free)]
-    # A plan may be called "Year", but a column that is named for terms knows better.
+    # A plan may be called "Year", so prefer a column with a name such as `interval`.
     units = [column for column in units if means(column.name, "months")] or units
     numbers = [column for column in free if column.kind == "number"]
     counts = [column for column in numbers if means(column.name, "term_count")]
@@ -52,7 +62,7 @@ def term_readings(table: TableSample, taken: Collection[ColumnSample] = ()) -> l
 
 
 def _holds_words_for_terms(column: ColumnSample) -> bool:
-    """Returns whether the column is named for terms, or half of its labels are terms."""
+    """Returns whether a text column is named like `interval`, or half of its values are terms."""
     if column.kind != "text" or column.is_flag or len(column.values) > _MOST_LABELS:
         return False
     known = sum(len(cell) > 2 and bool(term(cell)) for cell in column.values)
@@ -60,13 +70,20 @@ def _holds_words_for_terms(column: ColumnSample) -> bool:
 
 
 def _cases(subject: str, months: Mapping[str, float | None], otherwise: str = "") -> str:
-    """Returns SQL that gives `subject`'s months, where the keys of `months` are SQL for values."""
+    """Returns a SQL CASE that turns the expression `subject` into months.
+
+    `months` maps SQL literals, such as `'annual'`, to their months. `otherwise` is an ELSE clause.
+    """
     whens = (f"WHEN {value} THEN {size:.9g}" for value, size in months.items() if size)
     return f"CASE {subject} {' '.join(whens) or 'WHEN NULL THEN 1'}{otherwise} END"
 
 
 def _from_words(column: ColumnSample, months: Mapping[str, float | None]) -> Reading:
-    """Returns the reading of labels such as "annual". It names the column if a run knows them."""
+    """Returns the reading of a column of words such as "annual". `months` has each word's term.
+
+    If a run knows all the words, churn.toml only names the column. If not, as with "jährlich", it
+    gets SQL that translates them.
+    """
     by_text = {sql_text(cell.lower()): size for cell, size in months.items()}
     sql, values = _cases(lower_case(column), by_text), column.each(months.get)
     label = f"{shown(column.name)} says what each amount pays for"
@@ -84,7 +101,10 @@ def _from_days(column: ColumnSample, days: Sequence[Decimal]) -> Reading:
 
 
 def _from_numbers(table: TableSample, column: ColumnSample) -> list[Reading]:
-    """Returns the readings of a numeric column that is named for a term: in months or in days."""
+    """Returns the readings of a numeric column: in months, in days, or both if it could be either.
+
+    The list is empty unless the column is named for a term, as `interval` and `contract_days` are.
+    """
     name = column.name
     is_days = mentions(name, "days")
     bare = " ".join(word for word in words_of(name) if not means(word, "days"))
@@ -118,9 +138,10 @@ def _unit_times_count(table: TableSample, unit: ColumnSample, count: ColumnSampl
 
 
 def hinted_terms(table: TableSample, taken: Collection[ColumnSample]) -> list[Reading]:
-    """Returns readings of columns that only suggest terms of over a month.
+    """Returns readings of the columns, outside `taken`, that only suggest terms of over a month.
 
-    Examples are a plan called "Pro annual", and the numbers 1 and 12 under an unknown name.
+    Examples are a plan called "Pro annual", and the numbers 1 and 12 under an unknown name. Each
+    reading's label answers the question "how many months does an amount pay for?".
     """
     found = []
     for column in table.columns:
@@ -157,10 +178,14 @@ def propose_months(
     terms: Sequence[Reading],
     hints: Sequence[Reading],
 ) -> Proposal:
-    """Returns the readings of `months` for the amounts of the column called `name`.
+    """Returns the readings of `months` for the `amounts` of the price column called `name`.
 
-    The evidence is "monthly" or "yearly" in that name, or else a column of terms. If the prices of
-    the terms contradict it, or there are only `hints`, that is a question.
+    A name such as `monthly_fee` or `annual_price` gives the term. Otherwise `terms` do, which come
+    from `term_readings`. Without either, the term is a month.
+
+    The user is asked if there are several `terms`, if there are only `hints` (from `hinted_terms`),
+    or if the amounts contradict the term. For example, a `monthly_fee` may be ten times as high on
+    the annual plans.
     """
     monthly = constant_term(table, 1)
     if mentions(name, "monthly") != mentions(name, "yearly"):
@@ -175,14 +200,20 @@ def propose_months(
     prices = _Prices(amounts, terms[0])
     if prices.are_monthly:
         return Proposal([terms[0], monthly], [f"{shown(name)} may be a month's price: {prices}"])
-    # How long a customer is bound need not be what the amount pays for.
+    # A commitment, such as `contract_length`, says how long a customer is bound. The amount may
+    # still be a month's.
     columns = [column for column in table.columns if column.sql in terms[0].sql]
     is_binding = all(mentions(column.name, "commitment") for column in columns)
     return Proposal([terms[0], monthly] if is_binding and not prices.are_for_whole_terms else terms)
 
 
 class _Prices:
-    """The usual amount of the shortest term, and that of the longest."""
+    """Compares the median amounts of the shortest and the longest term, to see what they pay for.
+
+    Say that monthly plans cost 50. If annual plans cost 45, the amounts `are_monthly`. If they cost
+    500, the amounts `are_for_whole_terms`. In between, or if the longest term is under three times
+    the shortest, neither is true.
+    """
 
     def __init__(self, amounts: Sequence[Decimal], terms: Reading) -> None:
         by_term = defaultdict(list)
@@ -192,7 +223,8 @@ class _Prices:
         self._terms = min(by_term, default=1), max(by_term, default=1)
         self._usual = [median(by_term[months] or [1]) for months in self._terms]
         longer, dearer = self._terms[1] / self._terms[0], self._usual[1] / self._usual[0]
-        # A year costs about ten times a month. Under twice, or over six times, is telling.
+        # A year costs about ten times a month. So under twice is a month's price, and six times or
+        # more is a year's.
         self.are_monthly = longer >= 3 and dearer < 1 + (longer - 1) / 11
         self.are_for_whole_terms = longer >= 3 and dearer >= min(0.75 * longer, 6)
 

@@ -1,4 +1,8 @@
-"""Fills in the keys of [charges] that say how to read the amounts, and which rows count."""
+"""Fills in the keys of [charges] that say how to read the amounts, and which rows count.
+
+A charge is a payment. A column's `cells` are its text in each row, and its `values` are the
+distinct non-empty cells. `means`, `mentions` and `says` look up names and cells in words.toml.
+"""
 
 from decimal import Decimal
 
@@ -19,10 +23,14 @@ from churn_etl.init.words import means, mentions, says, term
 
 
 def charge_keys(table: TableSample) -> tuple[Keys, list[str]]:
-    """Returns the keys, and notes on the rows that they leave out.
+    """Returns the keys of [charges] for this table, and notes on the rows that `where` leaves out.
 
-    Each column of prices gives a *reading*: a way to compute the amount. With several, or with a
-    column that might say which rows were paid, the key becomes a question for the user.
+    Each column of prices gives one or two readings. A `Reading` is a way to compute the amount,
+    with its result for each row in `values`. With several, `amount` becomes a question for the
+    user.
+
+    A column is explained if `init` knows what it does to the figures. Any other column might say
+    which rows were paid, so `where` becomes a question, unless the column is plainly descriptive.
     """
     prices, rows = price_columns(table), kept_charges(table)
     # A charge has no term, so each amount is taken as it stands.
@@ -50,14 +58,17 @@ def _is_harmless(column: ColumnSample) -> bool:
     """Returns whether the column is known not to change what was paid."""
     name = column.name
     if column.kind == "date":
-        # These are the candidates for `date`.
+        # These are the candidates for the key `date`. "no_price" is words such as refund and tax.
         return means(name, "date") or (all(column.cells) and not mentions(name, "no_price"))
     is_term = means(name, "months") and all(map(term, column.values))
     return is_term or means(name, "currency", "quantity") or mentions(name, "tax")
 
 
 def _with_refunds(amount: Reading, kind: ColumnSample, refunds: list[str]) -> Reading:
-    """Returns the reading in which rows of these kinds are negative, whatever their sign."""
+    """Returns the reading in which refunds are negative, whatever their sign in the file.
+
+    A row is a refund if its cell in the column `kind` is one of `refunds`, such as "chargeback".
+    """
     rows = zip(amount.values, kind.cells, strict=True)
     values: list[Decimal] = [-abs(value) if cell in refunds else value for value, cell in rows]
     sql = f"IF({is_among(kind, refunds)}, -abs({amount.sql}), {amount.sql})"

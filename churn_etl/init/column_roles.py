@@ -1,6 +1,11 @@
 """Finds the columns that could fill a role, by their names and their cells.
 
+A role is a key of churn.toml that names a column, such as `customer` or `start`.
+
 A column's name `means` something if all of it fits words.toml, and `mentions` it if one word does.
+`columns_meaning("start", "date")` gives the columns whose name means "start" and whose cells are
+dates. A column's `cells` are its text in each row, and its `values` are the distinct non-empty
+cells.
 """
 
 from collections import defaultdict
@@ -63,8 +68,9 @@ def start_columns(table: TableSample) -> list[ColumnSample]:
 def end_columns(table: TableSample) -> list[ColumnSample]:
     """Returns the date columns that could be the first day without service.
 
-    Without a column named like an end, the day of notice may be one. Service may also run on from
-    that day to the next renewal.
+    Those are the columns named like an end. Failing that, they are the columns for the day of
+    notice, on which a customer cancelled. The columns for the next renewal then count too, because
+    service may run on until it. An empty column stands in where none of that name has dates.
     """
     ends, notices, renewals = (
         table.columns_meaning(role, "date") or table.columns_meaning(role, "empty")[:1]
@@ -74,7 +80,11 @@ def end_columns(table: TableSample) -> list[ColumnSample]:
 
 
 def subscription_ids(table: TableSample, customers: Sequence[str]) -> list[ColumnSample]:
-    """Returns the columns that could identify a subscription: no two customers share a value."""
+    """Returns the columns that could identify a subscription: no two customers share a value.
+
+    `customers` has each row's customer. The column must be named like an id, and have no empty
+    cell.
+    """
     return [
         column
         for column in table.columns_meaning("row_id", "text", "number")
@@ -90,7 +100,10 @@ def determines(keys: Sequence[object], values: Sequence[object]) -> bool:
 
 
 def rows_by_key(keys: Sequence[object], times: Sequence[datetime | None]) -> list[list[int]]:
-    """Returns the positions of each key's rows, oldest first. Rows without a time are left out."""
+    """Returns the positions of each key's rows, oldest first. Rows without a time are left out.
+
+    `keys` and `times` have an item for each row, such as its customer and its start.
+    """
     dated = sorted((time, row) for row, time in enumerate(times) if time)
     groups = defaultdict(list)
     for _, row in dated:
@@ -101,5 +114,5 @@ def rows_by_key(keys: Sequence[object], times: Sequence[datetime | None]) -> lis
 def successive_rows(
     keys: Sequence[object], times: Sequence[datetime | None]
 ) -> Iterator[tuple[int, int]]:
-    """Yields the position of each row, with that of the next row that has the same key."""
+    """Yields pairs of positions: a row, and the next row in time that has the same key."""
     return (pair for rows in rows_by_key(keys, times) for pair in pairwise(rows))

@@ -1,7 +1,8 @@
 """The draft of a churn.toml, its questions, and helpers for keys that several sections share.
 
 `Keys` maps the keys of one section to their values. A value is a `Blank` where `init` is in doubt:
-a question, which the user answers in a terminal or in the file.
+a question, which the user answers in a terminal or in the file. A role is a key that says where a
+value comes from, such as `start` or `amount`.
 """
 
 import json
@@ -54,21 +55,29 @@ class Conditions(tuple[str, ...]):
 
 
 class Reading(NamedTuple):
-    """One way to fill a role: what churn.toml would say, and what a run would then read."""
+    """One way to fill a role: what churn.toml would say, and what a run would then read.
 
-    # A column's name, a number, {"sql": ...}, or None for no such key.
+    For example, the role `amount` may have the readings `price` and `price / 100`.
+    """
+
+    # The key's value in churn.toml: a column's name, a number, {"sql": ...}, or None for no such
+    # key.
     role: Any
+    # The same as a SQL expression, from which other readings can be built.
     sql: str
-    # One for each row.
+    # The result for each row. It may be empty for a role whose results `init` does not use.
     values: Sequence[Any]
+    # What the user sees, if this reading is an answer to a question.
     label: str = ""
 
     @classmethod
     def of(cls, column: ColumnSample, values: Sequence[Any], label: str = "") -> "Reading":
+        """Returns the reading in which churn.toml simply names this column."""
         return cls(column.name, column.sql, values, label or shown(column.name))
 
     @classmethod
     def computed(cls, sql: str, values: Sequence[Any], label: str) -> "Reading":
+        """Returns the reading in which churn.toml gives this SQL expression."""
         return cls({"sql": sql}, sql, values, label)
 
 
@@ -76,11 +85,12 @@ class Proposal(NamedTuple):
     """The readings of one role. It is a question if there are several, or if there is a doubt."""
 
     readings: Sequence[Reading]
+    # Sentences for the user that say why the readings may be wrong. They appear with the question.
     doubts: Sequence[str] = ()
 
     @classmethod
     def either(cls, proposals: Iterable["Proposal"]) -> "Proposal":
-        """Returns a proposal with the readings and the doubts of all of these."""
+        """Returns a proposal with the readings and the doubts of all of these, without repeats."""
         every = [*proposals]
         readings = {repr(each.role): each for own in every for each in own.readings}
         doubts = dict.fromkeys(doubt for own in every for doubt in own.doubts)
@@ -115,7 +125,7 @@ class Draft:
 
     @property
     def is_complete(self) -> bool:
-        """Whether a run would find no blank."""
+        """Whether every blank is filled in, apart from those in sections that are commented out."""
         left_out = self.left_out
         return not any(blanks(keys) for name, keys in self.parts.items() if name not in left_out)
 
@@ -125,7 +135,7 @@ class Draft:
             for key, answer in answers.get(heading, {}).items():
                 keys |= {key: answer.value, **answer.also}
             if keys.get("sql"):
-                # The path that was chosen is now that of the query's table.
+                # The user chose a table that needs a query. Its path is under [tables.NAME].
                 keys.pop("path", None)
 
     @property
@@ -151,7 +161,7 @@ def shown(text: str) -> str:
 
 
 def sql_text(text: str) -> str:
-    """Returns the text as an SQL literal that a person can read, if there is one."""
+    """Returns the text as an SQL literal: simply in quotes if that is safe, and else escaped."""
     is_plain = text.isprintable() and not set(text) & set("'\\$")
     return f"'{text}'" if is_plain else literal(text)
 
@@ -175,7 +185,7 @@ def blanks(keys: Keys) -> dict[str, Blank]:
 
 
 def toml(value: object) -> str:
-    """Returns the value as TOML."""
+    """Returns the value as TOML. A query of several lines keeps its line breaks, if it can."""
     if isinstance(value, list):
         return f"[{', '.join(map(toml, value))}]"
     if isinstance(value, dict):
@@ -194,7 +204,8 @@ def format_day(time: datetime | None) -> str:
 def spelling_keys(table: TableSample, amount: ColumnSample | None = None) -> Keys:
     """Returns the keys `date_order` and `decimal_mark`, where the table needs them.
 
-    A key is blank if the table's values do not settle it.
+    A table with 31/01/2025 gets `date_order = "dmy"`, and one with only 2025-01-31 gets no such
+    key. With only 03/04/2025, the key is blank. `decimal_mark` is for the column `amount`.
     """
     marks = table.decimal_marks(amount) if amount else []
     found = {"date_order": table.date_orders, "decimal_mark": marks}

@@ -1,6 +1,14 @@
 """Proposes the keys that say when a subscription stops or is free: `end` and `trial_end`.
 
-A `Reading` of ends has each row's end as it is written, or None if it has none.
+A `Reading` is one way to fill a key. It has the key's value in churn.toml as `role` (None for no
+such key), its `sql`, and its result for each row in `values`. For an end, that is the date as the
+table writes it, or None. For a term, it is the months that the row's amount pays for.
+
+A `Proposal` holds the possible readings, and any doubts, which are sentences for the user. With
+several readings or a doubt, `init` asks the user.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells.
+`columns_meaning`, `mentions` and `says` look up names and cells in words.toml.
 """
 
 from collections import Counter
@@ -31,7 +39,11 @@ def dates_of(table: TableSample, column: ColumnSample) -> Reading:
 
 
 def earliest(end: Reading, other: Reading, *, end_is_last_day: bool = False) -> Reading:
-    """Returns the reading in which a row stops at `end` or, if it comes first, at `other`."""
+    """Returns the reading in which a row stops at `end` or, if it comes first, at `other`.
+
+    `other` is a first day without service. With `end_is_last_day`, the ends are last days with
+    service, so `other` is moved back a day to match.
+    """
     if end.role is None:
         return other
     sql = f"date_sub({other.sql}, 1)" if end_is_last_day else other.sql
@@ -44,7 +56,11 @@ def earliest(end: Reading, other: Reading, *, end_is_last_day: bool = False) -> 
 
 
 def after_term(start: Reading, term: Reading) -> Reading:
-    """Returns the reading in which each row ends one term after its start."""
+    """Returns the reading in which each row ends one term after its start.
+
+    A term of whole months is added in calendar months. Any other is added in days, at 52 weeks to
+    12 months, so that a weekly term is 7 days.
+    """
 
     def end(time: Time, months: float | None) -> Time:
         if not (time and months) or time.date() > LAST_DATE or not 0 < months < 1200:
@@ -62,7 +78,12 @@ def after_term(start: Reading, term: Reading) -> Reading:
 
 
 def are_renewals(customers: Sequence[str], start: Reading, term: Reading) -> bool:
-    """Returns whether each row is one term: most are followed by another about a term later."""
+    """Returns whether each row seems to cover one term, so that a renewal is a new row.
+
+    `customers` has each row's customer. Take each pair of a row and its customer's next one. In at
+    least half of the pairs, the next must start within three days of the term's end. There must
+    also be at least one pair for every two customers.
+    """
     ends = after_term(start, term).values
     gaps = [
         abs(start.values[later] - ends[row])
@@ -78,18 +99,24 @@ class Endings:
     """What a table says about the ends of its rows."""
 
     table: TableSample
+    # Each row's customer.
     customers: Sequence[str]
     start: Reading
-    # The rows that count and have an amount.
+    # For each row, whether the key `where` keeps it and it has an amount.
     paid: Sequence[bool]
 
     @cached_property
     def none(self) -> Reading:
+        """The reading in which no row ends, and churn.toml has no key `end`."""
         return Reading(None, "", [None] * len(self.paid), "No row has ended")
 
     @cached_property
     def signs(self) -> dict[ColumnSample, set[str]]:
-        """The columns that show a row to have ended, each with the cells that do."""
+        """The columns that show a row to have ended, each with the cells that do.
+
+        Those are a status such as "cancelled", a date of cancelling, a reason for it, or one of
+        `flags`.
+        """
         table, signs = self.table, {}
         for column in table.columns_meaning("status", "text"):
             signs[column] = {cell for cell in column.values if says(cell, "ended", "paused")}
@@ -113,7 +140,14 @@ class Endings:
         }
 
     def propose(self, others: Sequence[ColumnSample], *, are_last_days: bool) -> Proposal:
-        """Returns the readings of `end`. `others` are the dates whose names are not known."""
+        """Returns the readings of `end`, with a doubt wherever another column contradicts one.
+
+        Each column that could be the end gives a reading. If there are two, so does the earlier of
+        them. A date of pausing ends a row too.
+
+        `others` are the date columns whose names are not known, which may hold a missing end.
+        `are_last_days` says that the ends are last days with service, and not first days without.
+        """
         table = self.table
         named = [dates_of(table, column) for column in end_columns(table)]
         ends = [*named, earliest(*named)] if len(named) == 2 else named or [self.none]
@@ -130,7 +164,12 @@ class Endings:
     def _ended_without_date(
         self, end: Reading, others: Sequence[ColumnSample]
     ) -> Iterator[tuple[str, list[Reading]]]:
-        """Yields a doubt, and readings that settle it, if rows have ended but have no end."""
+        """Yields a doubt, and readings that settle it, if rows have ended but have no end.
+
+        For example, a paid row's status is "cancelled", and its `end` is empty. Each reading takes
+        such a row's end from another date: that of the cancellation, the next renewal or the last
+        update, or one of `others`. The last reading takes the start, so that the row never ran.
+        """
         table, tests, names = self.table, [], []
         marked = [False] * len(self.paid)
         for column, cells in self.signs.items():
@@ -162,7 +201,11 @@ class Endings:
         )
 
     def _outlived(self, end: Reading) -> Iterator[tuple[str, list[Reading]]]:
-        """Yields a doubt, and a reading that settles it, if active rows have an end in the past."""
+        """Yields a doubt, and a reading that settles it, if active rows have an end in the past.
+
+        A row is active by its status or by one of `flags`. In the new reading, active rows have no
+        end.
+        """
         for column in (*self.table.columns_meaning("status", "text"), *self.flags):
             if column in self.flags:
                 running = set(column.values) - self.signs[column]
@@ -189,11 +232,12 @@ class Endings:
                 )
 
     def is_past(self, time: Time) -> bool:
-        """Returns whether the time is before the latest start, and so before the export."""
+        """Returns whether the time is over a day before the latest start, so before the export."""
         return time is not None and time + DAY < self._latest_start
 
     @cached_property
     def _latest_start(self) -> datetime:
+        """The latest start that is not in the future, or today if there is none."""
         now = datetime.combine(today("UTC"), datetime.min.time())
         return max((time for time in self.start.values if time and time <= now), default=now)
 

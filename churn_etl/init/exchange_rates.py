@@ -20,10 +20,15 @@ def holds_rates(table: TableSample) -> bool:
 
 
 def add_exchange_rates(draft: Draft, tables: Sequence[TableSample]) -> None:
-    """Adds the section if the subscriptions are in several currencies.
+    """Adds [exchange_rates] to the draft, if the subscriptions are in several currencies.
 
-    A rate may be quoted either way round, so that is a question unless its name says, as
-    `rate_to_usd` does. The latest rates become answers to the question about `rates`.
+    `tables` must be those for which `holds_rates` is true. Nothing is added unless there is just
+    one, and it has a rate for one of the other currencies.
+
+    With several currencies, the top-level key `rates` is a question (a `Blank`) that asks for a
+    fixed rate for each, as in "{ EUR = ? }". The table's latest rates become answers to it. A rate
+    may be quoted either way round, so that is a question too, unless the column's name says, as
+    `rate_to_usd` does.
     """
     fixed, own = draft.top.get("rates"), draft.top.get("currency", "")
     if len(tables) != 1 or not isinstance(fixed, Blank) or "subscriptions" not in draft.sections:
@@ -39,6 +44,7 @@ def add_exchange_rates(draft: Draft, tables: Sequence[TableSample]) -> None:
         return
     inverse = {name: round(1 / worth, 8) for name, worth in latest.items()}
     first = min(latest)
+    # Each way round has a `Reading`, which is the value for the key `rate`, and its fixed rates.
     ways = [
         (Reading.of(rate, (), f"1 {first} is now {latest[first]:g} {own}"), latest),
         (

@@ -1,7 +1,8 @@
 """Finds the tables in a local folder or a database, and reads their first rows as text.
 
 Each format has a reader in `_READERS`, which takes a file and the most bytes of text to read, and
-gives its `Rows`.
+gives its `Rows`. The `spark` argument is only handed to each `TableSample`, which uses it later to
+read dates and numbers.
 """
 
 import csv
@@ -63,7 +64,11 @@ def tables_in(folder: Path, spark: SparkSession, root: Path | None = None) -> It
 
 
 def _are_alike(heads: Sequence[TableSample], files: Sequence[Path]) -> bool:
-    """Returns whether files have the same columns. JSON leaves nulls out, so half will do there."""
+    """Returns whether files have the same columns. `heads` has the headers of the first few.
+
+    JSON may leave out a key whose value is null, so JSON files need to share only half of their
+    columns.
+    """
     names = [{column.name for column in head.columns} for head in heads] or [set()]
     shared, every = set.intersection(*names), set.union(*names)
     is_json = all(_READERS[_suffix(file)] is _json_rows for file in files)
@@ -73,9 +78,10 @@ def _are_alike(heads: Sequence[TableSample], files: Sequence[Path]) -> bool:
 def database_tables(
     written: str, address: Address, spark: SparkSession, prefix: str = ""
 ) -> Iterator[TableSample]:
-    """Yields a database's tables, with `prefix` before each name. `written` goes in churn.toml.
+    """Yields the first rows of each of a database's tables, with `prefix` before its name.
 
-    The schema `churn` is left out, because a run loads its results there.
+    `written` is the database's address as churn.toml will give it. The schema `churn` is left out,
+    because a run loads its results there.
     """
     with closing(open_for_reading(address)) as database:
         queries = {n: sql for n, sql in database.tables().items() if not n.startswith("churn.")}
@@ -150,7 +156,7 @@ def _read_table(
 
 
 def column_of(name: str, values: Sequence[Any]) -> ColumnSample:
-    """Returns a column with these values as its cells. A word such as "NULL" is a blank."""
+    """Returns a column with these values as text cells. A word such as "NULL" becomes ""."""
     types = set(map(type, values))
     texts = [*map(str.strip if types == {str} else _cell_text, values)]
     short = {text for text in set(texts) if 0 < len(text) <= _LONGEST_NULL_WORD}
@@ -169,7 +175,10 @@ def _cell_text(value: Any) -> str:
 
 
 def _first_text(file: Path, size: int) -> tuple[str, list[None]]:
-    """Returns a text file's start, and what ends its `Rows`: [None] if there is more, or []."""
+    """Returns the text at a file's start, up to `size` bytes, and what to put after its rows.
+
+    That is [None] if the file has more text, as `Rows` requires, or else [].
+    """
     with file.open("rb") as stream:
         head = head_of(stream.read(size), file.name.lower(), None, size)
     return head.text, [] if head.is_whole else [None]

@@ -2,6 +2,8 @@
 
 JSON and Parquet files hold such a column as an object. A warehouse's CSV export holds it as JSON
 text. Airbyte may also wrap each whole record in `_airbyte_data`.
+
+A folded name has no case, accents or punctuation. A column's `cells` are its text in each row.
 """
 
 import json
@@ -16,6 +18,8 @@ from churn_etl.sql import backticked
 
 # Only so many rows of a nested column are parsed.
 MAX_ROWS = 20_000
+# Columns that hold a whole record, and so add nothing to their fields' names. `listed_rows` makes
+# `_line`.
 _WRAPPERS = ("_airbyte_data", "_line")
 
 
@@ -25,6 +29,7 @@ class Field(NamedTuple):
     sample: ColumnSample
     # The column's name, and then the keys that lead to the field.
     path: tuple[str, ...]
+    # Whether the column is text that holds JSON, and not an object that SQL can reach into.
     is_json_text: bool = False
 
     @property
@@ -41,7 +46,8 @@ class Field(NamedTuple):
             above = "".join(f'"{key}": *[{{].*?' for key in self.path[1:-1])
             pattern = f'{above}"{self.path[-1]}": *(?:null|"?([^",}}]*))'
             return f"nullif(regexp_extract({column}, '{pattern}', 1), '')"
-        # Sail's translation takes names of up to three parts.
+        # The translation of SQL for Sail takes names of up to three parts, so a longer one is put
+        # in brackets.
         return f"({column}).{'.'.join(keys)}" if keys[2:] else ".".join([column, *keys])
 
 
@@ -69,10 +75,13 @@ def fields_of(table: TableSample, wanted: Collection[str]) -> dict[str, Field]:
 
 
 def listed_rows(table: TableSample, path: str) -> tuple[TableSample, str] | None:
-    """Returns a table of the lines that invoices list under `path`, and its subquery; or None.
+    """Returns a table with a row for each line of the invoices in `table`, and SQL that gives it.
 
-    That table has each line as `_line`, with its `invoice_id`. The subquery reads the invoices
-    from the table `invoices_export`.
+    `path` names the list of lines within an invoice, such as "lines.data". The result is None if
+    the invoices lack that list or an `id`.
+
+    The new table has each line as `_line`, with its `invoice_id` and any of Airbyte's own columns.
+    The SQL is a subquery that reads the invoices from the table `invoices_export`.
     """
     fields = fields_of(table, ["id", fold(path)])
     if not fields.keys() >= {"id", fold(path)}:
@@ -113,7 +122,11 @@ def _parsed(cell: str) -> Any:
 def _within(
     name: str, path: tuple[str, ...], values: Sequence[Any], wanted: Collection[str], is_text: bool
 ) -> Iterator[tuple[str, Field]]:
-    """Yields the wanted fields at or under `path`, with their folded names."""
+    """Yields the wanted fields at or under `path`, with their folded names.
+
+    `name` is the folded name of `path`, and `values` has each row's parsed JSON there. `is_text`
+    says that the file holds the column as JSON text.
+    """
     objects = [value if isinstance(value, dict) else {} for value in values]
     if keys := dict.fromkeys(key for each in objects for key in each):
         for key in keys:

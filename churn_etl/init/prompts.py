@@ -1,4 +1,8 @@
-"""Puts a draft's questions to the user in a terminal, with numbered choices."""
+"""Puts a draft's questions to the user in a terminal, with numbered choices.
+
+The draft is the churn.toml so far. A `Blank` is the question about one of its keys, and an `Option`
+is an answer. `Conditions` are a value for the key `where`: SQL conditions that a row must all meet.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +14,8 @@ from churn_etl.init.words import tomllib
 def interview(draft_with: Callable[[Answers], Draft]) -> Draft:
     """Returns the draft once each question has been answered or skipped.
 
-    The draft is made again after each answer, which may settle other questions or raise new ones.
+    `draft_with` makes a draft from the answers so far. It is called again after each answer, which
+    may settle other questions or raise new ones.
     """
     answers: dict[str, dict[str, Option]] = {}
     asked: set[tuple[str, str]] = set()
@@ -60,7 +65,11 @@ def _ask(name: str, blank: Blank) -> Option | None:
 
 
 def _combined(options: Sequence[Option]) -> Option:
-    """Returns one answer with the conditions and keys of all. Raises a ValueError if they clash."""
+    """Returns one answer with the conditions of all these, and the other keys that they `also` set.
+
+    Several answers combine only if all are `Conditions`, and no two set the same key. Otherwise
+    this raises a ValueError.
+    """
     if len(options) < 2:
         return options[0]
     also = [item for option in options for item in option.also.items()]

@@ -1,9 +1,14 @@
 """Writes the query that turns a table of another shape into one with a row for each period.
 
-The shapes are those of docs/getting-started/recipes.md: a table of plans beside it, versions of a
-row, a pause, and a row or a column for each month. Each function returns the `Shape` unchanged if
-it does not apply. It also works out the query's rows for the sample, so that later steps see what a
-run would.
+A period is a time for which a customer pays one amount. The shapes are those of
+docs/getting-started/recipes.md: a table of plans beside it, versions of a row, a pause, and a row
+or a column for each month. Each `_with_` function returns the `Shape` unchanged if it does not
+apply. It also works out the query's result for the rows that `init` has read, so that later steps
+see what a run would.
+
+A column's `cells` are its text in each row, and its `values` count the distinct non-empty cells.
+`means`, `mentions` and `columns_meaning` look up names in words.toml. A term is the number of
+months that an amount pays for.
 """
 
 import textwrap
@@ -53,11 +58,13 @@ class Shape:
     # The tables that the query reads, by their names in it. One is "subscriptions".
     files: Mapping[str, TableSample]
     query: str = ""
-    # The columns whose meaning the query has taken care of.
+    # The names of the columns that the query has used up, so that `init` need not ask about them.
     explained: frozenset[str] = frozenset()
+    # Sentences that tell the user what the query does.
     notes: Sequence[str] = ()
-    # Whether a row is a past state of a subscription, and whether that is one month's.
+    # Whether each row is a subscription's state at some time, and not the whole subscription.
     is_history: bool = False
+    # Whether each row is that state for one calendar month.
     is_monthly: bool = False
 
     @property
@@ -74,7 +81,11 @@ class Shape:
     def then(
         self, query: str, columns: Sequence[ColumnSample], note: str, *used: ColumnSample
     ) -> "Shape":
-        """Returns the shape after this query, which gives `columns` and takes care of `used`."""
+        """Returns the shape after this query, whose result has `columns`.
+
+        `query` replaces the query so far, so it must select from `source`. `note` is added to
+        `notes`, and the `used` columns to `explained`.
+        """
         return replace(
             self,
             table=replace(self.table, columns=columns),
@@ -86,14 +97,21 @@ class Shape:
     def with_periods(
         self, query: str, rows: Sequence[tuple[int, object, object]], note: str, *used: ColumnSample
     ) -> "Shape":
-        """The same for a query that adds a period. Each row is an old one's position, and that."""
+        """Returns the shape after a query that adds the columns `FROM` and `UNTIL`.
+
+        `rows` has an item for each row of the query's result: the position of the row that it
+        copies, its `FROM` and its `UNTIL`. The other arguments are those of `then`.
+        """
         copies = [replace(c, cells=[c.cells[row[0]] for row in rows]) for c in self.table.columns]
         added = [column_of(name, [r[at] for r in rows]) for at, name in ((1, FROM), (2, UNTIL))]
         return self.then(query, [*copies, *added], note, *used)
 
 
 def reshape(table: TableSample, others: Sequence[TableSample]) -> Shape:
-    """Returns the table's shape, after every query that it needs."""
+    """Returns the table's shape, after every query that it needs.
+
+    `others` are searched for a table of plans and a list of test accounts, to join to it.
+    """
     shape = _with_months_as_rows(Shape(table, {"subscriptions": table}))
     for other in others:
         shape = _with_test_accounts(_with_plans(shape, other), other)
@@ -104,10 +122,11 @@ def reshape(table: TableSample, others: Sequence[TableSample]) -> Shape:
 
 
 def _with_plans(shape: Shape, plans: TableSample) -> Shape:
-    """Joins a table that has a row for each plan, if it has the price or the term."""
+    """Joins `plans`, if it has a row for each plan and the price or term that the table lacks."""
     table = shape.table
     if plans is table or len(plans.rows) > _MOST_PLANS or not table.columns_of_kind("date"):
         return shape
+    # Pairs of a column such as plan_id in the subscriptions, and the column that it refers to.
     links = [
         (own, key)
         for own in table.columns
@@ -135,7 +154,10 @@ def _with_plans(shape: Shape, plans: TableSample) -> Shape:
 
 
 def _with_test_accounts(shape: Shape, customers: TableSample) -> Shape:
-    """Joins the list of customers, if it marks some of them with a flag such as `is_test`."""
+    """Joins `customers`, if it lists customers and marks some with a flag such as `is_test`.
+
+    Only the flags are added. A later step leaves out the rows that they mark.
+    """
     flags = [
         flag
         for flag in customers.columns_meaning("unreal")
@@ -161,9 +183,11 @@ def _joined(
     wanted: Sequence[ColumnSample],
     note: str,
 ) -> Shape:
-    """Returns the shape with the `wanted` columns of the row of `other` whose `key` equals `own`.
+    """Returns the shape after a left join that adds the `wanted` columns of the table `other`.
 
-    `noun` says what such a row is. It is put before the name of a column that both tables have.
+    The join is on `own`, a column of the shape's table, and `key`, a unique column of `other`.
+    `noun` says what a row of `other` is, such as "plan". It is put before the name of a column that
+    both tables have, and before `name`, which would pass for the customer's.
     """
     taken = {"name", *(fold(column.name) for column in shape.table.columns)}
     alias = f"{noun}s" if f"{noun}s" not in shape.files else f"{noun}s_{len(shape.files)}"
@@ -185,20 +209,36 @@ def _joined(
 
 
 def _names(own: ColumnSample, plans: TableSample) -> bool:
-    """Returns whether a column such as offer_id is named after a table such as offers.csv."""
+    """Returns whether a column such as offer_id is named after a table such as offers.csv.
+
+    A column of the same name in that table will do too, unless the name is just "id".
+    """
     is_shared = any(fold(column.name) == fold(own.name) != "id" for column in plans.columns)
     return is_shared or fold(plans.stem).rstrip("s") in fold(own.name)
 
 
 def _is_key_for(key: ColumnSample, own: ColumnSample, table: TableSample) -> bool:
-    """Returns whether most rows find their plan in `key`. A run rejects those that do not."""
+    """Returns whether `key`, a column of the plans, is what the column `own` of `table` refers to.
+
+    `key` must have the same name, or be named like an id, a plan or a name. Over half of the rows
+    must find their plan in it. A run rejects those that do not.
+    """
     is_named = fold(key.name) == fold(own.name) or means(key.name, "id", "category", "name")
     found = sum(rows for cell, rows in own.values.items() if cell in key.values)
     return is_named and 2 * found > len(table.rows)
 
 
 def _with_versions(shape: Shape) -> Shape:
-    """Makes periods of a history table, in which each version of a row holds until the next."""
+    """Makes periods of a history table, in which each version of a row holds until the next.
+
+    The versions of one subscription share an id or, without one, a customer. Each is dated by a
+    column such as `valid_from`. A column such as `valid_to`, called a closing here, must agree to
+    within a day with the date of the next version. Without a closing, the table must have a name
+    such as "history".
+
+    The first version holds from the subscription's start. No version holds beyond the end or the
+    closing of the newest one. The table must have just one customer column.
+    """
     table = shape.table
     versions, closings = (table.columns_meaning(m, "date") for m in ("version", "version_end"))
     # A time of update alone does not show that the table keeps earlier versions.
@@ -279,7 +319,11 @@ def _month_named(text: str, pattern: str) -> datetime | None:
 
 
 def _months_in(table: TableSample, column: ColumnSample) -> tuple[list[datetime | None], str]:
-    """Returns a time in each cell's month, and SQL for it, if all cells name whole months."""
+    """Returns a time in each cell's month, and SQL for it, if all cells name whole months.
+
+    A cell names a month as in "2025-04" or "Apr 2025", or by the month's first or last day. For any
+    other column, the result is an empty list and "".
+    """
     if len(column.values) > _MOST_MONTHS:
         return [], ""
     if column.kind == "date":
@@ -294,12 +338,20 @@ def _months_in(table: TableSample, column: ColumnSample) -> tuple[list[datetime 
 
 
 def _month_period(row: int, time: date | None) -> tuple[int, date | None, date | None]:
-    """Returns a row whose period is the month of that time."""
+    """Returns a row for `with_periods`: its position, and the start and end of the time's month.
+
+    The end is the first day of the next month.
+    """
     return row, time and first_day(month_of(time)), time and first_day(month_of(time) + 1)
 
 
 def _with_monthly_rows(shape: Shape) -> Shape:
-    """Makes periods of a table with a row for each customer and month."""
+    """Makes periods of a table with a row for each customer and month.
+
+    The table needs a price, and a column whose cells name whole months. At least 80% of the steps
+    from a customer's month to their next must be one month long, with at least one such step for
+    every two customers. The table must have just one customer column.
+    """
     table, [customer] = shape.table, customer_columns(shape.table)
     starts, has_ends = start_columns(table), end_columns(table)
     for column in table.columns if price_columns(table) else ():
@@ -326,7 +378,10 @@ def _with_monthly_rows(shape: Shape) -> Shape:
 
 
 def _with_months_as_rows(shape: Shape) -> Shape:
-    """Makes periods of a table with a column for each month, such as "2025-04" or "Apr 2025"."""
+    """Makes periods of a table with a column for each month, such as "2025-04" or "Apr 2025".
+
+    Each filled cell of those columns becomes a row, with its amount in the new column `mrr`.
+    """
     table = shape.table
     headers = [c for c in table.columns if c.kind != "text" and any(map(str.isdigit, c.name))]
     others = [column for column in table.columns if column not in headers]

@@ -2,8 +2,8 @@
 
 A cell's shape is its text with every digit replaced by 9, such as "99/99/9999", plus traits such as
 "the first number is above 12". The readers in `sources/types/` turn shapes into SQL, which the
-engine runs here too. A meaning is a key of words.toml, such as "start" or "amount", which lists the
-column names that have that meaning.
+engine (Spark or Sail) runs here too. A meaning is a key of words.toml, such as "start" or "amount",
+which lists the column names that have that meaning.
 """
 
 import re
@@ -29,6 +29,7 @@ from churn_etl.sql import backticked, numbers_from_one
 ZONE_LETTERS = r" [A-Z]{1,3}T$"
 YES, NO = ({word.lower() for word in words} for words in (YES_WORDS, NO_WORDS))
 
+# The meanings of columns that hold dates.
 _TIMES = ("start", "end", "notice", "date", "trial_end", "trial_start", "renews", "paused")
 _AS_NINES = str.maketrans(DIGITS, "9" * len(DIGITS))
 _TRAITS = {name: re.compile(pattern) for name, pattern in TRAITS.items()}
@@ -37,7 +38,7 @@ _date_fields, _number_spelling = cache(dates.parse), cache(numbers.parse)
 
 
 def _shape(cell: str) -> CellShape:
-    """Returns the cell's shape, without any zone letters."""
+    """Returns the cell's shape, without any zone letters. The cell must not be empty."""
     text = (re.sub(ZONE_LETTERS, "", cell) if cell[-1] == "T" else cell).translate(_AS_NINES)
     # Traits are slow to find, and an ISO date has none that matter.
     if text.startswith("9999-99-99"):
@@ -50,7 +51,7 @@ class ColumnSample:
     """A column's name, and its cells in the rows that were read."""
 
     name: str
-    # A null is "".
+    # The text of each row. A null is "".
     cells: Sequence[str]
     # Whether the file holds objects or lists here. The cells are then JSON.
     is_nested: bool = False
@@ -72,9 +73,10 @@ class ColumnSample:
 
     @cached_property
     def kind(self) -> str:
-        """ "date" or "number" if half of the first 100 distinct values are, else "text" or "empty".
+        """What the column holds: "date", "number", "text" or "empty".
 
-        A few cells of another kind do not matter here, because a run reports them.
+        It holds dates or numbers if at least half of its first 100 distinct values do. A few cells
+        of another kind do not matter here, because a run reports them.
         """
         shapes = [*map(_shape, islice(self.values, 100))]
         # Only the column's name can tell a date such as 20250304 or 1741082400 from an id.
@@ -90,7 +92,7 @@ class ColumnSample:
 
     @property
     def is_flag(self) -> bool:
-        """Whether every non-empty cell is a word for yes or no."""
+        """Whether every non-empty cell is a word for yes or no. 1 and 0 are such words."""
         return all(cell.lower() in YES or cell.lower() in NO for cell in self.values)
 
     @property
@@ -125,6 +127,7 @@ class TableSample:
 
     @property
     def rows(self) -> range:
+        """The positions of the rows that were read."""
         return range(len(self.columns[0].cells) if self.columns else 0)
 
     @property
@@ -138,7 +141,10 @@ class TableSample:
         return re.sub(r"(?a)\W+", "_", self.name.rpartition("/")[2].partition(".")[0]).strip("_")
 
     def columns_meaning(self, meaning: str, *kinds: str) -> list[ColumnSample]:
-        """Returns the columns whose name has this meaning. With `kinds`, only of those kinds."""
+        """Returns the columns whose name has this meaning. With `kinds`, only of those kinds.
+
+        For example, `columns_meaning("start", "date")` finds `started_on` if its cells are dates.
+        """
         return [
             column
             for column in self.columns
@@ -193,11 +199,16 @@ class TableSample:
         to_python: Callable[[Any], Any],
         default: Any,
     ) -> list[Any]:
-        """Returns each row's value of `sql`, or `default` if its `cell` has another shape."""
+        """Returns each row's result of `sql`, as `to_python` converts it. The engine runs the SQL.
+
+        `sql` reads a column called `cell`, and is run on the distinct cells that have one of
+        `shapes`. Any other cell, and a null result, gives `default`. Results are cached.
+        """
         if (column, sql) not in self._converted:
             wanted, values = set(shapes), {}
             if cells := [cell for cell, shape in column.shapes.items() if shape in wanted]:
-                # One long text reaches an engine far sooner than many rows do.
+                # One long text reaches an engine far sooner than many rows do. Each cell is cut to
+                # its shape's length, which drops any zone letters.
                 texts = F.lit("|".join(cell[: len(column.shapes[cell].text)] for cell in cells))
                 split = F.posexplode(F.split(texts, "[|]")).alias("at", "cell")
                 rows = numbers_from_one(self.spark, 1).select(split).selectExpr("at", f"{sql} AS v")
@@ -207,7 +218,7 @@ class TableSample:
 
 
 def _time_at(seconds: int) -> datetime | None:
-    """Returns the time so many seconds after 1970, or None for a placeholder in the year 1."""
+    """Returns the time so many seconds after 1970, or None for a placeholder such as 0001-01-01."""
     # The limit leaves room to add a term to a date such as 9999-12-31.
     return _EPOCH + timedelta(seconds=min(seconds, 2**37)) if seconds > -(2**35) else None
 

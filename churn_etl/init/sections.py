@@ -1,8 +1,14 @@
 """Drafts a churn.toml for tables that come from no known billing system.
 
-It decides which table holds the subscriptions, and gives each other table a section: [charges],
-[customers] or [events.NAME]. A `Blank` is a value that the user must choose. A column's name
-`means` something if all of it fits words.toml, and `mentions` it if one word does.
+It decides which table holds the subscriptions, and gives each other table a section: [charges] for
+payments, [customers] or [events.NAME]. A `Blank` is a value that the user must choose, and
+`answers` are the choices so far, by section and key.
+
+A `Shape` is a table after any query that it needs to have a row for each subscription period. Its
+`files` are the tables that the query reads, and `files["subscriptions"]` is the main one.
+
+A column's name `means` something if all of it fits words.toml, and `mentions` it if one word does.
+A column's `values` count its distinct non-empty cells.
 """
 
 import re
@@ -93,7 +99,12 @@ def draft_from_columns(samples: Sequence[TableSample], answers: Answers) -> Draf
 
 
 def _candidates(tables: Sequence[TableSample], has_charges: bool) -> list[Shape]:
-    """Returns the tables that are likeliest to hold the subscriptions, each after its query."""
+    """Returns the tables that are likeliest to hold the subscriptions, each after its query.
+
+    Best is a table with a price and a start. Next is one with a price, a date and a billing term.
+    Failing those, a business that `has_charges` needs none. For any other, the result is the tables
+    with a start, or else those with a price and a date, or else all.
+    """
     shapes = [reshape(table, tables) for table in tables]
     started = [shape for shape in shapes if shape.period or start_columns(shape.table)]
     priced = [
@@ -102,7 +113,8 @@ def _candidates(tables: Sequence[TableSample], has_charges: bool) -> list[Shape]
         if price_columns(shape.table) and shape.table.columns_of_kind("date")
     ]
     both = [shape for shape in started if shape in priced]
-    # Invoice lines keep the history that a table of subscriptions overwrites.
+    # Invoice lines, known by their column for proration, keep the history that a table of
+    # subscriptions overwrites.
     likeliest = [shape for shape in both if shape.table.columns_meaning("proration")] or both
     return (
         likeliest
@@ -153,8 +165,9 @@ def _add_section(
 ) -> None:
     """Adds the table to the draft as charges, customers or an event log, if it is one of them.
 
-    A column must match the known customers' `ids`: half of the smaller set must be in the other. If
-    two tables fit one section, its `path` becomes a choice between them.
+    `ids` are the known customers. One of the table's columns must match them: at least half of the
+    smaller set must be in the other. A list of customers has each id once, and an event log has a
+    date. If two tables fit one section, its `path` becomes a choice between them.
     """
     stem = table.stem
     is_customer_list = mentions(stem, "customers") and not are_charges
@@ -200,7 +213,11 @@ def _add_section(
 
 
 def _customer_roles(table: TableSample, taken: Sequence[ColumnSample]) -> Keys:
-    """Returns `name`, `owner` and `parent`, each if just one column outside `taken` fits it."""
+    """Returns the keys `name`, `owner` and `parent`, each if just one column fits it.
+
+    `taken` are the columns of customer ids. The owner is the account's manager, and the parent is
+    the customer that an account belongs to.
+    """
     labels: Keys = {}
     for role in ("name", "owner"):
         found = [column for column in table.columns_meaning(role, "text") if column not in taken]
@@ -232,8 +249,9 @@ def _add_names(draft: Draft, table: TableSample) -> None:
 def _attribute_columns(table: TableSample, draft: Draft) -> list[str]:
     """Returns the names of the text columns to segment customers by, such as plan or country.
 
-    They have a few, repeated values or a category's name. A column such as a status is left out,
-    because it would tell a model who has left. So is one that [subscriptions] already lists.
+    A column is taken if it has a name such as those, or a few values that repeat. Few values are
+    not enough for a column such as a status, which would tell a churn model who has left. A column
+    that [subscriptions] already lists is left out.
     """
     earlier = draft.sections.get("subscriptions", {}).get("attributes", ())
     found = []

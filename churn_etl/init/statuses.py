@@ -2,6 +2,10 @@
 
 Only a row that never ran is left out: a draft, say, without an end. If a status has a word that is
 not known here, or marks a row that ran for a time, `unexplained_columns` asks about its column.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
+flag is a column with only words for yes and no. `means` and `says` look up names and cells in
+words.toml, which sorts statuses into kinds such as "running", "paid", "trial" and "void".
 """
 
 from collections.abc import Collection, Sequence
@@ -16,9 +20,11 @@ from churn_etl.init.words import means, says
 class KeptRows:
     """The rows that count, and how that was decided."""
 
+    # For each row, whether it counts.
     kept: list[bool]
+    # The SQL conditions that keep those rows, for the key `where` in churn.toml.
     where: Conditions = field(default_factory=Conditions)
-    # The status columns that have no unknown word, with the lower-case values that drop a row.
+    # The statuses and flags that need no question, each with the lower-case cells that drop a row.
     explained: dict[ColumnSample, set[str]] = field(default_factory=dict)
 
 
@@ -48,11 +54,17 @@ def kept_rows(
     *,
     are_bills: bool,
 ) -> KeptRows:
-    """Returns the rows that count.
+    """Returns the rows that count, going by statuses and by flags such as `is_test` and `livemode`.
+
+    Void, draft and test rows are dropped. So are failed ones if the rows `are_bills`, which are
+    payments or invoice lines. Only then is a column such as `payment_status` the row's own status.
 
     `priced` marks the rows with an amount, and `ran` those that ended some time after their start.
-    `counting` are the kinds of status that leave a row in. A payment's status is the row's own only
-    if the rows `are_bills`.
+    `counting` are the kinds of status that leave a row in. Unless "trial" is among them, trials are
+    dropped if any of them has an amount.
+
+    A column is ignored, and so left for a question, if a priced row has a status of any other kind,
+    or if the column would drop a priced row that ran.
     """
     unpaid = ["void", *["failed"] * are_bills, *["trial"] * ("trial" not in counting)]
     result = KeptRows([True] * len(priced))

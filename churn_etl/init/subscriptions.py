@@ -1,8 +1,21 @@
 """Fills in the [subscriptions] section of churn.toml, and accounts for every column of its table.
 
-A role is a key of that section that names a column, such as `start` or `amount`. Each has one or
-more readings. With several, its key is a question, and the keys that depend on it are worked out
-for all of them: they are filled in only if every answer gives the same.
+- A role is a key of that section that names a column, such as `start` or `amount`.
+- A `Reading` is one way to fill a role, such as `price / 100`. It has the key's value in churn.toml
+  as `role`, its `sql`, and its result for each row in `values`.
+- A `Proposal` holds a role's readings, and any doubts, which are sentences for the user. With
+  several readings or a doubt, the key is a `Blank`: a question. `months` is worked out for
+  each possible price, and is filled in only if all give the same.
+- A column is explained once `init` knows what it does to the figures. The others go into one
+  question, under the key `where`, unless they are plainly descriptive.
+- A term is the number of months that an amount pays for.
+- The `Shape` is the table after any query that reshapes it. If that query adds each row's start and
+  end, `shape.period` has those two columns. With `shape.is_history`, a row is a subscription's
+  state at some time, and not the whole subscription.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
+flag is a column with only words for yes and no. A name `means` something if all of it fits
+words.toml, and `mentions` it if one word does. `says` looks up a cell there.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -51,6 +64,7 @@ _NO_START = 'If each row is one month, see "Monthly snapshots" in docs/getting-s
 _HISTORY = (
     'If they are versions of one row, follow "A history table" in docs/getting-started/recipes.md.'
 )
+# The meanings of date columns that `init` knows. A date under any other name may be an end.
 _KNOWN_DATES = (
     *("start", "end", "notice", "renews", "created", "version", "descriptive"),
     *("trial_start", "trial_end", "paused"),
@@ -66,6 +80,7 @@ class SubscriptionsSection:
     """
 
     def __init__(self, shape: Shape, answers: Mapping[str, Option]) -> None:
+        """Works out every key, given the user's `answers` so far. Later steps use earlier ones."""
         self.shape, self.table, self._answers = shape, shape.table, answers
         table = self.table
         self.keys: Keys = {"sql": shape.query} if shape.query else {"path": table.path}
@@ -118,8 +133,8 @@ class SubscriptionsSection:
     def _choose(self, key: str, proposal: Proposal, *, explains: bool = True) -> Reading:
         """Sets the key to its only reading, to the user's answer, or to a question.
 
-        Returns the first reading that is still possible. If the proposal `explains` its columns, no
-        other question is asked about them, whichever is chosen.
+        Returns the first reading that is still possible. With `explains`, the columns of all the
+        readings count as explained. Without it, only those of the chosen or only reading do.
         """
         proposal = Proposal.either([proposal])
         readings = proposal.readings
@@ -134,11 +149,17 @@ class SubscriptionsSection:
         return self._readings[key][0]
 
     def _explain(self, readings: Iterable[Reading]) -> None:
-        """Records the columns that these readings use."""
+        """Marks the columns in these readings' SQL as explained."""
         sql = " ".join(reading.sql for reading in readings)
         self._explained |= {column for column in self.table.columns if column.sql in sql}
 
     def _choose_customer(self) -> Reading:
+        """Sets the key `customer`. Returns its first reading, whose `values` are each row's id.
+
+        If no column is named like a customer, the user is asked. The answers are the text and
+        number columns, apart from flags and prices. Those with the most distinct cells come first,
+        as they are the likeliest ids.
+        """
         table = self.table
         found = customer_columns(table)
         others = [c for c in table.columns if c.kind in ("text", "number") and not c.is_flag]
@@ -149,7 +170,12 @@ class SubscriptionsSection:
         return self._choose("customer", Proposal(readings, doubts), explains=bool(found))
 
     def _choose_start(self) -> Reading:
-        """Sets `start`. A date under any name will do, if the rows are a term apart."""
+        """Sets the key `start`. Returns its first reading, whose `values` are each row's start.
+
+        If no column is named like a start, the user is asked to choose among the dates. A single
+        date needs no question if the rows are renewals: the table has no end or status, and a
+        customer's rows are a term apart. This also sets `_are_renewals`.
+        """
         table = self.table
         found = self.shape.period[:1] or start_columns(table)
         dates = table.columns_of_kind("date")
@@ -164,7 +190,10 @@ class SubscriptionsSection:
         return self._choose("start", Proposal(readings, doubts), explains=bool(found))
 
     def _price_columns(self) -> list[ColumnSample]:
-        """Returns the possible prices. Of an `mrr` and an `arr` that agree, that is the first."""
+        """Returns the columns that could be the price.
+
+        If they are just an `mrr` and an `arr` that is 12 times as much, only the `mrr` is returned.
+        """
         found = price_columns(self.table)
         rates = [c for word in ("mrr", "arr") for c in found if word in c.name.lower()]
         if len(found) == len(set(rates)) == len(rates) == 2:
@@ -175,7 +204,16 @@ class SubscriptionsSection:
         return found
 
     def _choose_rows(self) -> None:
-        """Sets `kept` and `paid`, by the columns that are known to be the rows' status."""
+        """Sets `kept` and `paid`, by the columns that are known to be the rows' status.
+
+        It also sets what later steps need to know about the rows:
+
+        - `_lengths`: the days from each row's start to its end, or None if it lacks either.
+        - `_prorations`: the flags that mark a prorated row.
+        - `_are_periods`: every row has a start and an end, and the table is no history.
+        - `_are_bills`: the rows are also invoice lines, as a flag for proration or a column named
+          for invoices shows.
+        """
         table, rows = self.table, self.table.rows
         prices = [*map(table.numbers, self._prices)] or [[Decimal(1)] * len(rows)]
         priced = [*map(any, zip(*prices, strict=True))]
@@ -191,8 +229,10 @@ class SubscriptionsSection:
         self._are_bills = self._are_periods and (
             bool(self._prorations) or any(mentions(c.name, "invoice") for c in table.columns)
         )
-        # The period of a void invoice is no time for which it ran.
+        # A row that lasted over a day may have been paid for, whatever its status is now. That does
+        # not hold for an invoice line, which has a period even if it is void.
         ran = [not self._are_bills and (days or 0) > 1 for days in self._lengths]
+        # The kinds of status that leave a row in.
         counting = ["running", "paid"]
         if not (self.shape.is_history or self._are_bills):
             counting += ["ended", *["paused"] * bool(table.columns_meaning("paused", "date"))]
@@ -205,7 +245,11 @@ class SubscriptionsSection:
         self.paid = [kept and pays for kept, pays in zip(self.kept, priced, strict=True)]
 
     def _choose_end(self) -> None:
-        """Sets `ends`, and the keys `end` and `end_inclusive`."""
+        """Sets `ends`, and the keys `end` and `end_inclusive`.
+
+        `end_inclusive` says that the table's ends are last days with service, such as 31 March. It
+        is a question if the columns that could be the end disagree on that.
+        """
         table, starts = self.table, self._readings["start"]
         self._endings = facts = Endings(table, self.customers, starts[0], self.paid)
         votes = set() if self.shape.period else {*map(facts.are_last_days, end_columns(table))}
@@ -240,7 +284,12 @@ class SubscriptionsSection:
         self.ends = [time and time + DAY * self._are_last_days for time in end.values]
 
     def _ends_without_a_name(self, unknown: Sequence[ColumnSample]) -> Iterator[Reading]:
-        """Yields what could end the rows of a table in which no column is named like an end."""
+        """Yields what could end the rows of a table in which no column is named like an end.
+
+        `unknown` are the date columns whose names are not known, and each but the start is a
+        candidate. If the table has no known status, nor a flag such as `is_test`, there are more: a
+        renewal date, if some have passed, or without a renewal date the start plus one term.
+        """
         table, starts = self.table, self._readings["start"]
         yield from (dates_of(table, c) for c in unknown if [c.name] != [s.role for s in starts])
         # A status shows that rows run on after their first term. So do renewals still to come.
@@ -253,7 +302,12 @@ class SubscriptionsSection:
             )
 
     def _choose_amount_and_months(self) -> None:
-        """Sets `amounts` and `months`, and their keys."""
+        """Sets `amounts` and `months`, and their keys.
+
+        If no column is named like a price, the unexplained numbers are offered, apart from ids.
+        Invoice lines get `amount_covers = "period"` in place of `months`: each amount pays for the
+        time from its row's start to its end.
+        """
         table = self.table
         others = [c for c in table.columns_of_kind("number") if not mentions(c.name, "id")]
         self._hints = hinted_terms(table, self._explained) if not self._terms else []
@@ -270,6 +324,7 @@ class SubscriptionsSection:
             proposal = Proposal((), [advice])
         amount = self._choose("amount", proposal, explains=bool(self._prices))
         self.amounts: Sequence[Decimal] = [value or Decimal(0) for value in amount.values]
+        # The proposals for `months` of the price columns that `amount` may still use.
         possible = [
             proposal
             for column, proposal in terms.items()
@@ -290,7 +345,12 @@ class SubscriptionsSection:
         self._explain(self._terms)
 
     def _propose_months(self, price: ColumnSample | None) -> Proposal:
-        """Returns the readings of `months` if this is the price. Invoice lines need no such key."""
+        """Returns the readings of `months` if this column is the price. None stands for no price.
+
+        Invoice lines need no such key, unless the price has a name such as `mrr` that states its
+        term. If nothing gives the term, but the rows' lengths suggest that it is not a month, a
+        year is offered too, with a doubt.
+        """
         table, name = self.table, price.name if price else ""
         says_term = mentions(name, "monthly") != mentions(name, "yearly")
         if self._are_bills and not says_term:
@@ -302,6 +362,7 @@ class SubscriptionsSection:
         lengths = [days for days in compress(self._lengths, self.paid) if days is not None]
         if says_term or self._terms or not lengths:
             return proposal
+        # Each length is a whole number of years, give or take a few days.
         if all(days > 360 and (days + 3) % 365 < 9 for days in lengths):
             doubt = "The rows that have an end last whole years."
         elif self._are_periods and not all(27 <= days <= 32 for days in lengths):
@@ -316,6 +377,13 @@ class SubscriptionsSection:
             self._choose(role, Proposal([Reading.of(c, c.cells) for c in found]))
 
     def _choose_other_roles(self) -> None:
+        """Sets the optional keys for which the table has a column.
+
+        They are `notice` (the day on which the customer cancelled), `renews`, `trial_end`,
+        `currency`, `reason`, `product` and `quantity`. `involuntary` lists the reasons that stand
+        for a failed payment. Without a column named like an end, the day of notice is a candidate
+        for `end`, so `notice` is not set.
+        """
         table = self.table
         ends = self.shape.period or table.columns_meaning("end", "date", "empty")
         for role in ("notice", "renews") if ends else ("renews",):
@@ -343,7 +411,12 @@ class SubscriptionsSection:
         self._explained |= {*quantities}
 
     def _check_for_repeats(self) -> None:
-        """Sets `id` if each row has its own, and asks for `overlapping` if rows may be versions."""
+        """Sets the key `id` if each row has its own, and asks for `overlapping` if rows overlap.
+
+        Two paid rows overlap if they share a subscription's id and any product, and the later
+        starts over a day before the earlier ends. They may be items that add up, or versions of one
+        row. If no id repeats and the table has no ends, the customer stands in for the id.
+        """
         table = self.table
         if self.shape.period or self._are_bills or self.is_blank("customer"):
             return
@@ -383,21 +456,25 @@ class SubscriptionsSection:
         name = column.name
         if mentions(name, "discount"):
             return all(mentions(price.name, "after_discount") for price in self._prices)
+        # "no_price" is a sum of money that is not the price, such as tax or a balance.
         if column.kind == "number" and not column.is_flag and mentions(name, "no_price"):
             return "refund" not in fold(name)
         if means(name, "renewing") and column.is_flag:
-            # It agrees with the ends, if just those rows have one that do not renew.
+            # A flag such as auto_renew adds nothing if it is "no" in just the rows with an end.
             rows = compress(zip(column.cells, self.ends, strict=True), self.paid)
             return all((cell.lower() in NO) == bool(end) for cell, end in rows)
         is_period_start = fold(name).startswith(("currentperiodstart", "currenttermstart"))
         return is_period_start or means(name, "parent")
 
     def _ask_about_the_rest(self) -> None:
-        """Sets `where`, to a question if any column is unexplained."""
+        """Sets the key `where` to the conditions on the statuses, or to a question.
+
+        The question is asked if any column is neither explained, harmless nor plainly descriptive.
+        """
         table, where = self.table, self._rows.where
         explained = self._explained | {*filter(self._is_harmless, table.columns)}
         columns = unexplained_columns(self._stakes, explained)
-        # A label such as "lifetime" among the terms.
+        # Also ask about a column of terms if a paid row has an unknown one, such as "lifetime".
         unknown = [
             reading.sql for reading in self._terms if not all(compress(reading.values, self.paid))
         ]
@@ -409,7 +486,12 @@ class SubscriptionsSection:
         self.keys["where"] = question_about(columns, self._stakes, where, others)
 
     def _other_uses(self, columns: Sequence[ColumnSample]) -> Iterator[tuple[str, Keys]]:
-        """Yields ways in which these columns could change a role, with the keys that each sets."""
+        """Yields answers in which an unexplained column changes a role, and leaves out no row.
+
+        Each is a label for the user, and the keys that it sets. A date may end the rows or their
+        trial. A number may multiply the amount or the term. A column with one or two distinct cells
+        may mark the yearly amounts.
+        """
         dates = [dates_of(self.table, column) for column in columns if column.kind == "date"]
         for stops in (*combinations(dates, 1), *[dates] * (len(dates) > 1)):
             for end in self._readings["end"]:
@@ -442,6 +524,6 @@ class SubscriptionsSection:
 
     @property
     def _may_be_yearly(self) -> bool:
-        """Whether the amounts are taken to be a month's only for want of any sign."""
+        """Whether `months` is 1 only by default: no column or price's name gives the term."""
         is_stated = any(mentions(price.name, "monthly") for price in self._prices)
         return self.keys["months"] == 1 and not (is_stated or self._terms)

@@ -1,6 +1,8 @@
 """Turns a draft into the text of a churn.toml, and into a summary for the terminal.
 
-A blank is a question that the user has not answered yet.
+A `Blank` is a question that the user has not answered yet, and an `Option` is one of its answers.
+`Keys` are the keys of one section, with their values. A section is `left_out`, and written as
+comments, if it is optional and has a blank.
 """
 
 import textwrap
@@ -39,7 +41,10 @@ _KEY_COMMENTS = {
 
 
 def template(draft: Draft, tables: Sequence[TableSample], *, with_password: bool = False) -> str:
-    """Returns the text of the churn.toml. A final comment lists each table's columns."""
+    """Returns the text of the churn.toml. A final comment lists each table's columns.
+
+    A database's address keeps its password only `with_password`.
+    """
     lines = [_HEADING, *_toml_lines(draft.top), _OTHER_SETTINGS]
     for heading, keys in draft.sections.items():
         comment_mark = "# " if heading in draft.left_out else ""
@@ -61,7 +66,11 @@ def template(draft: Draft, tables: Sequence[TableSample], *, with_password: bool
 
 
 def _located(keys: Keys, tables: Sequence[TableSample], with_password: bool = False) -> Keys:
-    """Returns a section's keys with `database` and `table` for a `path` that is such a table's."""
+    """Returns a section's keys, with `database` and `table` in place of a database table's path.
+
+    In a draft, `path` names a database's table just as it names a file. If `path` is a choice
+    between such tables, `table` becomes that choice.
+    """
     path, stored = keys.get("path"), {table.path: table for table in tables if table.database}
     paths = [option.value for option in path.options] if isinstance(path, Blank) else [path]
     if not paths or not all(isinstance(each, str) and each in stored for each in paths):
@@ -90,7 +99,7 @@ def _toml_lines(keys: Keys) -> Iterator[str]:
 
 
 def _explanation(key: str, blank: Blank) -> Iterator[str]:
-    """Yields what is at stake in a question, and each answer with the lines that it stands for."""
+    """Yields a question's details, and each labelled answer with what to write for it."""
     yield from blank.details
     for number, option in enumerate(blank.options, 1):
         if option.label:
@@ -112,7 +121,12 @@ def _as_lines(key: str, option: Option) -> str:
 def summary(
     draft: Draft, tables: Sequence[TableSample], trial: Sequence[str], command: str
 ) -> Iterator[str]:
-    """Yields the terminal's lines: notes, a preview, the `trial`, questions and the command."""
+    """Yields the terminal's lines: notes, a preview, the `trial`, questions and the command.
+
+    `trial` are the lines that say what a trial run of the draft found. `command` is the one that
+    the user should run next. It gains `--as-of` if the tables do not show the last day that they
+    cover.
+    """
     yield from draft.notes
     paths = [keys.get("path") for keys in draft.sections.values()]
     yield from (f"{shown(table.path)}: {table.note}" for table in tables if table.note)

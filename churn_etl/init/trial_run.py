@@ -1,4 +1,4 @@
-"""Tries a draft with a run's own reader and ledger, so that the user can check its figures."""
+"""Tries a draft of churn.toml with a run's own code, so that the user can check its figures."""
 
 import json
 import textwrap
@@ -33,8 +33,12 @@ def try_draft(
 ) -> list[str]:
     """Returns lines with the figures that a run would find, or with what would stop it.
 
-    `file` is where the draft is saved. Of a large table, only the first rows are tried. The other
-    tables would not match those rows, so they are then left out.
+    The draft must have no open question, outside the sections that are commented out. `file` is
+    where it is saved.
+
+    If `init` read only part of one of the draft's tables, just the subscriptions (or else the
+    charges) and the [tables.NAME] sections are tried. Each of those that is large is cut to its
+    first rows. The other sections are left out, because they would not match those rows.
     """
     large = {table.path: table for table in tables if not table.is_whole}
     sections = {name: keys for name, keys in draft.sections.items() if name not in draft.left_out}
@@ -44,6 +48,7 @@ def try_draft(
 
     @contextmanager
     def measuring(rows: CountedRows) -> Iterator[None]:
+        """Surrounds the run's validation of the rows, and takes their figures if they pass."""
         yield
         figures.extend(_figures(rows))
 
@@ -70,7 +75,8 @@ def try_draft(
         except Unsupported as error:
             return [f"It was not tried, because a run will need Spark: {error.reason}."]
         except Exception as error:
-            # An error after the figures only asks for the as-of date.
+            # After the figures are taken, the run may stop to ask for the as-of date. The figures
+            # are shown all the same.
             if not figures:
                 said = redact_values(explain(error), {}, session.secrets)
                 return [f"{subject} would stop at this:", textwrap.indent(said, "  ")]
@@ -93,7 +99,14 @@ def _write_sample(table: TableSample, file: Path) -> str:
 
 
 def _figures(rows: CountedRows) -> list[str]:
-    """Returns a line with the customers, leavers and MRR, and one for each longest term."""
+    """Returns a line with the customers, the leavers and the MRR, and one for each common term.
+
+    A term is the months that an amount pays for, and each customer is counted under their longest.
+    A business with only charges gets just the numbers of customers and leavers.
+
+    `rows.everyone` has a row for each customer. `kept` marks those that the results include, and
+    `Churn` those who have left. `last_cents` is an active customer's MRR on the as-of date.
+    """
     totals = rows.totals
     counts = (
         f"{totals.customers - totals.leavers:,} customer(s) on {rows.as_of},"

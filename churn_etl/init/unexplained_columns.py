@@ -1,7 +1,12 @@
-"""Makes one question of the columns that have no role and are not plainly descriptive.
+"""Makes one question of the columns that `init` cannot explain, and that might change the figures.
 
-Any other date, flag, short list of labels or number might say which rows are paid, when they stop,
-or what the amount pays for. So a word that `init` lacks costs a question, and not a wrong figure.
+Such a date, flag, short list of labels or number might say which rows are paid, when they stop, or
+what the amount pays for. So a word that `init` lacks costs a question, and not a wrong figure. The
+question is a `Blank` under the key `where` in churn.toml, and each answer is an `Option`.
+
+A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
+flag is a column with only words for yes and no. `means`, `mentions`, `ends_with` and `says` look up
+names and cells in words.toml.
 """
 
 import re
@@ -24,17 +29,21 @@ _CONTACT = re.compile(r"\S+@\S+\.\w+|https?://\S+")
 
 @dataclass(frozen=True)
 class Stakes:
-    """The money that each row of a table stands for."""
+    """The money that each row of a table stands for, to show how much a question matters."""
 
     table: TableSample
-    # The rows that count and have an amount. Nothing is at stake in the others.
+    # For each row, whether its status lets it count and it has an amount. Nothing is at stake in
+    # the other rows.
     paid: Sequence[bool]
     amounts: Sequence[Decimal]
-    # What follows the first sum of a line: " a month", or nothing for payments.
+    # The text after the first sum of money in a message: " a month", or "" for payments.
     unit: str
 
     def by_value(self, name: str, labels: Iterable[str]) -> str:
-        """Returns a line such as "Stage: Won (3 rows, 1,600 a month), Lost (1 row, 2,000)"."""
+        """Returns a line such as "Stage: Won (3 rows, 1,600 a month), Lost (1 row, 2,000)".
+
+        `name` is the column's, and `labels` has a label for each row. Only paid rows are counted.
+        """
         rows: Counter[str] = Counter()
         money: dict[str, Decimal] = {}
         for label, amount in compress(zip(labels, self.amounts, strict=True), self.paid):
@@ -70,7 +79,10 @@ def rows_and_money(rows: int, money: Decimal) -> str:
 
 
 def unexplained_columns(stakes: Stakes, explained: Collection[ColumnSample]) -> list[ColumnSample]:
-    """Returns the columns that are neither `explained` nor plainly descriptive."""
+    """Returns the columns to ask about, which are neither `explained` nor plainly descriptive.
+
+    `explained` are the columns whose effect on the figures the caller already knows.
+    """
     return [
         column
         for column in stakes.table.columns
@@ -79,7 +91,11 @@ def unexplained_columns(stakes: Stakes, explained: Collection[ColumnSample]) -> 
 
 
 def _is_descriptive(column: ColumnSample, stakes: Stakes) -> bool:
-    """Returns whether the column is a constant, an id, a name, a contact, a place or a note."""
+    """Returns whether the column is a constant, an id, a name, a contact, a place or a note.
+
+    A column is a constant if all paid rows have the same cell. A category, such as the plan, is
+    descriptive too, unless it has a label such as "Lifetime".
+    """
     name, values, table = column.name, stakes.values(column), stakes.table
     if len({cell.lower() for cell in values}) < 2 or column.is_nested:
         return True
@@ -122,7 +138,9 @@ def question_about(
 ) -> Blank:
     """Returns the question for the key `where` about these columns.
 
-    Every answer keeps the conditions in `where`. `others` are answers that set other keys too.
+    The first answer is that none of them matters. The next ones each filter the rows by one column,
+    and the last are `others`, which set other keys. `where` has the conditions that are already
+    settled. The filters add to them, and `others` must keep them too.
     """
     options = [Option(where, "None of this matters: every row counts as it is")]
     details = []
@@ -155,10 +173,15 @@ def question_about(
 
 
 def _conditions_on_labels(column: ColumnSample, values: Counter[str]) -> dict[str, str]:
-    """Returns SQL conditions that keep or drop the rows of one label, by a description of each."""
+    """Returns SQL conditions that keep or drop the rows of one label, by a description of each.
+
+    `values` counts each label in the paid rows. If a category has labels such as "Lifetime", the
+    only conditions are those that drop them.
+    """
 
     def has(label: str, *, negated: bool) -> str:
-        # A blank may be spelled N/A, so it is whatever the other labels are not.
+        """Returns SQL for whether a row has this label or, if `negated`, another."""
+        # The file may spell an empty cell as N/A, so "" is whatever the other labels are not.
         return is_among(column, [label] if label else column.values, negated=negated == bool(label))
 
     name, labels = shown(column.name), [label for label, _ in values.most_common(_MOST_LABELS)]

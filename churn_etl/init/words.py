@@ -48,7 +48,11 @@ def _alternation(words: str) -> str:
 
 @cache
 def _patterns(meaning: str) -> tuple[str, str]:
-    """Returns two regular expressions: the meaning's own words, and all that its names may hold."""
+    """Returns two regular expressions: for the meaning's own words, and for any word it allows.
+
+    "start" owns "begin". Beside that it allows "first", fillers such as "date", and the subjects in
+    words.toml, such as "contract".
+    """
     words = package_data("words.toml")
     own, _, others = words["names"][meaning].partition("|")
     if meaning == "amount":
@@ -71,7 +75,8 @@ def means(name: str, *meanings: str) -> bool:
 def mentions(name: str, meaning: str) -> bool:
     """Returns whether the name holds a word for this meaning, whatever else it holds.
 
-    An ASCII word of up to three letters must stand alone, so that "amount" does not mention "mo".
+    An ASCII word of up to three letters must stand alone, so that the "mo" in "amount" is not
+    taken for a month. A longer word may be part of another.
     """
     words = set(_patterns(meaning)[0].split("|"))
     long_words = (word for word in words if len(word) > 3 or not word.isascii())
@@ -84,19 +89,25 @@ def words_of(text: str) -> list[str]:
 
 
 def ends_with(name: str, meaning: str) -> bool:
-    """Returns whether the name's last word has this meaning: "Sales Region" is a place."""
+    """Returns whether the name's last word has this meaning: "Sales Region" is "descriptive".
+
+    The words "code", "name", "number" and "line" are skipped, so "Region Code" is too.
+    """
     words = [word for word in words_of(name) if word not in ("code", "name", "number", "line")]
     return bool(words) and means(words[-1], meaning)
 
 
 def says(cell: str, *kinds: str) -> bool:
-    """Returns whether the cell is a word of one of these kinds, such as "trial" or "void"."""
+    """Returns whether the cell is a word of one of these kinds, such as "trial" or "void".
+
+    A kind is a key of the [cells] table in words.toml.
+    """
     return any(fold(cell) in _cells(kind) for kind in kinds)
 
 
 @cache
 def _cells(kind: str) -> set[str]:
-    """Returns the folded words of one kind in the [cells] table."""
+    """Returns the folded words of one kind in the [cells] table of words.toml."""
     return set(map(fold, package_data("words.toml")["cells"][kind].split()))
 
 
@@ -105,7 +116,8 @@ def term(cell: str, *, foreign: bool = True) -> float | None:
 
     With `foreign`, it also knows terms that a run does not, such as "jährlich" and "30 days".
     """
-    # The count comes first, so a member's number such as M001 is no term.
+    # The parts are an optional "every" or ISO 8601's P, a count and a unit. The count must come
+    # before the unit, so a member's number such as M001 is no term.
     parts = re.fullmatch(r"(?:every|(p)(?=\d))?(\d{0,3})(\D+)", fold(cell))
     if not parts or re.search(r"\d[.,]\d", cell):
         return None
