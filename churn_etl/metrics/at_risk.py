@@ -1,11 +1,15 @@
 """Counts who could have left in each month, and who did, for `churn_changes.py`.
 
 A customer is **at risk** in a month if they are active at its opening. A row for every customer and
-month would be large. So the engine returns only steps: by how much the number of active customers
-of one kind changed in a month. The driver adds these up.
+month would be large. So the engine returns only **steps**: by how much the number of active
+customers of one kind changed in a month. The driver adds these up.
 
-A **label** is one value of an attribute, such as plan = Pro. Months are numbered as in
-`sql.month_number`.
+- A **label** is one value of an attribute, such as plan = Pro.
+- A **term** is a billing period, in months. A customer has the term of their largest subscription.
+- A customer's **kind** is their cohort, term and phase, which `RiskStep` defines. A kind does not
+  name the current month. A `RiskGroup` is what a kind amounts to in one given month.
+
+Months are numbered as in `sql.month_number`.
 """
 
 from collections import Counter, defaultdict
@@ -19,9 +23,9 @@ from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.metrics.segmenting import summed_by_label
 from churn_etl.sql import aggregate, extend, month_number, select, where, with_sides
 
-# Customers are new for this many months after that of their start.
+# A customer who starts in January is new in February, March and April.
 NEW_MONTHS = 3
-# Reasons may be free text, and so as many as the leavers.
+# Reasons for leaving may be free text, so every leaver could have a different one.
 _MOST_REASONS = 200
 _REASON = Attribute("reason", "reason", "string", value_sql="reason", label="reason")
 
@@ -32,18 +36,22 @@ _Kind = tuple[int | None, int, int | None]
 class RiskStep(NamedTuple):
     """The net `change` in a month in the number of active customers of one kind."""
 
-    # 0 is everyone; the attributes follow, and then the reason.
+    # Which attribute `label` belongs to. 0 is everyone, the attributes count from 1, and the
+    # position after them is the reason for leaving.
     position: int
     label: str
     month: int
-    # The month in which they started. To keep a label's rows few, it is None once they are not new.
+    # The month in which they started. Except at position 0, it is None once they are no longer new,
+    # which keeps the rows few.
     cohort: int | None
     # The billing term, in whole months.
     term: int
-    # A renewal is due in the months whose number is `phase` modulo the term. For a monthly term, it
-    # is the month of their anniversary, modulo 12, and only position 0 has it.
+    # A renewal is due in the months whose number is `phase` modulo the term. Where all terms are
+    # monthly, it is the month of their anniversary, modulo 12, and only position 0 has it. Where
+    # some terms are longer, it is None for the others.
     phase: int | None
     change: int
+    # How many of this kind left the business in the month. `change` already counts them.
     leavers: int
 
 
@@ -53,9 +61,10 @@ class RiskGroup(NamedTuple):
     term: int
     # Whether a renewal or, on a monthly term, an anniversary falls in this month.
     is_due: bool
-    # Not due, but whole terms after joining: a change of plan may have kept the renewal's date.
+    # True if no renewal is due by the current plan's start, but the tenure is a whole number of
+    # terms. A customer who changed plan may have kept their original renewal date.
     may_be_due: bool
-    # Months since that of their start; 0 if only known not to be new.
+    # Months since the month in which they started. It is 0 if we know only that they are not new.
     tenure: int
 
 
@@ -66,9 +75,10 @@ class RiskCount(NamedTuple):
     left: Mapping[RiskGroup, float]
 
     def coarse(self) -> "RiskCount":
-        """Returns these counts in the fewer groups that a label's steps can tell apart.
+        """Returns these counts in fewer groups, so that everyone can be compared with one label.
 
-        Those know the tenure only of new customers, and know no anniversaries.
+        A label's steps hold no anniversaries, and hold the tenure only of new customers. So the
+        groups that differ only in those, or in `may_be_due`, are merged.
         """
         sums: list[dict[RiskGroup, float]] = [defaultdict(float), defaultdict(float)]
         for summed, fine in zip(sums, self, strict=True):
@@ -83,7 +93,7 @@ class RiskCount(NamedTuple):
 
 
 def monthly_counts(steps: Sequence[RiskStep], months: range) -> Iterator[RiskCount]:
-    """Yields each month's counts, by adding up the steps of one label."""
+    """Yields each month's customers at risk and leavers, by adding up the steps of one label."""
     by_month = defaultdict(list)
     for step in steps:
         by_month[step.month].append(step)
@@ -115,7 +125,9 @@ def _grouped(customers: Mapping[_Kind, int], month: int) -> dict[RiskGroup, floa
 def risk_steps(ledger: Ledger, attributes: Sequence[Attribute], changes: DataFrame) -> DataFrame:
     """Returns a row with a `RiskStep`'s columns for each label, month and kind of customer.
 
-    `changes` is the ledger's table of customer changes.
+    `changes` is the ledger's table of customer changes (`ledger/changes.py`). It has a row for each
+    customer and month in which anything changed. `was_active` and `is_active` say whether they were
+    a customer at that month's opening and at its close.
     """
     columns = [attribute.column for attribute in attributes]
     if ledger.subscriptions:
@@ -124,9 +136,12 @@ def risk_steps(ledger: Ledger, attributes: Sequence[Attribute], changes: DataFra
     else:
         moved = changes.where("is_whole_month AND was_active != is_active")
         rows = extend(moved, {"side": "IF(is_active, 1, -1)"})
-    # Where every term is a month, it is no key: Sail is far slower with a constant one.
+    # Where every term is a month, the rows have no `term`. Do not group by a constant in its place,
+    # because that makes Sail far slower.
     term, term_keys = ("term", ["term"]) if "term" in rows.columns else ("1", [])
     if not term_keys:
+        # Someone who stops paying on their anniversary counts as gone only `lag` days later: after
+        # the grace for late renewals, or after the days without a charge that the business allows.
         lag = ledger.subscriptions.grace_days if ledger.subscriptions else ledger.silence_days
         anniversary = month_number(f"date_add(start, {lag})")
         rows = extend(rows, {"phase": f"{anniversary} % 12"})
@@ -148,12 +163,17 @@ def risk_steps(ledger: Ledger, attributes: Sequence[Attribute], changes: DataFra
 def _exits_and_entries(changes: DataFrame, columns: Sequence[str]) -> DataFrame:
     """Returns up to two rows for each change, with the attributes in `columns` and the term.
 
-    With `side` -1, the customer exits from what they held at the opening. With `side` 1, they enter
-    what they hold at the close. Only the commonest reasons for leaving are kept.
+    A move from Basic to Pro gives a row for Basic with `side` -1, and a row for Pro with `side` 1.
+    The first row has what the customer held at the month's opening, and the second what they hold
+    at its close. A leaver has only the first, and a joiner only the second.
+
+    `reason` is null unless it is one of the commonest reasons for leaving.
     """
     given = aggregate(changes.where("reason IS NOT NULL"), ["reason"], {"given": "count(1)"})
     commonest = given.orderBy(given["given"].desc(), "reason").limit(_MOST_REASONS)
     sides = with_sides(changes.join(commonest.hint("broadcast"), "reason", "left"))
+    # The ledger's `leading_` columns describe the customer's largest subscription. They exist only
+    # if some terms are longer than a month.
     sources = {name: name for name in columns} | {"term": "leading_term", "phase": "leading_phase"}
     present = set(changes.columns)
     held = {

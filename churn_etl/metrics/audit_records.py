@@ -2,7 +2,8 @@
 
 A month is *closed* once `churn-etl close` has recorded it as reported, and *open* until then. A
 *restatement* is a change to the monthly recurring revenue (MRR) of a month that was already closed
-or published.
+or published. *The other system* is one whose MRR the user gives in the section [reconcile] of
+churn.toml. Its figures are *theirs*, and churn-etl's are *ours*.
 """
 
 from collections.abc import Sequence
@@ -102,10 +103,11 @@ class Difference(NamedTuple):
 
 
 class MovedMonth(NamedTuple):
-    """A month in which the total MRR, or any customer's, is not what it was."""
+    """A restated month: its total closing MRR, or some customer's, has changed."""
 
     month: date
     closed: bool
+    # The closing MRR as it was closed or, in an open month, as the previous run published it.
     was: Decimal
     now: Decimal
     # How many customers changed. None if only the month's total was recorded.
@@ -143,8 +145,9 @@ class Audit:
     restatements: Sequence[Restatement] = ()
     reported: Sequence[ReportedMonth] = ()
     movements: Sequence[CustomerMovement] = ()
-    # None without [reconcile].
+    # None if churn.toml has no [reconcile].
     compared: Sequence[ComparedMonth] | None = None
     differences: Sequence[Difference] = ()
-    # Why the previous run's customers were not compared, although it listed them.
+    # Set if the previous run's table of customers could not be read, so that open months were
+    # compared only by their totals.
     warning: str | None = None

@@ -25,7 +25,13 @@ def segment_months(
 ) -> Iterator[SegmentMonth]:
     """Yields each month's bridge: first everyone's, as the attribute "", and then each segment's.
 
-    `movements` are the rows of `mrr.movement_sums`, and `retained` those of `mrr.retained_mrr_12m`.
+    `movements` are the rows of `mrr.movement_sums`. Each sums the `opening` and `closing` cents of
+    the `customers` who had one kind of `movement` in a `month`, and went from `opening_label` to
+    `label`.
+
+    `retained` are the rows of `mrr.retained_mrr_12m`. Their `net` and `gross` are the month's
+    change in what the customers of a year earlier still pay. `attributes` has the attributes'
+    names.
     """
     sums: dict[tuple[int, str], dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in movements:
@@ -44,7 +50,8 @@ def segment_months(
         sums[row.position, row.label][row.month].update(net=row.net, gross=row.gross)
     for position, value in sorted({(0, ""), *sums}):
         bridge = [*_bridge(["", *attributes][position], value, sums[position, value], months)]
-        # A leaver may have held a value for only a few days of their last month.
+        # Skip a segment that never has MRR at a month's close. It arises when a customer changes to
+        # a label and leaves within the same month.
         if not position or any(month.mrr_closing for month in bridge):
             yield from bridge
 
@@ -52,7 +59,12 @@ def segment_months(
 def _bridge(
     attribute: str, value: str, sums: dict[int, Counter[str]], months: range
 ) -> Iterator[SegmentMonth]:
-    """Yields one segment's months, by adding each month's `sums` to the previous close."""
+    """Yields one segment's months, by adding each month's `sums` to the previous close.
+
+    `sums` has, by month, the cents of each movement and the counts that `segment_months` made.
+    `customers_out` and `customers_in` count each customer who changed: out if they were in the
+    segment at the opening, and in if they are at the close. One who stays is in both.
+    """
     closings: dict[int, int] = defaultdict(int)
     customers = net = gross = 0
     for month in months:
@@ -92,7 +104,11 @@ def monthly_mrr(everyone: Sequence[SegmentMonth]) -> Iterator[MrrMonth]:
 def quarterly_mrr(
     months: Sequence[MrrMonth], fiscal_year_start: int | None
 ) -> Iterator[MrrQuarter]:
-    """Yields the bridge of each quarter that has ended. ARR is twelve times the MRR."""
+    """Yields the bridge of each quarter that has ended.
+
+    `months` must be consecutive. `fiscal_year_start` is the fiscal year's first month, from 1 to
+    12, or None for calendar quarters.
+    """
     for end, last in enumerate(months, 1):
         months_into_year = (last.month.month - (fiscal_year_start or 1)) % 12 + 1
         if months_into_year % 3 == 0:

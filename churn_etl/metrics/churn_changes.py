@@ -10,8 +10,10 @@ Then, for a flagged month, each segment, reason, term and span of tenure is a po
 - Customers are **at risk** in a month if they are active at its opening. A `RiskCount` holds one
   month's customers at risk and its leavers, by group.
 - A **group** (`RiskGroup`) is the customers who share a billing term, a tenure, and whether a
-  renewal is due. **Tenure** is the months since they joined.
+  renewal is due. A **term** is the billing period, and **tenure** is the months since they joined.
 - A **segment** is the customers who share a label of one attribute, such as plan = Pro.
+- A month's **excess** is its actual leavers less its expected ones.
+- The **norm** (`_Norm`) is what the earlier months have shown to be usual.
 - A **spread** is a variance divided by the squared mean. A count that varies by 10% has a spread of
   0.01.
 """
@@ -41,8 +43,8 @@ _Z_SPIKE = 3.5
 _FEWEST_MONTHS, _FEWEST_LEAVERS = 3, 5
 # When 6 to 9 months have been seen, the norm is learnt again without any spike among those months.
 _FIRST_MONTHS_REVIEWED = range(6, 10)
-# The share of its weight that a month keeps one month later: in the groups' rates, and in the
-# level, a factor on all rates that follows recent months more quickly.
+# Older months count for less. With each month that passes, a month keeps 95% of its weight in the
+# groups' rates, and 70% of its weight in the level, which `_Norm` defines.
 _MEMORY, _LEVEL_MEMORY = 0.95, 0.7
 # Until its own months show otherwise, a business's churn varies by 8% beyond chance.
 _USUAL_SPREAD = 0.08**2
@@ -53,9 +55,10 @@ _TENURES = ((1, 1), (1, 2), (1, 3), (1, 6), (1, 12), (4, 12), (13, 24), (13, Non
 # A cause may hold at most 80% of the expected leavers. Of the excess leavers, it must hold its own
 # share and a quarter of the rest: a cause with 20% of the expected leavers needs 40% of the excess.
 _MOST_EXPECTED, _LEAST_EXCESS = 0.8, 0.25
-# `_FAR_OUT` is a log likelihood ratio that chance gives once in 2,000 times. A further cause is
-# named only if its ratio is at least the share `_LEAST_ECHO` of the strongest cause's.
+# `_FAR_OUT` is a log likelihood ratio that chance gives once in 2,000 times. A second or third
+# cause is named only if its score is at least `_LEAST_ECHO` times the strongest cause's.
 _FAR_OUT, _LEAST_ECHO = 5.4, 0.6
+# How a sentence names the causes that are not segments. {1} is the cause's value.
 _PHRASES = {
     "reason": "for the reason {1}",
     "tenure": "in {1} after joining",
@@ -92,7 +95,8 @@ class _Rates:
         much.
 
         The widest pool is everyone with the same term and renewal flags, and the narrowest is those
-        of them in one band of tenure. Between them, band -1 pools all who are no longer new.
+        of them in one band of tenure (`_BANDS`). Between them, band -1 pools all whose tenure is
+        over `NEW_MONTHS`.
         """
         kind, band = group[:3], bisect_left(_BANDS, group.tenure)
         if group.tenure <= NEW_MONTHS:
@@ -154,6 +158,7 @@ class _Norm:
     def __init__(self, counts: Iterable[RiskCount] = ()) -> None:
         self._rates = _Rates()
         self._level_sum = self._level_weight = 0.0
+        # For each month so far: its squared relative error, and the spread that chance explains.
         self._errors: list[tuple[float, float]] = []
         self.unusual_in_a_row = 0
         # Whether the latest month was unusual by a wide margin, or was not the first in a row.
@@ -162,7 +167,11 @@ class _Norm:
             self.judge(count)
 
     def judge(self, count: RiskCount) -> dict[RiskGroup, float] | None:
-        """Learns from a month. If it is unusual, returns each group's expected leavers."""
+        """Learns from the next month, and says whether that month had unusually many leavers.
+
+        It returns each group's expected leavers if the month is unusual, and otherwise None.
+        `count` must have some customers at risk.
+        """
         usual, variance = self._rates.expect(count.at_risk)
         left, total = sum(count.left.values()), sum(usual.values())
         # The level is the recent months' mean ratio of actual to usual leavers, drawn towards 1.
@@ -251,10 +260,15 @@ def _segment_expected(
 ) -> float:
     """Returns the leavers that one segment should have had in the month that is being explained.
 
-    That is its customers at everyone's expected rates for the month, times how the segment compared
-    with everyone in earlier months. `own` and `rates` have the segment's counts and everyone's
-    rates by month, and `weights` covers the earlier months. `prior` is the leavers, actual and
-    expected, that the comparison starts from.
+    Say that everyone's expected rates give 10 leavers among the segment's customers, and that the
+    segment has long lost twice as many as everyone's rates gave. The result is then about 20.
+
+    - `own` has the segment's counts for every month.
+    - `weights` has one weight for each earlier month, so its length is the explained month's index.
+    - `rates` has everyone's actual rates in the earlier months, and last their expected rates in
+      the explained one.
+    - `prior` is imaginary leavers, actual and expected, that are added to the segment's past. They
+      keep a short past from giving an extreme ratio.
     """
     left: dict[RiskGroup, float] = defaultdict(float)
     at_common_rates: dict[RiskGroup, float] = defaultdict(float)
@@ -307,6 +321,7 @@ def _leading_causes(causes: Sequence[_Cause], left: int, expected: float) -> lis
     """
     everywhere, scored = _evidence(left, expected), []
     for cause in causes:
+        # The cause's share of the expected leavers, and its share of the excess.
         share, held = cause.expected / expected, (cause.left - cause.expected) / (left - expected)
         if 0 < share <= _MOST_EXPECTED and held >= share + (1 - share) * _LEAST_EXCESS:
             own = _evidence(cause.left, cause.expected)
@@ -330,8 +345,10 @@ def churn_changes(
 ) -> Iterator[ChurnChange]:
     """Yields the rows of `churn_changes`: one for each cause of each unusual month.
 
-    A month without a clear cause gets one row. A step's `position` is 0 for everyone, counts
-    `attributes` from 1, and then stands for the reason for leaving.
+    A month without a clear cause gets one row. `steps` are the monthly changes in the number of
+    active customers, from `at_risk.risk_steps`. A step's `position` says what its `label` is a
+    value of: 0 is everyone, 1 is the first of the names in `attributes`, and the position after the
+    last of them is the reason for leaving.
     """
     segments = defaultdict(list)
     for step in steps:
@@ -374,7 +391,12 @@ def churn_changes(
 def sentences(retention: Retention) -> dict[date, str]:
     """Returns a sentence for each unusual month that says what happened, and among whom.
 
-    The sentences hold the user's labels, unescaped. A month whose rate is None gets no rate.
+    For example: "Churn rose to 4.1% in May 2025: 41 left where 20 were expected, mostly where plan
+    is Pro (15 more than usual)."
+
+    `retention` holds the run's result tables, and its `changes` are the rows of `churn_changes`. If
+    a month's `churn_rate` is None, its sentence gives no rate. The sentences hold the user's
+    labels, so the caller must escape them.
     """
     rates = {month.month: month.churn_rate for month in retention.months}
     told: dict[date, str] = {}
@@ -397,7 +419,11 @@ def sentences(retention: Retention) -> dict[date, str]:
 
 
 def _among(first: ChurnChange, others: Sequence[ChurnChange]) -> str:
-    """Returns a month's causes in words, and says so if they count the same leavers twice."""
+    """Returns a month's causes in words, and says so if they count the same leavers twice.
+
+    `first` is the strongest cause. The words begin with "mostly" if it holds over half of the
+    month's excess, and otherwise with "partly".
+    """
     if not first.attribute:
         return "across all kinds of customer"
     excess, causes = first.churned - first.expected, (first, *others)

@@ -1,7 +1,8 @@
 """Monthly recurring revenue (MRR) in each currency, and what the exchange rates did to its worth.
 
-It reads the holdings of currencies (`ledger/holdings.py`). A **local** amount is in the currency
-that the customer pays in.
+A **local** amount is in the currency that the customer pays in. The input is **holdings**
+(`ledger/holdings.py`): a row for each customer, currency and month in which something may have
+changed, with the local MRR at the month's opening and at its close.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,13 +19,17 @@ from churn_etl.sql import aggregate
 
 
 def currency_steps(holdings: DataFrame) -> DataFrame:
-    """Returns the `step` in local MRR, in hundredths, by `currency` and `month`."""
+    """Returns `step`, the change in local MRR in hundredths, by `currency` and `month`."""
     step = "sum(local_closing - local_opening)"
     return aggregate(holdings, ["currency", "month"], {"step": step})
 
 
 def currency_months(steps: Sequence[Row], ledger: Ledger) -> Iterator[CurrencyMonth]:
-    """Yields the rows of `currency_mrr`. Raises if a month with MRR has no rate."""
+    """Yields the rows of `currency_mrr`, by adding up the `steps` from `currency_steps`.
+
+    A month takes the latest exchange rate that is dated in it or before it. If a month with MRR has
+    no such rate, this raises `ChurnError`. The ledger must have exchange rates.
+    """
     assert ledger.exchange_rates is not None
     step_of = {(row.currency, row.month): as_money(row.step) for row in steps}
     for code in sorted({row.currency for row in steps}):

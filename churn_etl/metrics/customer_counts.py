@@ -1,9 +1,13 @@
 """The queries that count who joined and who left. Each result is small enough for the driver.
 
 `changes` is the ledger's table of customer changes (`ledger/changes.py`), with a row for each
-customer and month in which anything changed. A **spell** is an unbroken time as a customer. A
-**cohort** is the month in which a customer first started. A **segment** is the customers who share
-a label of one attribute, such as plan = Pro.
+customer and month in which anything changed. `was_active` and `is_active` say whether they were a
+customer at the month's opening and at its close. `start` is their first active day, and `cohort` is
+its month. The **as-of date**, also called today, is the last day that the input covers.
+
+A **spell** is an unbroken time as a customer. A **segment** is the customers who share a label of
+one attribute, such as plan = Pro. A **dated** attribute comes from subscriptions, so its past
+values are known. Any other attribute has only today's value.
 """
 
 from collections.abc import Sequence
@@ -38,18 +42,20 @@ def customer_movements(changes: DataFrame) -> DataFrame:
 def first_spells(ledger: Ledger, attributes: Sequence[Attribute]) -> DataFrame:
     """Returns the number of first spells of each length in `days`, for the survival curves.
 
-    `events` have ended, and `censored` still run on the as-of date. They are counted by the
-    segments that the customers were in on their first day.
+    `events` counts the spells that have ended, and `censored` those that still run on the as-of
+    date. There are counts for everyone and for each segment. For a dated attribute, a customer
+    counts under the value of the largest subscription that they held on their first day.
     """
     tomorrow = literal(day_after(ledger.as_of))
     started = ledger.customers.where(f"start < {tomorrow}")
     if ledger.subscriptions and (dated := ledger.dated_attributes):
         columns = [attribute.column for attribute in dated]
+        # `leading_lines` picks the largest subscription on the day before `cutoff`.
         second_days = select(started, {"cutoff": "date_add(start, 1)"}, keep=[ID])
         lines = ledger.subscriptions.paid_lines.join(second_days.hint("shuffle_hash"), ID)
         first_held = leading_lines(lines, dated).select(ID, *columns)
         started = started.drop(*columns).join(first_held.hint("shuffle_hash"), ID)
-    # A first charge after a termination begins a spell that is over at once.
+    # A customer whose account closed before their first charge gets a spell of 0 days.
     is_over_at_once = life.left_before("date_add(start, 1)")
     end = f"IF({is_over_at_once}, start, {life.first_from('terminations', 'start')})"
     lengths = {
@@ -66,14 +72,19 @@ def segment_totals(
 ) -> DataFrame:
     """Returns the counts behind `segment_churn`, by the segment that each customer is in today.
 
-    `customers`, `leavers` and the leavers' monthly price, `lost_cents`, cover all time.
-    `departures` and `months_at_risk`, the months that customers began as active, cover `year`.
+    Three counts cover all time: `customers`, the `leavers` who have not come back, and
+    `lost_cents`, the sum of those leavers' last monthly prices.
+
+    Two cover the month numbers in `year`: `departures`, and `months_at_risk`. A customer adds 1 to
+    `months_at_risk` for each month at whose opening they were active.
     """
     dated = [attribute.column for attribute in ledger.dated_attributes]
     seen = changes.where(f"first_seen <= {literal(ledger.as_of)}").drop(*dated)
     rows = extend(seen, {column: as_of_today(column) for column in dated})
-    # An arrival is at risk in each later month of the year, and a departure takes those back.
+    # An arrival adds every later month of the year to `months_at_risk`. A departure subtracts every
+    # month after its own.
     later_months = f"least(greatest({year.stop - 1} - month, 0), {len(year)})"
+    # `is_first` marks one row of each customer, and `has_left` is as of today.
     measures = {
         "customers": count_where("is_first"),
         "leavers": count_where("is_first AND has_left"),
@@ -88,8 +99,8 @@ def former_holders(changes: DataFrame, attributes: Sequence[Attribute]) -> DataF
     """Returns how many `customers` once had each `attribute` and `label`, and now have another.
 
     They include those who moved off a retired plan, so that the plan does not seem to have lost
-    everyone. Each attribute must have a history, and SQL for its `label`. A value counts if it was
-    held at the close of a month.
+    everyone. A value counts if it was held at the close of a month. The caller must pass at least
+    one attribute, and only dated ones that have a `label`.
     """
     pairs = (
         select(

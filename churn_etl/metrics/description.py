@@ -57,7 +57,8 @@ class Shown:
     title: str = ""
     format: ValueFormat | None = None
     # Marks a ratio, by saying how many customers it is based on. This is either the name of another
-    # field of the row, or a function of the row and of the run's `Retention`.
+    # field of the row, or a function of the row and of the run's result tables
+    # (`records.Retention`).
     customers: str | Callable[[Any, Any], float] | None = None
     # Readers see no ratio of fewer customers than this. The written output keeps every ratio.
     fewest_customers: int = FEWEST_CUSTOMERS
@@ -80,6 +81,8 @@ CustomerId = Annotated[str, Shown("Customer id")]
 
 @dataclass(frozen=True)
 class TableDescription:
+    """What `described` records about one table."""
+
     # The output that holds all of the table's rows, or "" if there is none.
     output: str
     # The name of its sheet in report.xlsx.

@@ -23,9 +23,9 @@ def kaplan_meier(
 ) -> Iterator[SurvivalStep]:
     """Yields a segment's survival curve: the share still customers after each number of days.
 
-    `spells` maps a length in days to how many customers left after that long, and how many are
-    censored: still customers on the as-of date, after that long. The band is from Greenwood's
-    variance.
+    `spells` maps a length in days to two counts: the customers who left after that long, and those
+    who have stayed that long so far (the censored). `attribute` and `value` only name the curve,
+    such as plan and Pro. The 95% interval is from Greenwood's variance.
     """
     at_risk = sum(map(sum, spells.values()))
     survival, greenwood = 1.0, 0.0

@@ -1,7 +1,13 @@
 """Runs the queries behind the retention tables, and puts their results into one `Retention`.
 
 The engine only sums. Every result is bounded by the number of months and labels, and the rest of
-the arithmetic is done on the driver. MRR is monthly recurring revenue.
+the arithmetic is done on the driver.
+
+The **ledger** is the input in its standard form. Its **customer changes** (`ledger/changes.py`)
+have a row for each customer and month in which anything changed. A **label** is one value of an
+attribute, such as plan = Pro, and a **segment** is the customers who share it. A **dated**
+attribute comes from subscriptions, so its past values are known. The **movers** are the customers
+whose monthly recurring revenue (MRR) or bill changed most in the last whole month.
 """
 
 from collections import defaultdict
@@ -30,10 +36,11 @@ Collector = Callable[[Mapping[str, DataFrame]], Mapping[str, list[Row]]]
 def measure_retention(
     ledger: Ledger, collect: Collector, changes: DataFrame, *, bill_movers: bool
 ) -> Retention:
-    """Returns every retention figure. `changes` is the ledger's table of customer changes.
+    """Runs the retention queries through `collect`, and returns the tables made from their rows.
 
-    Without subscriptions, the customers who moved most come from their bills. That costs one more
-    pass, so it is done only with `bill_movers`.
+    `changes` is the ledger's customer changes. Without subscriptions, the movers come from bills.
+    That costs one more pass, so it is done only with `bill_movers`. The result has no products,
+    drivers, currencies or renewals yet: `outputs/` adds those.
     """
     segmenting = ledger.segment_attributes
     curves = [a for a in segmenting if ledger.survival_by in (None, a.name)]
@@ -72,8 +79,10 @@ def _mrr_queries(
         "movers": _largest_movers(changes, ledger),
     }
     close = month_end(ledger.months.stop - 1)
+    # Finds the attributes of which a customer holds several values at once, such as two plans.
     if labelled := [attribute for attribute in subscriptions.attributes if attribute.label]:
         queries["mixed"] = mrr.mixed_values(subscriptions.paid_lines, labelled, close)
+    # MRR is "in grace" if its subscription has ended, but still counts in case it is renewed late.
     if subscriptions.grace_steps is not None:
         in_grace = mrr_in_grace(subscriptions.grace_steps, close)
         in_grace = in_grace.join(ledger.customers.select(ID).hint("shuffle_hash"), ID)
@@ -100,6 +109,7 @@ def _retention(ledger: Ledger, found: Mapping[str, list[Row]], curves: list[str]
         monthly = [
             m._replace(gross_revenue_retention=None, net_revenue_retention=None) for m in monthly
         ]
+    # Position 0 marks the row that counts all customers together.
     everyone = [row for row in found["segments"] if not row.position]
     movers = sorted(found["movers"], key=lambda row: (-abs(row.closing - row.opening), row[ID]))
     return Retention(
@@ -145,14 +155,23 @@ def _retention(ledger: Ledger, found: Mapping[str, list[Row]], curves: list[str]
 
 
 def _commonest_reasons(churn_reasons: DataFrame) -> DataFrame:
-    """Returns the totals of the commonest reasons. Free text can give each leaver their own."""
+    """Returns the `customers` and `mrr` lost for each reason, summed over the months.
+
+    Only the `MAX_LABELS` commonest are kept, because free text can give every leaver a different
+    reason.
+    """
     sums = {name: f"sum({name})" for name in ("customers", "mrr")}
     totals = aggregate(churn_reasons, ["reason", "involuntary"], sums)
     return totals.orderBy(totals["customers"].desc(), "reason").limit(MAX_LABELS)
 
 
 def _largest_movers(movements: DataFrame, ledger: Ledger) -> DataFrame:
-    """Returns the customers with the largest of each kind of movement in the last whole month."""
+    """Returns the last whole month's ten largest changes of each kind, such as expansion or churn.
+
+    `movements` has a row for each customer and `month`, with the kind in `movement`, and the cents
+    of MRR or of the bill in `opening` and `closing`. The result's `name` is the customer's, or
+    null.
+    """
     latest = select(
         movements.where(f"month = {ledger.months.stop - 1}"),
         {"name": ledger.shown.get("name", "CAST(NULL AS STRING)")},

@@ -1,11 +1,14 @@
 """The queries behind the reports on monthly recurring revenue (MRR).
 
-Each reads the ledger's customer changes (`ledger/changes.py`). That table has a row for each
+Most read the ledger's customer changes (`ledger/changes.py`). That table has a row for each
 customer and month in which anything changed, with the MRR in cents at the month's `opening` and
-`closing`. A row also stands for the quiet months after it, up to but not including `until`.
+`closing`. `movement` names the change: new, reactivation, expansion, contraction or churn. A row
+also stands for the **quiet months** after it, in which nothing changed, up to but not including
+`until`.
 
 A segment is the customers who share a `label` of one attribute, such as plan = Pro. `position`
-numbers the attributes from 1, and position 0 is everyone.
+numbers the attributes from 1, and position 0 is everyone. A **dated** attribute comes from
+subscriptions, so a row has its value at the opening as well as at the close.
 """
 
 from collections.abc import Sequence
@@ -59,15 +62,17 @@ def movement_sums(changes: DataFrame, attributes: Sequence[Attribute]) -> DataFr
 
 
 def retained_mrr_12m(changes: DataFrame, attributes: Sequence[Attribute]) -> DataFrame:
-    """Returns what the customers of a year earlier still pay, as steps by `month` and segment.
+    """Returns the monthly changes in what the customers of a year earlier still pay, by segment.
 
-    The running sum of `net` is their MRR. That of `gross` counts each customer for at most what
-    they paid a year earlier. Customers are in the segments that they were in then.
+    Take a customer who paid 100 last March, and pays 150 this March. Summed over all months up to
+    this March, they add 150 to `net` and 100 to `gross`, which counts them for at most what they
+    paid then. They count in the segment that they were in last March.
     """
     columns = [attribute.column for attribute in attributes]
     paying = mrr_months(changes).where("is_active")
     now = paying.select(ID, "month", "until", "closing")
-    # Moved a year forward, a run of months at one price overlaps the runs that it is compared with.
+    # Each row is a run of months at one price. Shift a copy a year forward: where it overlaps one
+    # of the same customer's runs, `paid_then` and `closing` are their prices twelve months apart.
     moved = {"since": "month + 12", "up_to": "until + 12", "paid_then": "closing"}
     year_ago = select(paying, moved, keep=[ID, *columns])
     overlaps = year_ago.join(now.hint("shuffle_hash"), ID).where("since < until AND month < up_to")
@@ -82,14 +87,18 @@ def retained_mrr_12m(changes: DataFrame, attributes: Sequence[Attribute]) -> Dat
 
 
 def cohort_steps(changes: DataFrame) -> DataFrame:
-    """Returns the `step` in MRR by `month` and `cohort`, the month in which customers started."""
+    """Returns `step`, the change in MRR, by `month` and `cohort` (the month of first starting)."""
     return aggregate(mrr_months(changes), ["cohort", "month"], {"step": "sum(closing - opening)"})
 
 
 def mixed_values(paid_lines: DataFrame, attributes: Sequence[Attribute], day: date) -> DataFrame:
-    """Returns one row: for each attribute, how many customers hold several values on that day."""
+    """Returns one row: for each attribute, how many customers hold several values on that day.
+
+    A customer with a Basic and a Pro subscription at once counts under plan. `paid_lines` has a row
+    for each paid subscription, from `start` up to but not including `end`.
+    """
     held = paid_lines.where(f"start <= {literal(day)} AND coalesce(`end` > {literal(day)}, true)")
-    # Hashes, because text makes an aggregate slow.
+    # Compare hashes, because `min` and `max` of text make an aggregate slow.
     differs = {
         a.column: f"min(xxhash64({a.column})) != max(xxhash64({a.column}))" for a in attributes
     }
@@ -102,6 +111,7 @@ def customer_months(changes: DataFrame, ledger: Ledger) -> DataFrame:
     months = repeat(mrr_months(changes), "CAST(IF(is_active, until - month, 1) AS INT)", "later")
     columns = {
         ID: ID,
+        # `shown` has the customer's name and owner, if known. The owner comes with the attributes.
         **{name: column for name, column in ledger.shown.items() if name != "owner"},
         "month": month_start("(month + later)"),
         "cohort": month_start("cohort"),
@@ -120,6 +130,7 @@ def customer_months(changes: DataFrame, ledger: Ledger) -> DataFrame:
         while name.casefold() in map(str.casefold, columns):
             name += "_value"
         columns[name] = value
+    # The owner is normally an attribute too, unless the ledger left it out as unfit to group by.
     if "owner" in ledger.shown:
         columns.setdefault("owner", ledger.shown["owner"])
     return under_names(months, columns)

@@ -1,7 +1,12 @@
 """Monthly recurring revenue (MRR) by product, and what drove expansion and contraction.
 
-Everything here reads the holdings of products (`ledger/holdings.py`). The three **drivers** of a
-customer's change of MRR are quantity, price, and products taken up or given up.
+The input is **holdings** (`ledger/holdings.py`): a row for each customer, product and month in
+which something may have changed. `opening` and `closing` are the cents of MRR for that product, and
+`customer_opening` and `customer_closing` those for all of the customer's products. `units_opening`
+and `units_closing` are the quantity, such as seats.
+
+The three **drivers** of a customer's change of MRR are quantity, price, and products taken up or
+given up.
 """
 
 from collections import Counter, defaultdict
@@ -35,7 +40,8 @@ def product_sums(holdings: DataFrame, months: range) -> DataFrame:
     """Returns the gains and losses, and the change in `customers`, by `product` and `month`."""
     customers = "sum(IF(closing > 0, 1, 0) - IF(opening > 0, 1, 0))"
     sums = aggregate(holdings, ["product", "month"], {**_GAINS, **_LOSSES, "customers": customers})
-    # Any more rows than this are of too many products, which `product_months` refuses.
+    # A result over this limit has too many products. One extra row lets `product_months` see that
+    # and refuse it, without collecting them all.
     return sums.orderBy("product").limit(MAX_LABELS * len(months) + 1)
 
 
@@ -69,15 +75,21 @@ def product_months(sums: Sequence[Row], months: range) -> Iterator[ProductMonth]
 
 
 def drivers(holdings: DataFrame) -> DataFrame:
-    """Returns the signed `DRIVERS`, in cents, of each customer's expansions and contractions."""
+    """Returns the signed `DRIVERS`, in cents, of each customer's expansions and contractions.
+
+    Take a customer who goes from 10 seats at 5.00 to 12 seats at 6.00. The two extra seats, at the
+    old price, put 10.00 in `from_quantity`. The other 12.00 is `from_price`. The whole MRR of a
+    product that is taken up or given up goes in `from_products`.
+    """
     moved = holdings.where(
         "customer_opening > 0 AND customer_closing > 0 AND customer_opening != customer_closing"
     )
-    # Without units at the opening there is no price of one, so the whole change is of price.
-    # Fractions that should cancel can leave a trace in a double.
+    # With no units at the opening there is no price per unit, so the whole change counts as price.
+    # The test is against 1E-9, because fractions that should cancel can leave a trace in a double.
     has_units = f"{_IS_KEPT} AND units_opening > 1E-9"
     more_units = "(greatest(units_closing, 0D) - units_opening)"
     exact = f"IF({has_units}, {more_units} * opening / units_opening, 0D)"
+    # Round half away from zero. The extra 1E-7 catches a half that a double holds as 0.49999...
     rounded = f"IF(exact < 0, -1, 1) * {floor('abs(exact) + 0.5000001D')}"
     measures = {
         "from_quantity": "sum(by_quantity)",

@@ -1,6 +1,8 @@
 """Why customers left, and how many trials became paying customers.
 
-MRR is monthly recurring revenue. A line is something that a customer bought, or got for free.
+MRR is monthly recurring revenue. A line is something that a customer bought, or got for free. It
+adds `monthly_cents` to their MRR from its `start` up to, but not including, its `end`. The as-of
+date is the last day that the input covers.
 """
 
 from pyspark.sql import DataFrame
@@ -26,8 +28,9 @@ from churn_etl.sql import (
 def churn_reasons(changes: DataFrame, subscriptions: Subscriptions) -> DataFrame:
     """Returns the output `churn_reasons`: the customers and MRR lost, by month and reason.
 
-    `changes` is the ledger's table of customer changes. A reason is `involuntary` if churn.toml
-    lists it as a failed payment.
+    `changes` has a row for each customer and month in which anything changed (`ledger/changes.py`).
+    A reason is `involuntary`, such as a failed payment, if the key of that name in churn.toml lists
+    it.
     """
     rows = mrr_months(changes).where("movement = 'churn'")
     sums = aggregate(rows, ["month", "reason"], {"customers": "count(1)", "cents": "sum(opening)"})
@@ -47,9 +50,10 @@ def churn_reasons(changes: DataFrame, subscriptions: Subscriptions) -> DataFrame
 def trials(ledger: Ledger) -> DataFrame:
     """Returns the counts `trials`, `converted` and `undecided`, by the `month` the trials began.
 
-    A customer had a trial if they held a line before their first paid day, `start`. The trial is
-    undecided if they have not paid yet, and a free line runs on to a known end after the as-of
-    date.
+    A customer had a trial if they held a line before their first paid day, which is their `start`
+    in `ledger.customers`, or if they never pay. The trial converted if that day has come by the
+    as-of date. It is undecided if they have not paid yet, and their free lines run on to a known
+    end after the as-of date. The ledger must have subscriptions.
     """
     assert ledger.subscriptions
     as_of, never = literal(ledger.as_of), literal(LAST_DATE)

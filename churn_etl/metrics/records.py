@@ -5,6 +5,8 @@
 MRR is monthly recurring revenue, and ARR is twelve times that. A *bridge* leads from an opening
 amount to a closing one through its gains and losses. A *segment* is the customers who share one
 value of an attribute, such as the plan "Pro". A *cohort* is the customers who started in one month.
+The *as-of date* is the last day that the input covers, and a month is *whole* if it has ended by
+then. A customer's *bill* is the sum of their positive charges in a month.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,35 +21,45 @@ from churn_etl.metrics.description import CalendarMonth, CustomerId, Shown, desc
 from churn_etl.metrics.renewal_records import RenewalSummary
 from churn_etl.months import add_months
 
-# How many customers each kind of ratio is based on.
+# Each of these functions returns how many customers a ratio in `row` is based on. The report hides
+# a ratio of too few. `retention` holds all of the run's tables, for a count that the row lacks.
 
 
 def _at_start(row: "MrrMonth", retention: "Retention") -> int:
+    """Returns the customers who were active as the row's month began."""
     return retention.active_at_start.get(row.month, 0)
 
 
 def _year_before_month_end(row: "MrrMonth", retention: "Retention") -> int:
+    """Returns the customers who were active twelve months before the row's month ended."""
     return retention.active_at_start.get(add_months(row.month, -11), 0)
 
 
 def _year_before_quarter_end(row: "MrrQuarter", retention: "Retention") -> int:
+    """Returns the customers who were active twelve months before the row's quarter ended."""
     return retention.active_at_start.get(add_months(row.quarter, -9), 0)
 
 
 def _in_segment_year_before(row: "SegmentMonth", retention: "Retention") -> int:
+    """Returns the customers who were in the segment twelve months before the row's month ended."""
     return retention.segment_sizes.get((row.attribute, row.value, add_months(row.month, -12)), 0)
 
 
 def _in_segment_now_or_lately(row: "Segment", retention: "Retention") -> float:
-    """Returns its customers or, if larger, the year's average, as for a discontinued plan.
+    """Returns how many customers the segment's churn rate over the last year is based on.
 
-    Its customers include those who left long ago, so those at risk in the year are a limit.
+    That is `customers` or, if it is larger, the average number who were active in the year, as for
+    a plan that most have moved off. But `customers` includes people who left long ago. So the
+    result is capped at `months_at_risk`, the sum of the segment's active customers over the year's
+    months, and at the most customers that the whole business had at the start of one of those
+    months.
     """
     everyone = max((month.active_start for month in retention.months[-12:]), default=0)
     return min(max(row.customers, row.months_at_risk / 12), row.months_at_risk, everyone)
 
 
 def _decided_trials(row: "TrialMonth", _: "Retention") -> int:
+    """Returns the month's trials that have ended, with or without converting."""
     return row.trials - row.undecided
 
 
@@ -512,28 +524,32 @@ class Retention:
     mrr: Sequence[MrrMonth] | None = None
     quarters: Sequence[MrrQuarter] = ()
     segment_months: Sequence[SegmentMonth] = ()
-    # These three are empty unless churn.toml has the roles that they need.
+    # These three are empty unless churn.toml names what they need: a `product` column, a `product`
+    # or `quantity` column, and [exchange_rates], in that order.
     products: Sequence[ProductMonth] = ()
     drivers: Sequence[DriverMonth] = ()
     currencies: Sequence[CurrencyMonth] = ()
     # The most common reason comes first.
     reasons: Sequence[Reason] = ()
     trials: Sequence[TrialMonth] = ()
+    # The months with unusually many leavers, and their causes.
     changes: Sequence[ChurnChange] = ()
     # In the last of `months`, the largest changes of each kind of movement, by size.
     movers: Sequence[Mover] = ()
     # How many customers there have been up to the as-of date, and how many of them have left.
     customers: int = 0
     leavers: int = 0
-    # The attributes that have a history. The others have only today's value.
+    # The attributes that come from subscriptions, and so have a history. The others have only
+    # today's value.
     dated_attributes: Sequence[str] = ()
-    # Those of them of which a customer holds several values at once, at the last month's close.
+    # The dated attributes of which some customer holds several values at once, such as two plans,
+    # at the last month's close.
     mixed_attributes: Sequence[str] = ()
     currency: str | None = None
     # Set if a customer counts as gone after this many days without a charge.
     silence_days: int | None = None
-    # The part of the last month's closing MRR that has ended but is within `grace_days`, and how
-    # many customers it belongs to.
+    # The part of the last month's closing MRR whose subscription has ended, but which still counts
+    # for `grace_days` in case it is renewed late, and how many customers it belongs to.
     mrr_in_grace: Decimal = Decimal(0)
     customers_in_grace: int = 0
     # None without subscriptions.
@@ -556,8 +572,11 @@ class Retention:
     def billing_columns(self) -> Sequence[str]:
         """Returns the fields of `Month` that the table of billing shows.
 
-        A business with MRR gets no bridge of bills, which would call every annual plan missed.
-        Where bills stop before anyone counts as gone, "lost to leavers" is always 0, and left out.
+        A business with MRR gets only what was billed and refunded. A bridge of its bills would call
+        every annual plan missed in eleven months of twelve.
+
+        Any other business gets the bridge. `revenue_lost` is left out if it is always 0, as it is
+        where bills stop months before a customer counts as gone.
         """
         if self.mrr:
             return _BILLED_COLUMNS
@@ -571,6 +590,7 @@ class RunFacts:
 
     version: str
     customers: int
+    # Customers who are in no result, because of rejected rows.
     customers_left_out: int
     input_rows: Mapping[str, int]
     input_paths: Mapping[str, str]
@@ -583,9 +603,11 @@ class RunFacts:
     synthetic: bool
     # Whether the input comes from a Telco file, which has no dates, so the generator invented them.
     dates_made_up: bool
-    # Whether many customers are billed long after they left, which would leak the label.
+    # Whether many customers are billed long after they left. A churn model could then tell from the
+    # dates who left.
     late_charges: bool
-    # (check, message) for each finding about the input that only warns, and each that was accepted.
+    # (check, message) for each finding about the input, such as missing rows. `suspects` only warn.
+    # `accepted` are those that the user accepted, in this run or an earlier one.
     suspects: Sequence[tuple[str, str]] = ()
     accepted: Sequence[tuple[str, str]] = ()
     # The share of all money that belongs to the customers who are left out.

@@ -1,6 +1,9 @@
 """The rows of the tables about renewals and committed MRR.
 
-MRR is monthly recurring revenue. A *renewal* is one customer's product coming due on one day.
+MRR is monthly recurring revenue. A *renewal* is one customer's product coming due on one day. It is
+*pending* while it is unpaid but may still be paid late. A future one is *signed* if the next
+subscription is already on record, and *with notice* if the customer has cancelled. The as-of date
+is the last day that the input covers.
 """
 
 from collections.abc import Sequence
@@ -16,6 +19,7 @@ SOON_DAYS = 90
 
 
 def _decided(row: "RenewalRate", retention: object) -> int:
+    """Returns how many of the month's renewals its rates are based on."""
     return row.due - row.pending
 
 
@@ -95,6 +99,6 @@ class RenewalSummary:
     # The next three are about the `SOON_DAYS` after the as-of date.
     soon: Sequence[RenewalMonth]
     customers_due: int
-    # Without the call list's control group.
+    # Without the control group that --holdout sets aside, since nobody may contact them.
     largest: Sequence[Renewal]
     committed: Sequence[CommittedMonth]

@@ -4,7 +4,11 @@ A **renewal** is one customer's product coming due on one day: `ledger/due_dates
 a customer with a yearly plan of 100 a month that is due, and an add-on of 20 that is not. If they
 pay 130 on that day, they have renewed 110. If they pay 20, they have not renewed.
 
-Amounts are cents of monthly recurring revenue (MRR).
+A **line** is something that a customer bought. It adds `monthly_cents` to their monthly recurring
+revenue (MRR) from its `start` up to, but not including, its `end`. Its **term** is its billing
+period. A **notice** is a customer's word that they cancel. The **as-of date** is the last day that
+the input covers. `keys` are the columns that name a customer's product: their id, and `product` if
+the input has one. Amounts are cents of MRR.
 """
 
 from collections.abc import Iterable, Sequence
@@ -43,7 +47,7 @@ _LATE_DAYS = 90
 
 
 class OutcomeTotal(NamedTuple):
-    """The renewals of one month and outcome."""
+    """The renewals of one month and outcome: how many, and their cents due and renewed."""
 
     month: int
     outcome: str
@@ -59,7 +63,13 @@ class OutcomeTotal(NamedTuple):
 def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
     """Returns a row for each renewal, up to twelve months after the as-of date.
 
-    It has the customer, `product`, `name`, `owner`, `due_on`, `due`, `renewed` and `outcome`.
+    It has the customer's id, `name` and `owner`, the `product`, the day `due_on`, the cents `due`
+    and `renewed`, and the `outcome`. The ledger must have subscriptions.
+
+    - A past renewal is `renewed` if it was paid on its day, or `late` if within `_LATE_DAYS`. An
+      unpaid one is `lost` if it was cancelled or those days have passed, and otherwise `pending`.
+    - A future renewal is `notice` if it is cancelled, `signed` if a paid line starts on its day,
+      and otherwise `upcoming`.
     """
     subscriptions, as_of = ledger.subscriptions, literal(ledger.as_of)
     assert subscriptions
@@ -69,7 +79,8 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
     due = cache.checkpoint(_amounts_due(dates.where(f"due_on <= {literal(last_day)}"), ledger))
     late = _late_payments(due, subscriptions.lines, keys, ledger.as_of)
     rows = due.join(late.hint("shuffle_hash"), [*keys, "due_on"], "left")
-    # Where the input has no notices, only an end to come that nothing follows is taken for one.
+    # If the input has no column for notices, `has_notice` is only a guess from the line's end. Then
+    # it yields to a signed line, and does not make a past renewal lost.
     was_cancelled = "has_notice" if subscriptions.has_notice else "false"
     outcome = f"""CASE
         WHEN due_on > {as_of} THEN CASE
@@ -97,10 +108,15 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
 def with_next_renewals(
     rows: DataFrame, ledger: Ledger, cache: Cache, window: tuple[date, date] | None = None
 ) -> DataFrame:
-    """Adds each customer's first renewal after the as-of date, `renews_on`, however far off it is.
+    """Returns `rows`, which must have customer ids, with three columns about coming renewals.
 
-    `main_renews_on` is that of their largest renewal. Both are null for a customer who has nothing
-    to come due. `cents_due` is what is due in the `window`: from its first date up to its second.
+    - `renews_on` is the customer's first renewal after the as-of date, however far off it is.
+    - `main_renews_on` is the day of their largest coming renewal.
+    - `cents_due` is what is due in `window`, from its first date up to but not including its
+      second.
+
+    Both dates are null for a customer who has nothing to come due. `cents_due` is 0 or null if
+    nothing is due in the window, or if there is no window.
     """
     as_of, tomorrow = literal(ledger.as_of), day_after(ledger.as_of)
     opens, closes = window or (tomorrow, tomorrow)
@@ -120,13 +136,15 @@ def with_next_renewals(
 
 
 def _amounts_due(dates: DataFrame, ledger: Ledger) -> DataFrame:
-    """Returns the renewals that these rows of `due_dates` add up to, as `_with_payments` does.
+    """Returns a row for each renewal in `dates`, with the columns that `_with_payments` lists.
 
-    A renewal `has_notice` if at least half of it is cancelled.
+    `dates` comes from `due_dates`, and has a row for each line and `due_on`. A renewal `has_notice`
+    if at least half of its amount is cancelled. One whose lines add up to nothing is left out.
     """
     subscriptions = ledger.subscriptions
     assert subscriptions
     is_notice = line_has_notice(subscriptions, ledger.as_of, is_followed="false")
+    # A notice cancels only a line's last renewal, the one that no whole term follows.
     is_last_date = f"datediff(`end`, due_on) < {TERM_DAYS} - {SLACK_DAYS}"
     cancelled = sum_where(f"{is_notice} AND {is_last_date}", "monthly_cents")
     measures = {
@@ -141,7 +159,15 @@ def _amounts_due(dates: DataFrame, ledger: Ledger) -> DataFrame:
 
 
 def _with_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str]) -> DataFrame:
-    """Adds what is `due`, what is `paid` for it on that day, and whether a new line `is_signed`."""
+    """Returns each renewal's `keys`, `due_on`, `has_notice`, `due`, `paid` and `is_signed`.
+
+    The argument `due` has a row for each renewal, with `lines_due`, the sum of the lines that come
+    due. The column `due` is that sum, but at most what the customer paid for the product on the day
+    before.
+
+    `paid` is what they pay for the product on `due_on`, less the part of the day before's amount
+    that was not due. It can be negative. `is_signed` says whether a paid line starts on `due_on`.
+    """
     pairs = lines.join(due.hint("shuffle_hash"), [*keys]).where(
         "start <= due_on AND coalesce(`end` >= due_on, true)"
     )
@@ -159,7 +185,12 @@ def _with_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str]) -> Dat
 
 
 def _late_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str], as_of: date) -> DataFrame:
-    """Returns `paid_late` for each renewal that was not paid on its day, but has been since."""
+    """Returns `paid_late` for each renewal that was not paid on its day, but has been since.
+
+    `due` comes from `_amounts_due`. Its `paid` is carried forward as lines start and end, for up to
+    `_LATE_DAYS` and not past the as-of date. `paid_late` is the first positive amount that it
+    reaches.
+    """
     unpaid = due.where(f"paid <= 0 AND due_on < {literal(as_of)}")
     pairs = with_sides(lines.join(unpaid.hint("shuffle_hash"), [*keys]))
     edges = extend(pairs, {"day": "IF(side = 1, start, `end`)"}).where(
@@ -178,7 +209,7 @@ def is_due_soon(as_of: date) -> str:
 
 
 def outcome_totals(rows: DataFrame, as_of: date) -> list[OutcomeTotal]:
-    """Returns the sums of `renewals`, in the order of their months. Runs a query."""
+    """Returns the sums by month and outcome of `rows`, the result of `renewals`. Runs a query."""
     keyed = extend(rows, {"month": month_number("due_on"), "is_soon": is_due_soon(as_of)})
     sums = "count(1)", "sum(due)", "sum(renewed)", "sum(least(due, renewed))"
     measures = {f"total_{at}": sql for at, sql in enumerate(sums)}
@@ -187,13 +218,16 @@ def outcome_totals(rows: DataFrame, as_of: date) -> list[OutcomeTotal]:
 
 
 def renewal_rates(totals: Sequence[OutcomeTotal], ledger: Ledger) -> list[RenewalRate]:
-    """Returns a row for each whole month in which a renewal was due."""
+    """Returns a row for each whole month in which a renewal was due. `totals` must be sorted."""
     past = (total for total in totals if total.month < ledger.months.stop)
     return [renewal_rate(month, [*group]) for month, group in groupby(past, lambda t: t.month)]
 
 
 def renewal_rate(month: int, totals: Sequence[OutcomeTotal]) -> RenewalRate:
-    """Returns the rates of all these past renewals together, as the row of `month`."""
+    """Returns one row, labelled `month`, for all of `totals`, which must be past renewals.
+
+    They may span several months, as for a whole year's rates. The rates leave out pending renewals.
+    """
     decided = [total for total in totals if total.outcome != "pending"]
     count, cents = sum(t.renewals for t in decided), sum(t.due for t in decided)
     due, renewed = sum(t.renewals for t in totals), sum(t.renewals for t in decided if t.renewed)
@@ -211,7 +245,7 @@ def renewal_rate(month: int, totals: Sequence[OutcomeTotal]) -> RenewalRate:
 
 
 def months_due_soon(totals: Sequence[OutcomeTotal]) -> list[RenewalMonth]:
-    """Returns the renewals of the `SOON_DAYS` after the as-of date, by month."""
+    """Returns the next `SOON_DAYS` of renewals, by month. `totals` must be sorted."""
     months = []
     for month, group in groupby((t for t in totals if t.is_soon), lambda t: t.month):
         of_month = [*group]

@@ -19,9 +19,11 @@ def revenue_movements(bills: Bills, customers: DataFrame, shown: Collection[str]
     """Returns a row for each customer and `month` in which their bill changed, with its `movement`.
 
     A bill after a month without one is `new`, or `resumed` if they were billed before. One that
-    rises is an `expansion`. One that falls is `lost` if the customer has left, `missed` if it is 0
-    and they have not, and otherwise a `contraction`. `shown` are more columns of `customers` to
-    keep.
+    rises is an `expansion`. One that falls is `lost` if the customer is not active at the month's
+    end, `missed` if they are and it is 0, and otherwise a `contraction`.
+
+    `customers` is `Ledger.customers`, and `shown` names more of its columns to keep, such as the
+    customer's name.
     """
     lifetimes = customers.select(ID, *life.COLUMNS, *shown).hint("shuffle_hash")
     rows = extend(bills.changes, {"month_end": month_start("(month + 1)")}).join(lifetimes, ID)
@@ -38,6 +40,8 @@ def revenue_sums(bills: Bills, customers: DataFrame) -> DataFrame:
     moved = revenue_movements(bills, customers).selectExpr(
         "month", "movement", "abs(closing - opening) AS cents"
     )
+    # `spend` sums all charges and `bill` only the positive ones, so their difference is refunds.
+    # `bills.years` keeps a refund in a row of its own month.
     refunds = bills.years.where("bill > spend").join(customers.select(ID).hint("shuffle_hash"), ID)
     rows = moved.union(refunds.selectExpr("month", "'refunds'", "bill - spend"))
     return aggregate(rows, ["month", "movement"], {"moved": "sum(cents)"})

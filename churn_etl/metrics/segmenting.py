@@ -20,8 +20,12 @@ def by_label(
     keys: Sequence[str],
     measures: Mapping[str, str],
 ) -> DataFrame:
-    """Returns `measures` by `keys`, `position` and `label`. The measures must be sums or counts."""
-    # Customers are counted by their combination first, so that few rows are multiplied.
+    """Returns `measures` by `keys`, `position` and `label`.
+
+    Each row counts once for everyone, and once for its label of each attribute. `measures` maps
+    each name to its SQL, which must be a sum or a count, because it is summed a second time.
+    """
+    # Sum by each combination of attributes first, so that few rows are copied for each attribute.
     cells = aggregate(rows, [*keys, *(attribute.column for attribute in attributes)], measures)
     return summed_by_label(cells, attributes, {key: key for key in keys}, [*measures])
 
@@ -31,13 +35,15 @@ def summed_by_label(
 ) -> DataFrame:
     """Returns the columns in `sums` added up by `keys`, `position` and `label`.
 
-    `cells` are sums already, by combination of attributes. `keys` maps each name to its SQL, which
-    may use `position`.
+    `cells` must have the attributes' columns, and should already be summed by them. `keys` maps
+    each name to its SQL, which may use `position`. A row whose label is null does not count for
+    that attribute.
     """
     values, label = ["''", *(str(attribute.label) for attribute in attributes)], "label"
     if attributes and all(attribute.labels for attribute in attributes):
-        # These columns hold indexes, which are quicker to group than text. So each label gets one
-        # number across all attributes, and only the final sums get the text.
+        # Each attribute's column holds an index into its `labels`, and numbers are quicker to group
+        # than text. So each label gets one number across all attributes, and only the final sums
+        # get the text.
         starts = accumulate((len(attribute.labels) for attribute in attributes), initial=1)
         codes = zip(attributes, starts, strict=False)
         values = ["0", *(f"CAST({a.column} AS INT) + {start}" for a, start in codes)]

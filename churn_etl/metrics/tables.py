@@ -2,7 +2,9 @@
 
 In the collected rows, a month is a running number (`first_day` gives its date) and an amount is in
 cents. A `cohort` is the month in which a customer first started. A `position` numbers the
-attributes from 1, with 0 for all customers together, and a `label` is that attribute's value.
+attributes from 1, with 0 for all customers together, and a `label` is that attribute's value. A
+segment is the customers who share a label, such as plan = Pro. A bill is the sum of a customer's
+positive charges in a month. `months` holds the numbers of the months to report.
 """
 
 from collections import Counter, defaultdict
@@ -22,7 +24,8 @@ from churn_etl.metrics.records import (
 )
 from churn_etl.months import first_day
 
-# The ways in which a customer's bill can differ from the month before's.
+# The ways in which a customer's bill can differ from the month before's. A bill is "resumed" after
+# a gap. It is "lost" if it falls for a leaver, and "missed" if it stops for an active customer.
 _GAINS = ("new", "resumed", "expansion")
 _LOSSES = ("lost", "contraction", "missed")
 
@@ -90,7 +93,8 @@ def cohort_retention(
 ) -> Iterator[CohortMonth]:
     """Yields each cohort's active customers and MRR, at the end of every month since it started.
 
-    `mrr_steps` has each cohort's change in MRR by month. It is None without subscriptions.
+    `customer_movements` is as in `monthly_retention`. `mrr_steps` has `step`, each cohort's change
+    in MRR, by month. It is None without subscriptions.
     """
     mrr_change = {(row.cohort, row.month): row.step for row in mrr_steps or ()}
     net_joined = {(row.cohort, row.month): row.arrived - row.departed for row in customer_movements}
@@ -135,9 +139,14 @@ def segment_churn(
 ) -> Iterator[Segment]:
     """Yields each segment's leavers to date, and its monthly churn rate over the last year.
 
-    `tallies` counts customers under their latest label. A business with MRR also has `year`, the
-    last twelve months of segment_mrr. The rate then comes from those, because they count a
-    customer under the label that they had in each month.
+    `tallies` are the rows of `customer_counts.segment_totals`, which count customers under their
+    latest label. `former_holders` counts the customers who once had a label, and now have another.
+    The rate is `departures` divided by `months_at_risk`, the sum of the customers who were active
+    at each month's opening.
+
+    A business with MRR also has `year`, the last twelve months of segment_mrr. The rate then comes
+    from those, because they count a customer under the label that they had in each month. Without
+    `has_prices`, the revenue lost is None.
     """
     moved_on = {(row.attribute, row.label): row.customers for row in former_holders}
     left: Counter[tuple[str, str]] = Counter()

@@ -1,4 +1,10 @@
-"""What readers are told of restatements and of the other system's figures."""
+"""Sentences on restatements, and on how another system's figures compare with ours.
+
+A month is *closed* once `churn-etl close` has recorded it as reported, and *open* until then. It is
+*restated*, or has *moved*, if its monthly recurring revenue (MRR) now differs from what was closed
+or, in an open month, from the previous run's. *The other system* is one whose MRR the user gives in
+the section [reconcile] of churn.toml. `Audit` holds the results of both comparisons.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -11,9 +17,11 @@ _MOST_NAMED = 3
 
 
 def restatement_sentences(audit: Audit) -> Iterator[str]:
-    """Yields a sentence on the latest closed month that moved, and one on the latest open month.
+    """Yields sentences on the latest closed month that moved, and on the latest open one.
 
     For example: "May 2025 was reported as 5,678,494 and is now 5,543,779; 16 customers changed."
+    Earlier months that moved are only counted. If corrections to closed months were carried into an
+    open one, a last sentence gives that month's change from the reported MRR.
     """
     for is_closed in (True, False):
         if moved := [row for row in audit.moved if row.closed == is_closed]:
@@ -33,7 +41,10 @@ def restatement_sentences(audit: Audit) -> Iterator[str]:
 
 
 def restated_customers(audit: Audit) -> str:
-    """Returns a sentence that names those who changed most in the latest month that has any."""
+    """Returns a sentence that names the customers who were restated most, or "" if none was.
+
+    It names up to three, from the latest month in which any customer was restated.
+    """
     rows = [row for row in audit.restatements if row.month == audit.restatements[0].month]
     named = (
         f"{row.name or row.customer!r} ({_exact(row.change, '+')})" for row in rows[:_MOST_NAMED]
@@ -42,13 +53,13 @@ def restated_customers(audit: Audit) -> str:
 
 
 def restatement_lines(audit: Audit) -> list[str]:
-    """Returns the terminal's first line, if an earlier month has moved."""
+    """Returns one line for the terminal on what was restated, or no line if nothing was."""
     words = ["Restated:", *restatement_sentences(audit), restated_customers(audit)]
     return [" ".join(words).rstrip()] if audit.moved else []
 
 
 def comparison_lines(compared: Sequence[ComparedMonth] | None) -> list[str]:
-    """Returns a line on how the other system's latest month compares, if there is [reconcile]."""
+    """Returns one line on the latest month of the other system, or no line without [reconcile]."""
     if compared is None:
         return []
     if not compared:
@@ -63,6 +74,7 @@ def comparison_lines(compared: Sequence[ComparedMonth] | None) -> list[str]:
 
 
 def _moved_sentence(row: MovedMonth) -> str:
+    """Returns what one month's MRR was, what it is now, and how many customers changed."""
     was = _exact(row.was)
     before = f"was reported as {was}" if row.closed else f"was {was} in the previous run"
     now = "its total is the same" if row.now == row.was else f"is now {_exact(row.now)}"

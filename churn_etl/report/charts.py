@@ -41,7 +41,10 @@ class Axis:
 
 
 def axis(values: Iterable[Number | None], least_step: float = 1, origin: float = 0) -> Axis:
-    """Returns an axis of about five steps that covers all the values and `origin`."""
+    """Returns an axis of about five steps that covers all the values and `origin`.
+
+    A step is 1, 2 or 5 times a power of ten, and at least `least_step`.
+    """
     known = [origin, *(float(value) for value in values if value is not None)]
     rough_step = max((max(known) - min(known)) / 5, least_step)
     power = 10.0 ** math.floor(math.log10(rough_step))
@@ -97,9 +100,9 @@ def columns(values: Sequence[Number | None], y: Axis) -> str:
 
 
 def nearest(values: Sequence[Number], x: Axis) -> list[float]:
-    """Returns, for each of the ascending values, the width of the strip that is nearest to it.
+    """Returns, for each value, the width of the strip of the chart that is nearest to it.
 
-    Pointing anywhere in a strip shows that value's tooltip.
+    The values must be in ascending order. Pointing anywhere in a strip shows that value's tooltip.
     """
     middles = ((x.position(a) + x.position(b)) / 2 for a, b in pairwise(values))
     return [right - left for left, right in pairwise([0, *middles, 100])]
@@ -111,7 +114,10 @@ def sums(rows: Iterable[object], *names: str, sign: int = 1) -> list[Number]:
 
 
 def month_ticks(months: Sequence[date]) -> list[Tick]:
-    """Returns ticks at evenly spaced months or years, few enough to fit on a phone."""
+    """Returns ticks at evenly spaced months or years, few enough to fit on a phone.
+
+    `months` must be consecutive. For months with gaps, use `spaced_ticks`.
+    """
     yearly = 12 * math.ceil(len(months) / 72)
     every = next((n for n in (1, 2, 3, 6) if len(months) <= n * MOST_MONTH_LABELS), yearly)
     return [

@@ -39,11 +39,14 @@ def render(
 ) -> str:
     """Returns the text of report.html, to be written as UTF-8.
 
-    At least one of `retention`, `scores`, `forecast` and `review` must be given.
+    `retention` has the tables of customers and revenue, and `run` the facts about the run itself.
+    `scores` is about who may leave next, and `review` about how earlier scores turned out. The
+    caller must give at least one of `retention`, `scores`, `forecast` and `review`.
     """
     variables: dict[str, object] = {"run": run, "notices": list(notices(run)), "retention": None}
     variables |= {"scores": scores, "forecast": forecast, "review": review}
     if retention:
+        # Hides the ratios that are based on too few customers.
         retention = for_readers(retention)
         overview = Overview.of(retention)
         segments = compare_segments(retention.segments, overview.customer_churn)

@@ -1,8 +1,9 @@
 """Sentences about the call list as an experiment, for the page, the workbook and the terminal.
 
-With --holdout, a random part of the list is *held out*: it is not called, and serves as a control
-group. A later *review* compares how many of each group left. The *effect* is the control group's
-share of leavers less the called group's.
+The *call list* is the customers whom the churn scores single out to be contacted. With --holdout, a
+random part of the list is *held out*: it is not called, and serves as a control group. A later
+*review* compares how many of each group left. The *effect* is the control group's share of leavers
+less the called group's. A customer who had *given notice* had already said that they would leave.
 """
 
 from decimal import Decimal
@@ -69,7 +70,10 @@ def _leavers(group: Outcome) -> str:
 
 
 def _money_saved(review: Review) -> str:
-    """Returns a sentence on the MRR that the calls saved or cost. No amount in it is negative."""
+    """Returns a sentence on the MRR that the calls saved or cost. No amount in it is negative.
+
+    The review must have an estimate of the MRR saved, with its interval.
+    """
     saved, least, most = (
         Decimal(str(amount))
         for amount in (review.mrr_saved, review.mrr_saved_lower, review.mrr_saved_upper)

@@ -37,7 +37,7 @@ def money(amount: Decimal) -> str:
 
 
 def priced(amount: Decimal, currency: str | None) -> str:
-    """Returns an amount for a sentence, without cents if it is large or whole: "EUR 51,234"."""
+    """Returns an amount for a sentence: "EUR 51,234". It has no cents if whole, or from 1,000."""
     figure = f"{amount:,.0f}" if amount >= 1000 or amount == int(amount) else money(amount)
     if not currency:
         return figure
@@ -97,6 +97,7 @@ def quarter(first_day: date) -> str:
 
 
 def month_before(first_day: date) -> str:
+    """Returns the month before the one that begins on `first_day`: "Nov 2025"."""
     return month(first_day - timedelta(days=1))
 
 
@@ -163,9 +164,10 @@ def yes_or_no(flag: bool) -> str:
 
 
 def value_name(value: str, among: Collection[str]) -> str:
-    """Returns a segment's label, which is "Yes" or "No" if its attribute is a boolean.
+    """Returns an attribute's value for a reader: "Yes" for "true", and "No" for "false".
 
-    `among` holds all the values of that attribute.
+    `among` must hold all the values of that attribute, `value` too. If it holds anything but those
+    two words, `value` is only cut to length.
     """
     if len(among) <= len(_BOOLEANS) and all(other in _BOOLEANS for other in among):
         return _BOOLEANS[value]
@@ -188,11 +190,14 @@ _FORMATTERS: dict[ValueFormat, Callable[[Any], str]] = {
 
 
 def cell(row: object, field: str) -> str:
-    """Returns one field of a table's row, in the format that the table's description gives it."""
+    """Returns one field of a row as text, or a dash for None.
+
+    The row's class must be marked `@described` (`metrics/description.py`), which gives the format.
+    """
     value, column = getattr(row, field), DESCRIPTIONS[type(row)].columns[field]
     return NO_VALUE if value is None else _FORMATTERS[column.format or "text"](value)
 
 
 def column_titles(row: object, *fields: str) -> list[str]:
-    """Returns the titles that the description of the row's table gives to these fields."""
+    """Returns the titles of these fields. The row's class must be marked `@described`."""
     return [DESCRIPTIONS[type(row)].columns[field].title for field in fields]

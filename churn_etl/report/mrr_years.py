@@ -1,6 +1,8 @@
 """The monthly recurring revenue (MRR) of each product and each segment over the last year.
 
-A *segment* is the customers who share one value of an attribute, such as the plan "Pro".
+A *segment* is the customers who share one value of an attribute, such as the plan "Pro". A
+customer's MRR is divided among their products, but counts whole in one segment of each attribute.
+The *year* is the last twelve whole months, or all that there are.
 """
 
 from collections import defaultdict
@@ -54,7 +56,10 @@ class MrrYear:
 
 
 def product_years(rows: Sequence[ProductMonth], months: Sequence[date]) -> list[MrrYear]:
-    """Returns the products that had MRR in these months, the largest at their end first."""
+    """Returns the products that had MRR in these months, by closing MRR from the highest down.
+
+    The closing MRR is that of the last of `months`, which are the months' first days, in order.
+    """
     by_product: dict[str, dict[date, ProductMonth]] = defaultdict(dict)
     for row in rows:
         if row.month in months:
@@ -66,9 +71,10 @@ def product_years(rows: Sequence[ProductMonth], months: Sequence[date]) -> list[
 def segment_years(
     rows: Sequence[SegmentMonth], year: MonthSpan, order: Sequence[str]
 ) -> dict[str, list[MrrYear]]:
-    """Returns each attribute's segments that had MRR in `year`, the largest first.
+    """Returns each attribute's segments that had MRR in `year`, by closing MRR, highest first.
 
-    The attributes in `order` come first. An attribute with only one such segment is left out.
+    The attributes named in `order` come first. An attribute with fewer than two such segments is
+    left out.
     """
     months = [month.month for month in year.months]
     found: dict[str, dict[str, dict[date, SegmentMonth]]] = {name: {} for name in order}
@@ -87,7 +93,17 @@ def segment_years(
 
 
 def main_value_note(retention: Retention) -> str:
-    """Returns what "main plan" means, or "" if no customer holds several values of an attribute."""
+    """Returns a note for the reader on customers who hold several values of an attribute at once.
+
+    Take a customer with two subscriptions: the plan Pro at 100, and the plan Basic at 20. A
+    customer counts in only one segment, so all 120 go to Pro, the plan of their largest row of
+    subscriptions. The report then calls the attribute "main plan", and this note says why.
+
+    `retention` holds the run's result tables. Its `mixed_attributes` names such attributes, and if
+    there are none the note is "". The note ends by pointing to the output product_mrr, which does
+    divide the 120. If the run lacks that output, the note asks for "the role product": the key
+    `product` under [subscriptions] in churn.toml, which names the column that says what is sold.
+    """
     if not retention.mixed_attributes:
         return ""
     names = " or ".join(map(formats.attribute_words, retention.mixed_attributes[:3]))

@@ -9,6 +9,8 @@ from churn_etl.report.audit import restatement_sentences
 
 
 class Notice(NamedTuple):
+    """One warning to the reader. It has nothing to do with a customer's notice to cancel."""
+
     css_classes: str
     # The opening words, which the page shows in bold, and the rest.
     lead: str
@@ -17,8 +19,11 @@ class Notice(NamedTuple):
 
 def notices(run: RunFacts) -> Iterator[Notice]:
     """Yields a notice for each reason to doubt this run's results, the most serious first."""
+    # An earlier month's revenue differs from what was reported or published before.
     if run.audit.moved:
         yield Notice("alarm restated", "Restated.", " ".join(restatement_sentences(run.audit)))
+    # These are the checks of the input that only warn. "overlap" finds leavers who are still
+    # billed. The others find that the latest rows of a table have not arrived.
     for check, message in run.suspects:
         is_overlap = check == "overlap"
         lead = "Some leavers may still be customers." if is_overlap else "Some rows are not in yet."

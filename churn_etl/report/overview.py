@@ -1,8 +1,10 @@
 """The last year's headline numbers, which the page, the workbook and the terminal share.
 
-MRR is monthly recurring revenue. For a business without it, the numbers come from bills. A bill
-that stops is *lost* if its customer leaves in that month, and *missed* if they still count as
-active. It is *resumed* if it starts again.
+MRR is monthly recurring revenue. For a business without it, the numbers come from *bills*: each
+customer's charges in a month. A bill that stops is *lost* if its customer is gone by that month's
+end, and *missed* if they still count as active. It is *resumed* if it starts again.
+
+A ratio needs `FEWEST_CUSTOMERS` customers to be shown.
 """
 
 from collections.abc import Sequence
@@ -86,7 +88,7 @@ class Overview:
     # The customers whose MRR or bill changed most in the last month, the largest change first.
     falls: Sequence[Mover]
     rises: Sequence[Mover]
-    # The trials that began in the last twelve months.
+    # The trials of twelve months, up to the one that holds the input's last day, whole or not.
     trials: MonthSpan
 
     @classmethod
@@ -113,16 +115,22 @@ class Overview:
 
     @property
     def unresumed_bills(self) -> Decimal:
-        """Returns the bills that were missed and never resumed, or 0 if they are negligible.
+        """Returns the year's missed bills less its resumed ones, or 0 if that is negligible.
 
-        They probably belong to leavers, so the lost bills understate the loss by about this much.
+        Such bills probably belong to leavers, so the lost bills understate the loss by about this
+        much. Up to a tenth of the lost bills is negligible.
         """
         stopped = self.recent.total("revenue_missed") - self.recent.total("revenue_resumed")
         return stopped if stopped > self.recent.total("revenue_lost") / 10 else Decimal(0)
 
     @property
     def lost_bills(self) -> Decimal | None:
-        """Returns the leavers' last bills, or None if most had stopped paying before they left."""
+        """Returns the bills that were lost to leavers in the year, or None if that would mislead.
+
+        It misleads where most leavers stop paying before they count as gone, because their bills
+        are then missed, not lost. The signs are that `unresumed_bills` is the larger amount, or
+        that customers left and no bill was lost.
+        """
         lost = self.recent.total("revenue_lost")
         if self.unresumed_bills > lost or (self.recent.churn_rate and not lost):
             return None
@@ -132,7 +140,8 @@ class Overview:
     def revenue_churn(self) -> float | None:
         """Returns the share of billing that was lost per month, or None if it would mislead.
 
-        It misleads with few customers, without `lost_bills`, and with large one-off payments.
+        It misleads with too few customers, or if `lost_bills` is None. It also misleads if it is
+        over three times the customers' churn rate, which suggests large one-off payments.
         """
         rate = self.recent.rate("revenue_lost", "revenue_opening")
         is_usual = (rate or 0) <= _UNUSUAL_BILL_RATIO * (self.recent.churn_rate or 0)
@@ -161,7 +170,9 @@ class Overview:
 def kinds_of_leaving(reasons: Sequence[Reason]) -> dict[str, list[Reason]]:
     """Returns the reasons for leaving in three groups, each of which has its own remedy.
 
-    The groups are cancellations, failed payments and pauses. An empty group is left out.
+    Failed payments are the reasons that churn.toml lists as `involuntary`. Pauses are customers who
+    stopped paying, but kept a free subscription. The rest are cancellations. An empty group is left
+    out.
     """
     kinds: dict[str, list[Reason]] = {"Cancellations": [], "Failed payments": [], "Pauses": []}
     for row in reasons:

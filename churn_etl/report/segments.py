@@ -3,7 +3,7 @@
 A *segment* is the customers who share one value of an attribute, such as the plan "Pro". Its
 *excess* is how many more of them left in the last year than the overall churn rate predicts. It
 *stands out* if the excess is more than chance explains. `months_at_risk` adds up the segment's
-active customers over the months of that year.
+active customers over the months of that year, and `departures` counts those who left in them.
 """
 
 import math
@@ -45,6 +45,8 @@ class ComparedSegment:
 
 @dataclass(frozen=True)
 class SegmentComparison:
+    """The segments that the report shows, and those that stand out."""
+
     # Each attribute's largest segments. The attributes with the most excess come first.
     attributes: Mapping[str, Sequence[ComparedSegment]]
     # How many values there are in all, for each attribute that has several.
@@ -55,10 +57,10 @@ class SegmentComparison:
 
     @property
     def worst(self) -> Sequence[ComparedSegment]:
-        """Returns the first that stand out, naming the same customers only once.
+        """Returns the segments that stand out most, without naming the same customers twice.
 
-        Two attributes may divide customers alike, such as a plan and its price band. Their
-        segments then have exactly the same departures and months at risk.
+        Two attributes may divide customers alike, such as a plan and its price band. Their segments
+        then have exactly the same departures and months at risk, and only the first is kept.
         """
         attributes: dict[tuple[int, int], str] = {}
         distinct = [
@@ -71,7 +73,11 @@ class SegmentComparison:
 
 
 def compare_segments(segments: Sequence[Segment], overall_rate: float | None) -> SegmentComparison:
-    """Returns the segments to show, and those whose churn is clearly above `overall_rate`."""
+    """Returns the segments to show, and those whose churn is clearly above `overall_rate`.
+
+    `overall_rate` is everyone's monthly churn rate. If it is None, no segment stands out. An
+    attribute with only one value is left out.
+    """
     by_attribute: dict[str, dict[str, Segment]] = defaultdict(dict)
     for segment in segments:
         by_attribute[segment.attribute][segment.value] = segment
@@ -111,7 +117,11 @@ def _compare_with_everyone(
 
 
 def _largest_by_rate(group: Sequence[ComparedSegment]) -> list[ComparedSegment]:
-    """Returns an attribute's largest segments by falling churn rate, with hidden rates last."""
+    """Returns an attribute's `MOST_VALUES` largest segments, the highest churn rate first.
+
+    Size is by months at risk. A segment whose rate is None, as it is with too few customers, comes
+    last.
+    """
     largest = sorted(group, key=lambda row: (-row.segment.months_at_risk, -row.segment.customers))
     return sorted(
         largest[:MOST_VALUES],

@@ -1,8 +1,17 @@
 """Decides what each sheet of report.xlsx holds. `workbook.py` writes the sheets.
 
-Most sheets show one described table (see `metrics/description.py`), which supplies the sheet's
-name, note, titles and formats. The others summarise or pivot a table. MRR is monthly recurring
-revenue, and a *bridge* leads from an opening amount to a closing one through gains and losses.
+Most sheets show one *described table*. Its rows are of one class, the *record*, whose description
+(see `metrics/description.py`) supplies the sheet's name, note, titles and formats. The other sheets
+summarise or pivot a table.
+
+- `retention` has the run's tables of customers and revenue. `for_readers` returns them with None
+  for each ratio of too few customers.
+- `scores` has the *call list*: the customers who are most worth contacting before they leave. A
+  random part of it may be *held out*, uncalled, as a control group.
+- `review` says what became of the customers whom an earlier run scored.
+- A *bridge* leads from an opening amount to a closing one through gains and losses. MRR is monthly
+  recurring revenue.
+- A *segment* is the customers who share one value of an attribute, such as the plan "Pro".
 """
 
 from collections.abc import Iterator, Sequence
@@ -81,6 +90,8 @@ class FormattedValue(NamedTuple):
 
 
 class Sheet(NamedTuple):
+    """One sheet's content: a name and a note, above a table."""
+
     name: str
     note: str
     columns: Sequence[Shown]
@@ -148,11 +159,15 @@ def _table_sheet(
 
 
 def _columns(record: type, *fields: str) -> list[Shown]:
+    """Returns the title and format that the record's description gives each of these fields."""
     return [DESCRIPTIONS[record].columns[name] for name in fields]
 
 
 def _note_on_ratios(record: type, fields: Sequence[str]) -> str:
-    """Returns a sentence that explains the hidden ratios, or "" if no such field is a ratio."""
+    """Returns a sentence on why some ratios are blank, or "" if none of `fields` can be hidden.
+
+    With no `fields`, it looks at all of the record's. The sentence begins with a space.
+    """
     table = DESCRIPTIONS[record]
     columns = _columns(record, *(fields or table.columns))
     fewest = max((column.fewest_customers for column in columns if column.customers), default=0)
@@ -209,6 +224,8 @@ def _retention_figures(retention: Retention) -> _Rows:
         if retention.has_bills:
             rows.append(("Amount billed", year.total("revenue_closing"), "money", year.name))
         if retention.has_bills and not retention.mrr:
+            # If some bills stopped while their customers still counted as active, the true loss is
+            # probably higher than the rate.
             unit = "At least this much a month" if overview.unresumed_bills else "A month"
             rows.append(("Revenue churn", overview.revenue_churn, "rate", f"{unit}, {year.name}"))
     if overview.trials.months:
@@ -282,6 +299,7 @@ def _segment_sheets(retention: Retention) -> list[Sheet]:
         *("mrr_new", "mrr_reactivation", "mrr_expansion", "mrr_contraction", "mrr_churn"),
         *("mrr_moved_in", "mrr_moved_out"),
     )
+    # Says where a customer counts who holds, say, two plans at once. It is "" if nobody does.
     main = f" {main_value_note(retention)}".rstrip()
     note = f"Each segment's bridge over {year.name}, with retention over twelve months.{main}"
     bridges = _table_sheet(SegmentMonth, (), note=note)._replace(
@@ -304,7 +322,10 @@ def _segment_sheets(retention: Retention) -> list[Sheet]:
 
 
 def _cohort_sheets(retention: Retention) -> Iterator[Sheet]:
-    """Yields the customers kept and the MRR kept: a row for each cohort, a column for each age."""
+    """Yields the customers kept and the MRR kept: a row for each cohort, a column for each age.
+
+    The cells are shares, or counts and amounts if too few cohorts are large enough for shares.
+    """
     ages = min(_MOST_COHORT_MONTHS, len(retention.months) or 1)
     cohorts = [list(cells) for _, cells in groupby(retention.cohorts, lambda cell: cell.cohort)]
     cut_short = f" Cut short at {ages} months." if len(retention.months) > ages else ""
@@ -354,7 +375,11 @@ def _survival_sheet(retention: Retention) -> Sheet:
 
 
 def _audit_sheets(audit: Audit) -> Iterator[Sheet]:
-    """Yields the bridge as it was reported, and the customers who moved, changed or differ."""
+    """Yields the bridge as it was reported for closed months, and three lists of customers.
+
+    The lists are of those whose MRR changed in a month, those whose past MRR differs from what was
+    reported or published, and those whose MRR differs from another system's.
+    """
     opening, *others = BRIDGE_AMOUNTS
     fields = ("month", "closed", opening, "mrr_adjustment", *others)
     yield _table_sheet(ReportedMonth, audit.reported, fields)
@@ -369,7 +394,10 @@ def _audit_sheets(audit: Audit) -> Iterator[Sheet]:
 
 
 def _call_lists(scores: ScoreSummary) -> Iterator[Sheet]:
-    """Yields the customers to call, and those who have given notice, and each owner's totals."""
+    """Yields three sheets: whom to call, who has given notice to leave, and each owner's totals.
+
+    An owner is the person who looks after a customer, such as an account manager.
+    """
     who = ("name", "customer", "owner")
     fields = (*who, "probability", "monthly_revenue", "revenue_at_risk", "renews_on", "explanation")
     calls = _table_sheet(ScoredCustomer, scores.top, fields)
@@ -388,7 +416,7 @@ def _call_lists(scores: ScoreSummary) -> Iterator[Sheet]:
 
 
 def _renewal_sheets(renewals: RenewalSummary) -> Iterator[Sheet]:
-    """Yields the coming renewals, the past ones' rates, and committed MRR."""
+    """Yields the coming renewals, the past ones' rates, and the MRR that is already on record."""
     yield _table_sheet(RenewalMonth, renewals.soon)
     yield _table_sheet(Renewal, renewals.largest)
     yield _table_sheet(RenewalRate, renewals.rates)
@@ -446,14 +474,18 @@ def _review_sheet(review: Review) -> Sheet:
 def _estimate(
     gain: str, loss: str, figures: Sequence[Any], value_format: ValueFormat
 ) -> Sequence[object]:
-    """Returns the row of a value and its interval, named and signed as a loss if it is negative."""
+    """Returns a row with a name, a value and the two ends of the value's interval.
+
+    `figures` is (value, lower, upper), and the name is `gain`. If the value is negative, the name
+    is `loss` and the signs are reversed: (-5, -8, 1) is shown as a loss of 5, from -1 to 8.
+    """
     value, lower, upper = figures
     name, *shown = (loss, -value, -upper, -lower) if value < 0 else (gain, value, lower, upper)
     return (name, *(FormattedValue(figure, value_format) for figure in shown))
 
 
 def _data_quality(run: RunFacts) -> Sheet:
-    """Returns the run's warnings, the findings that the user accepted, and the rejected rows."""
+    """Returns the sheet of warnings, faults in the input that the user accepted, and rejects."""
     rows: _Rows = [("Warning", None, text) for text in run.warnings]
     rows += [(f"Accepted: {check}", None, text) for check, text in run.accepted]
     rows += [(f"Rejected from {table}", count, why) for table, why, count in run.rejects]

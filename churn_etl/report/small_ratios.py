@@ -1,8 +1,13 @@
 """Hides the ratios that are based on too few customers, before a reader sees them.
 
 The page, the workbook and the terminal all start from `for_readers`, so they hide the same ones.
-It also restates the few figures that are right in a table, but would mislead a reader.
-Each table's description says which columns are ratios, and how many customers each needs.
+That function also recasts a few figures that are right in an output, but would mislead a reader.
+Each table's description (`metrics/description.py`) says which columns are ratios, and how many
+customers each needs.
+
+A *segment* is the customers who share one value of an attribute, such as the plan "Pro". A bill
+that stops is *lost* if its customer is gone by that month's end, and *missed* if they still count
+as active.
 """
 
 from collections.abc import Sequence
@@ -18,12 +23,19 @@ from churn_etl.report.segments import compare_segments
 
 
 def for_readers(retention: Retention) -> Retention:
-    """Returns the same tables, with None for each ratio of too few customers.
+    """Returns the run's result tables as a reader sees them, with None for each small ratio.
 
-    There is one exception. A segment that loses more customers than chance explains keeps its
-    monthly churn rate, however small the segment is.
+    A small ratio is one of too few customers. There is one exception: a segment that loses more
+    customers than chance explains keeps its monthly churn rate, however small the segment is.
 
-    An attribute of which customers hold several values at once is renamed: plan is "main plan".
+    Four other things change:
+
+    - If most leavers stop paying before they count as gone, lost bills are counted as missed.
+    - A segment's leavers become a share of all who ever held its value.
+    - A month without trials, between two that have some, gets a row of zeros.
+    - If some customers hold two plans at once, the attribute plan is renamed "main plan", because
+      each counts only under the plan of their largest subscription. Other attributes are renamed
+      alike.
     """
     overview = Overview.of(retention)
     retention = replace(
@@ -58,14 +70,19 @@ def for_readers(retention: Retention) -> Retention:
 def cohorts_have_shares(cells: Sequence[CohortMonth]) -> bool:
     """Returns whether a table of these cohorts shows shares, and not customers or amounts.
 
-    A table has one unit. It shows shares if at least a third of its cohorts are large enough.
+    All cells of a table have one unit. It is shares if at least a third of the cohorts started with
+    `FEWEST_CUSTOMERS` or more.
     """
     sizes = {cell.cohort: cell.customers for cell in cells}.values()
     return 3 * sum(size >= FEWEST_CUSTOMERS for size in sizes) >= len(sizes)
 
 
 def _as_missed(months: Sequence[Month]) -> list[Month]:
-    """Returns the months with the lost bills among the missed, where most leavers' bills are."""
+    """Returns the months with `revenue_lost` moved into `revenue_missed`.
+
+    Where most leavers' bills already count as missed, the few that count as lost would be mistaken
+    for the whole loss.
+    """
     return [
         row._replace(revenue_missed=row.revenue_missed + row.revenue_lost, revenue_lost=Decimal(0))
         for row in months
@@ -75,7 +92,9 @@ def _as_missed(months: Sequence[Month]) -> list[Month]:
 def _of_all_holders(segment: Segment) -> Segment:
     """Returns the segment with its leavers as a share of all who ever held its value.
 
-    By today's value, a retired plan has only its leavers left, and everyone on it seems gone.
+    Say that 115 of a plan's 400 customers left, and the other 285 (`moved_on`) changed to another
+    plan. The output counts customers by their latest plan, so it has 115 of 115. This returns 115
+    of 400.
     """
     if not segment.moved_on:
         return segment

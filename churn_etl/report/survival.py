@@ -1,7 +1,8 @@
 """Prepares survival curves for display: everyone's, and those of the largest segments.
 
 A curve gives the share of customers who have not left, by days since they started. It is a list of
-*steps*, one for each number of days at which someone left or was last observed.
+*steps*, one for each number of days at which someone left or was last observed. A *segment* is
+the customers who share one value of an attribute, such as the plan "Pro".
 """
 
 from bisect import bisect_right
@@ -23,11 +24,14 @@ MILESTONES = {"90 days": 90, "1 year": _YEAR, "2 years": 2 * _YEAR, "5 years": 5
 
 @dataclass(frozen=True)
 class SurvivalCurve:
+    """One named curve. It must have at least one step, and its steps must be in order of days."""
+
     name: str
     steps: Sequence[SurvivalStep]
 
     @property
     def customers(self) -> int:
+        """Returns how many customers the curve starts with."""
         return self.steps[0].at_risk
 
     @property
@@ -62,7 +66,8 @@ class SurvivalCurve:
     def stairs(self, column: str, longest: int) -> list[tuple[float, float]]:
         """Returns the corners of a staircase that draws `column`, in percent of the chart.
 
-        `longest` is the chart's width in days. Of steps too close to tell apart, the last is drawn.
+        `column` is "survival", or "lower" or "upper" for an edge of its 95% interval. `longest` is
+        the chart's width in days. Of steps too close to tell apart, the last is drawn.
         """
         drawn = {step.days * _MOST_DRAWN_STEPS // longest: step for step in self.steps}
         points = [(0.0, 100.0)]
@@ -75,9 +80,12 @@ class SurvivalCurve:
 
 @dataclass(frozen=True)
 class SurvivalCharts:
+    """The curves that the page draws, and the time axis that they share."""
+
     everyone: SurvivalCurve
     # An attribute, the curves of its largest values, and how many values it has.
     attributes: Sequence[tuple[str, Sequence[SurvivalCurve], int]]
+    # How many more attributes would have a chart, but for `MOST_ATTRIBUTES`.
     omitted_attributes: int
     # The most days that any customer has been followed for. It is the width of the charts.
     longest: int

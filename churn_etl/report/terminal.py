@@ -1,6 +1,9 @@
 """The lines that a run prints at its end, which repeat the page's main figures.
 
 MRR is monthly recurring revenue. "The year" is the last twelve whole months, or all that there are.
+`Retention` holds the run's result tables. A segment is the customers who share one value of an
+attribute, such as the plan "Pro". The *worst* segment has the most leavers beyond everyone's rate,
+and more than chance explains.
 """
 
 from collections.abc import Iterator
@@ -26,6 +29,7 @@ def _headline_sentences(retention: Retention) -> Iterator[str]:
         yield f"As of {formats.day(retention.as_of)}: {ever} left."
         yield "No whole month has passed, so there is no monthly churn yet."
         return
+    # Hides the ratios that are based on too few customers.
     retention = for_readers(retention)
     unusual_months = sentences(retention)
     overview, last = Overview.of(retention), retention.months[-1]
@@ -35,6 +39,7 @@ def _headline_sentences(retention: Retention) -> Iterator[str]:
     if retention.mrr:
         mrr = retention.mrr[-1]
         yield f"MRR is {formats.priced(mrr.mrr_closing, retention.currency)}, with {active}"
+        # MRR is "in grace" if its subscription has ended, but still counts in case it renews late.
         if retention.mrr_in_grace:
             in_grace = formats.priced(retention.mrr_in_grace, retention.currency)
             unrenewed = formats.counted(retention.customers_in_grace, "customer")
@@ -64,6 +69,8 @@ def _churn_clause(retention: Retention, overview: Overview) -> str:
     if retention.mrr:
         lost = formats.priced(overview.recent_mrr.total("mrr_churn"), retention.currency)
         return f"{left}, taking {lost} of MRR"
+    # Without MRR, the loss is the leavers' last monthly bills. It is a lower bound if other bills
+    # stopped while their customers still counted as active (`unresumed_bills`).
     if not overview.lost_bills:
         return left
     lost = formats.priced(overview.lost_bills, retention.currency)
@@ -73,8 +80,8 @@ def _churn_clause(retention: Retention, overview: Overview) -> str:
 
 def score_lines(scores: ScoreSummary) -> list[str]:
     """Returns lines on how many customers are expected to leave, and on how good the model is."""
-    # Customers who gave notice count as certain, and the others' risks are not lowered to make up
-    # for that. So with any notices, the sum is likely to be too high.
+    # Customers who gave notice to leave count as certain, and the others' risks are not lowered to
+    # make up for that. So with any notices, the sum is likely to be too high.
     about = "up to about" if scores.certain_leavers else "about"
     lines = [
         f"Of {formats.counted(scores.customers, 'customer')}, {about}"

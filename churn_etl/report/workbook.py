@@ -18,6 +18,7 @@ from churn_etl.scoring.records import Review, ScoreSummary
 
 #: [report] Workbook: any sheet | {MOST_ROWS:,} rows
 MOST_ROWS = 10_000
+# Rows count from 0. The sheet's name, its note and a blank row come above the header.
 _HEADER_ROW = 3
 _WIDEST_COLUMN = 70
 _LINE_POINTS = 15
@@ -50,7 +51,10 @@ def workbook(
 ) -> bytes:
     """Returns the content of report.xlsx.
 
-    `tables` holds the records of the run's described outputs, each of which gets a sheet.
+    `retention` has the tables of customers and revenue, and `run` the facts about the run itself.
+    `scores` is about who may leave next, and `review` about how earlier scores turned out. Each
+    item of `tables` is the rows of one small output, which gets a plain sheet unless `sheets.py`
+    lays it out.
     """
     # Imported here, so that a run without a workbook does not spend time loading it.
     import xlsxwriter

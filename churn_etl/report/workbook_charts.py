@@ -13,20 +13,26 @@ from churn_etl.metrics.records import MrrMonth
 from churn_etl.report import formats
 
 _MOST_MONTHS = 60
+# The header row of the bridge's table, below the charts. Rows count from 0.
 _TABLE_ROW = 24
 _SIZE = {"width": 640, "height": 400}
 _AMOUNTS = {
     "num_format": "#,##0",
     "major_gridlines": {"visible": True, "line": {"color": "#E0E4EA"}},
 }
-# The bridge's columns are stacked: each gain or loss stands on an unseen one.
+# The bridge chart's series and their colours. Its columns are stacked: each gain or loss floats on
+# an invisible column, "Stands on".
 _SERIES = {"Stands on": None, "Total": "#8DB4E2", "Gain": "#8FD0B9", "Loss": "#F0B48C"}
 
 
 def write_charts(
     book: Any, months: Sequence[MrrMonth], first_row: int, style: Callable[..., object]
 ) -> None:
-    """Adds the sheet to an XlsxWriter workbook. On the sheet MRR, `months` begin at `first_row`."""
+    """Adds the sheet Charts to an XlsxWriter workbook.
+
+    The workbook must also get the sheet MRR, with one row for each of `months` from `first_row` on.
+    `style` returns the XlsxWriter format that has the given properties.
+    """
     sheet = book.add_worksheet("Charts")
     sheet.write_string(0, 0, "Charts", style(bold=True, font_size=14))
     note = "MRR is drawn from the sheet MRR, and the bridge from the table below."
@@ -41,6 +47,7 @@ def write_charts(
 
 
 def _mrr_chart(book: Any, count: int, first_row: int) -> Any:
+    """Returns a chart of closing MRR, from the last 60 of the `count` months on the sheet MRR."""
     first, last = first_row + max(count - _MOST_MONTHS, 0), first_row + count - 1
     column = MrrMonth._fields.index("mrr_closing")
     chart = _column_chart(book, "MRR at each month's close")
@@ -71,6 +78,7 @@ def _bridge_chart(
     first, last = _TABLE_ROW + 1, _TABLE_ROW + len(rows)
     chart = _column_chart(book, f"MRR bridge, {formats.period(year[0].month, year[-1].month)}")
     for column, (name, color) in enumerate(_SERIES.items(), 2):
+        # The empty sections after ";" hide the label of a column whose height is 0.
         label = f"{ {'Gain': '+', 'Loss': '-'}.get(name, '') }#,##0;;"
         chart.add_series(
             {
@@ -86,7 +94,10 @@ def _bridge_chart(
 
 
 def _bridge_rows(year: Sequence[MrrMonth]) -> list[tuple[Any, ...]]:
-    """Returns each line's name and amount, and then its value in each of `_SERIES`."""
+    """Returns the bridge's table: a row for the opening MRR, each movement, and the closing MRR.
+
+    A row has a name and a signed amount, and then its height in each of `_SERIES`.
+    """
     level = year[0].mrr_opening
     rows: list[tuple[Any, ...]] = [(formats.day_before(year[0].month), level, None, level)]
     for movement, sign in MOVEMENT_SIGNS.items():
@@ -100,6 +111,7 @@ def _bridge_rows(year: Sequence[MrrMonth]) -> list[tuple[Any, ...]]:
 
 
 def _column_chart(book: Any, title: str) -> Any:
+    """Returns an empty chart of stacked columns, in the style that both charts share."""
     chart = book.add_chart({"type": "column", "subtype": "stacked"})
     chart.set_title({"name": title, "name_font": {"size": 12}})
     chart.set_legend({"none": True})
