@@ -38,11 +38,15 @@ class ColumnFinder:
     renames: Mapping[str, str] = field(default_factory=dict)
     # For each of those, the key in churn.toml that maps it, for error messages.
     keys: Mapping[str, str] = field(default_factory=dict)
-    # If set, the columns that are named for a currency are read too, as `<watched>_<n>`.
+    # If set, every column with a name like "Currency" is read too, so that mixed currencies can be
+    # refused. These *watched* columns are named `<watched>_0`, `<watched>_1` and so on.
     watched: str | None = None
 
     def matches(self, names: Sequence[str]) -> dict[str, list[int]]:
-        """Returns, for each of our columns that is found, the positions of the names that match."""
+        """Returns, for each of our columns that is found, the positions of the names that match.
+
+        Case, spaces and punctuation are ignored, so one column may match several names.
+        """
         positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             positions.setdefault(fold_name(name), []).append(position)
@@ -71,7 +75,8 @@ class ColumnFinder:
     def positions(self, names: Sequence[str], path: str) -> dict[str, int]:
         """Returns the position of each of our columns, and of each watched currency column.
 
-        If several names match a column, the exact spelling wins. Without one, this raises.
+        If several names match a column, the one that is spelled exactly as expected wins. Raises if
+        there is no single such name, or if a column is missing. `path` is for the message.
         """
         chosen = {}
         for column, positions in self.require_all(names, path).items():
@@ -91,7 +96,7 @@ class ColumnFinder:
         return bool(self.watched and is_for_currency(name))
 
     def uses(self, column: str) -> bool:
-        """Returns whether a column that `positions` returned can affect a result."""
+        """Returns whether a key from `positions` is one of our columns, and not a watched one."""
         return column in self.table.columns
 
     def called(self, column: str) -> str:
@@ -105,7 +110,10 @@ class ColumnFinder:
         return (column, *self.table.aliases.get(column, ()))
 
     def _with_nearest(self, column: str, others: Sequence[str]) -> str:
-        """Returns an error's line about a missing column, with similar names among `others`."""
+        """Returns the line of an error message that names a missing column and suggests others.
+
+        `others` are the names in the header that match none of our columns.
+        """
         wanted = self._spellings(column)[0]
         by_fold = {fold_name(name): name.strip() for name in others if len(name) < 100}
         holding = [name for name in by_fold if fold_name(wanted) in name]
@@ -125,7 +133,7 @@ class EveryColumn(ColumnFinder):
     Here the columns of `table` are the words in that SQL which could name a column.
     """
 
-    # Names that a column may not take.
+    # Names that the readers use for their own columns. A column of the file cannot have one.
     reserved: Sequence[str] = ()
 
     def require_all(self, names: Sequence[str], path: str) -> dict[str, list[int]]:
@@ -138,7 +146,9 @@ class EveryColumn(ColumnFinder):
     def positions(self, names: Sequence[str], path: str) -> dict[str, int]:
         """Returns the position of every column, by its name.
 
-        If the SQL spells a name with other case or spacing, the column takes the SQL's spelling.
+        If the SQL says start_date and the file says "Start Date", the column is named start_date. A
+        column with a blank name is left out. So is one whose name is repeated or reserved, unless
+        the SQL mentions that name: then this raises.
         """
         exact = {word.lower() for word in self.table.columns}
         respelled = {at[0]: word for word, at in self.matches(names).items() if len(at) == 1}

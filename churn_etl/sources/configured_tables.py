@@ -3,6 +3,9 @@
 A *place* says where the rows are: a path, a catalog table, a database or a query. A *role* is a
 column that we need, such as `start` or `amount`. The user fills each role with the name of a column
 or with a SQL expression.
+
+A `Business` is the whole churn.toml, parsed. A `Request` tells a reader which columns to read, and
+holds the user's settings for the table.
 """
 
 import re
@@ -83,7 +86,11 @@ def read_declared(
 def _request(
     session: Session, business: Business, place: TableLocation, finder: ColumnFinder
 ) -> Request:
-    """Returns the request for reading a place, with its options, spelling and declared types."""
+    """Returns the request for reading a place, with the settings from its section of churn.toml.
+
+    `finder` picks the wanted columns from a file's header. For a path, an `encoding` or `charset`
+    among the reader's options is used if the section has no `encoding` of its own.
+    """
     options = {name.lower(): value for name, value in place.options.items()}
     given = options.get("encoding", options.get("charset")) if place.path else None
     encoding = place.spelling.encoding or given
@@ -93,7 +100,11 @@ def _request(
 
 
 def _open(snapshots: Snapshots, request: Request, place: TableLocation) -> OpenedTable:
-    """Returns the rows at a place's path, database, catalog table or connector, unconverted."""
+    """Returns the rows at a place's database, path, catalog table or Spark connector.
+
+    The columns still have the types in which they were stored. `snapshots` has the run's
+    connections to databases.
+    """
     session = request.session
     if place.database:
         return snapshots.open(request, place)
@@ -113,7 +124,11 @@ def _open(snapshots: Snapshots, request: Request, place: TableLocation) -> Opene
 
 
 def _detect_format(storage: Storage, path: str) -> str:
-    """Returns a path's format: by a table format's marker, else its extension, else its content."""
+    """Returns the format of a path for which the user gave none, such as csv or delta.
+
+    The metadata of a Delta, Iceberg or Hudi table decides first, then the path's extension, and
+    then the first file's content and name.
+    """
     if marked := table_format(storage, path):
         return marked
     extension = re.sub(r"\.(gz|bz2)$", "", base_name(path).lower()).rpartition(".")[2]

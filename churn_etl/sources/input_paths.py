@@ -17,13 +17,18 @@ _FILES_IN_SQL = re.compile(
 _WORD = r"(?:`(?:[^`]|``)+`|[^\W\d]\w*)"
 _COMMENTS = r"(?:\s|--[^\n]*\n|/\*.*?\*/)*"
 _START_OF_TABLES = re.compile(r"(?i)\b(?:FROM|TABLE)\b")
+# Captures the name after FROM, JOIN, TABLE or a comma. Some of these names are columns.
 _MAY_BE_TABLE = re.compile(
     rf"(?is)(?:\b(?:FROM|JOIN|TABLE)\b|,){_COMMENTS}(?=[( ]*({_WORD}(?:\.{_WORD})*))"
 )
 
 
 def input_places(session: Session, business: Business) -> list[str]:
-    """Returns each qualified path or pattern that the run reads, the churn.toml included."""
+    """Returns the URI of each path or pattern that the run reads, the churn.toml included.
+
+    `business` is the parsed churn.toml. The paths come from its tables' settings, from its SQL, and
+    from the catalog's tables and views that it names.
+    """
     paths, texts = [business.path], business.sql_texts
     for place in business.places:
         paths += [place.path] if place.path else []

@@ -3,6 +3,9 @@
 They are bytes in the wrong encoding, a quote that is never closed, and ids that a spreadsheet has
 cut to scientific notation. To save a pass over the file, they are counted in the *census*, the
 query that also counts how each column is spelled.
+
+A *part* is a group of a table's files that are read the same way. Its reader flags the first two
+faults in the boolean columns UNDECODABLE and RUNAWAY_QUOTE.
 """
 
 from collections import Counter
@@ -29,9 +32,11 @@ def undecodable_error(request: Request, path: str, likely: str = "windows-1252")
 
 
 def fault_expressions(part: Part, request: Request) -> dict[str, str]:
-    """Returns SQL for each possible fault, by its name, for the census to count.
+    """Returns SQL for each possible fault, by the fault's name, for the census to count.
 
-    The SQL gives null in a sound row, and otherwise text that helps the user to find the row.
+    The SQL gives null in a sound row. In a faulty row it gives text that helps the user to find the
+    row: the start of the customer's id, or the id that was cut. The fault of cut ids is named
+    `<column>_cut`, and is looked for only in CSV and xlsx, or in a query over text files.
     """
     start = f"substr(CAST({ID} AS STRING), 1, 20)" if ID in part.rows.columns else "NULL"
     cells = {
@@ -48,7 +53,10 @@ def fault_expressions(part: Part, request: Request) -> dict[str, str]:
 
 
 def raise_for_faults(found: Mapping[str, Counter[str]], request: Request, path: str) -> None:
-    """Raises if the census `found` any value for one of the `fault_expressions`."""
+    """Raises if the census found any of the faults.
+
+    `found` has, for each name in `fault_expressions`, how often its SQL gave each text.
+    """
     table = request.table
     if found.get(UNDECODABLE):
         raise undecodable_error(request, path)

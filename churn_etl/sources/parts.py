@@ -24,6 +24,7 @@ MARKS = (MALFORMED, RUNAWAY_QUOTE, UNDECODABLE, SAYS_TOTAL)
 # The column for the text of a JSON record that could not be parsed. Only the reader sees it.
 UNPARSED = "_corrupt_record"
 
+# Matches the label of a row of totals, such as "Total", "Grand total:" or "Summe 2024".
 TOTAL_LABEL = (
     r"(?i)^(?:grand |sub-? ?)?(?:totaa?l(?:s|es?)?|sum|summe|gesamt(?:summe)?)(?: [^ ]+){0,2} ?:?$"
 )
@@ -35,8 +36,10 @@ class Part:
 
     # The wanted columns, in the files' own types, and any `MARKS`.
     rows: DataFrame
+    # How the files were read, for the user: "2 csv file(s): utf-8, comma-separated".
     description: str
-    # The timestamp columns that were stored without a zone. They are held as if in UTC.
+    # The timestamp columns that were stored without a time zone. `rows` holds their 09:00 as 09:00
+    # UTC, and a later step applies the real zone.
     wall_clock: frozenset[str] = frozenset()
     # Whether a program wrote its numbers, as in JSON, so that a point is a decimal point.
     machine_numbers: bool = False
@@ -55,10 +58,11 @@ class Part:
 
 
 def is_total(part: Part, days: Sequence[str]) -> str | None:
-    """Returns SQL for whether a row is a spreadsheet's total, or None if the part can have none.
+    """Returns SQL for whether a row is a row of totals, or None if the part can have none.
 
-    A customer may be called Total too. So the row must also have no date in the columns `days` or,
-    in a table without dates, no id.
+    The SAYS_TOTAL mark is not enough, because a customer may be called Total. So the row must also
+    have no digit in the date columns that `days` names. If `days` is empty, the row's customer id
+    must be blank instead.
     """
     if SAYS_TOTAL not in part.marks:
         return None

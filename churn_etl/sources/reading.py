@@ -3,6 +3,10 @@
 There are two steps. *Opening* gives the table's *parts*: groups of files that are read the same
 way, still in their own types. *Conforming* converts every part to the standard types, and unites
 them in one `Source`. A `kind` is a format, such as csv or delta.
+
+A `request` says which columns to read, and holds the user's settings for the table. *Our names* are
+the names that this program gives those columns, whatever the file calls them. A *qualified* path is
+a full URI, such as file:/data/x. A *table format* is Delta, Iceberg or Hudi.
 """
 
 import re
@@ -45,11 +49,12 @@ class MissingTable(ChurnError):
 
 @dataclass(frozen=True)
 class Source:
-    """A table that has been read. `rows` has the standard types that `conform` describes."""
+    """A table that has been read, with the standard types that `types/conform.py` lists."""
 
     table: Table
     # The qualified path, or what stands for one, such as a catalog table's name.
     path: str
+    # In bytes.
     size: int
     rows: DataFrame
     # How the files were read, in one line for each part.
@@ -57,11 +62,12 @@ class Source:
     # Delta's version, or Iceberg's snapshot id.
     version: int | None = None
     warnings: Sequence[str] = ()
-    # The currencies that its amounts show. Empty if a `currency` role converts them.
+    # The currency signs and codes seen in the table. Empty if churn.toml names a `currency` column
+    # for it, because the amounts are then converted to one currency.
     currencies: Set[CurrencyMark] = frozenset()
-    # Of the date columns whose time was asked for, those that do have times of day.
+    # The date columns, among those that the caller listed in `instants`, that have times of day.
     timed: Set[str] = frozenset()
-    # Whether reading it again means parsing it again.
+    # Whether any of the rows come from CSV, JSON or xlsx, whose text each query must parse again.
     is_text: bool = False
 
 
@@ -70,21 +76,24 @@ class OpenedTable:
     """A table's parts, before their columns are converted to standard types."""
 
     path: str
+    # One of `FILE_FORMATS`, "sql" for the result of the user's `sql`, or else "table".
     kind: str
     size: int
     parts: Sequence[Part]
     version: int | None = None
     warnings: Sequence[str] = ()
-    # What was seen before the user's SQL ran, which may have removed the evidence: the date orders
-    # and decimal marks that the rows prove, and the currencies.
+    # Evidence from before the user's SQL ran, since that SQL may drop the cells that hold it.
+    # `proven` has each date order or decimal mark that is the only way to read some cell, such as
+    # "dmy" for 25/04/2025. `currencies` has the currency signs and codes that were seen.
     proven: Set[str] = frozenset()
     currencies: Set[CurrencyMark] = frozenset()
 
 
 def find_table(storage: Storage, prefix: str, table: Table, kind: str) -> str:
-    """Returns the path `<prefix><name>.<kind>`, or else that of a table format of that name.
+    """Returns the path of the table under `prefix`, such as `<prefix>billing_events.csv`.
 
-    The file may also be compressed, or have its name in capitals. Raises `MissingTable` otherwise.
+    The file's name may be in any case, and may end in .gz or .bz2. If there is no such file, a
+    table format with the table's name is taken. Raises `MissingTable` if there is neither.
     """
     path = resolve(storage, prefix, f"{table.name}.{kind}")
     if storage.exists(path):
@@ -159,7 +168,10 @@ def open_path(request: Request, path: str, kind: str) -> OpenedTable:
 
 
 def open_loaded(request: Request, loaded: LoadedTable, path: str) -> OpenedTable:
-    """Returns a table from a catalog, a table format or a database, as a single part."""
+    """Returns a table from a catalog, a table format or a database, as a single part.
+
+    `path` is what messages call the table, which may be its name in a catalog.
+    """
     request.session.size_shuffles(loaded.size)
     part = typed_part(request, loaded.frame, path, loaded.description)
     return OpenedTable(path, "table", loaded.size, [part], loaded.version)
@@ -168,7 +180,9 @@ def open_loaded(request: Request, loaded: LoadedTable, path: str) -> OpenedTable
 def _check_empty_files(folder: Folder, kind: str, table: str) -> list[str]:
     """Raises if a file has no bytes, because a transfer that broke off leaves such a file.
 
-    Spark also writes one, for an empty first task of JSON. For that case this returns a warning.
+    Spark also writes an empty part-00000 file of JSON when its first task has no rows. If the
+    folder has a _SUCCESS file and no other file is empty, this returns a warning instead. With no
+    empty file, it returns no warning.
     """
     empty = [file for file in folder.files if not file.size]
     if not empty:
@@ -181,7 +195,10 @@ def _check_empty_files(folder: Folder, kind: str, table: str) -> list[str]:
 
 
 def _empty_part(request: Request, folder: Folder, kind: str) -> Part:
-    """Returns a part with the table's columns and no rows, or raises if the export looks broken."""
+    """Returns a part with the table's columns and no rows, for a folder that gave no part.
+
+    Raises unless a _SUCCESS file or a JSON file shows that the export ran and had no rows.
+    """
     # Spark writes a table without rows as _SUCCESS and, in JSON, an empty file.
     if not (folder.storage.exists(f"{folder.path}/_SUCCESS") or (kind == "json" and folder.files)):
         raise ChurnError(
@@ -196,8 +213,9 @@ def _empty_part(request: Request, folder: Folder, kind: str) -> Part:
 def conform_table(request: Request, opened: OpenedTable, instants: Sequence[str] = ()) -> Source:
     """Returns the opened parts as one table with standard types.
 
-    The parts must already have our names for their columns. The date columns in `instants` also
-    keep their time of day.
+    The caller must pass parts whose columns already have our names. The date columns in `instants`
+    also keep their time of day. This runs up to one Spark job for each part, to learn how its
+    dates, numbers and labels are spelled.
     """
     table, session = request.table, request.session
     files = [opened.path] if opened.kind in FILE_FORMATS else []

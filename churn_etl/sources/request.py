@@ -1,4 +1,8 @@
-"""Defines `Request`: which columns to read from a table, and what the user has said about it."""
+"""Defines `Request`: which columns to read from a table, and what the user has said about it.
+
+A *section* is the part of churn.toml that describes one table, such as `[subscriptions]`. A
+*folded* name has only its letters and digits, in lower case: "Start Date" becomes "startdate".
+"""
 
 import re
 from collections.abc import Mapping
@@ -30,13 +34,15 @@ class Request:
     section: str | None = None
     # The code of the results' currency, if the user has named it.
     currency: str | None = None
-    # Columns of times that the user's SQL has formatted, which are in the business's zone.
+    # The user's names for the columns whose times the user's SQL has written out as text, as
+    # from_unixtime does. That SQL runs in the business's time zone, so the text is in that zone.
     local_times: frozenset[str] = frozenset()
-    # What the source's `types` says: text, number or time, by the column's folded name.
+    # The section's `types` setting: "text", "number" or "time", by the column's folded name.
     types: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def table(self) -> Table:
+        """Returns our description of the table: its name, and the columns to read."""
         return self.finder.table
 
     @property
@@ -45,13 +51,18 @@ class Request:
         return self.spelling.time_zone or "UTC"
 
     def clock_zone(self, column: str) -> str:
-        """Returns the zone of times that have no offset. `column` is the user's name for it."""
+        """Returns the time zone in which to read a column's times that have no UTC offset.
+
+        `column` is the user's name for the column. A column in `local_times` is in the business's
+        zone, and one with a name like "Created (UTC)" is in UTC. Any other is in the zone that the
+        user gave for this table, or else in the business's zone.
+        """
         if column in self.local_times:
             return self.zone
         return "UTC" if _SAYS_UTC.search(column) else self.spelling.source_zone or self.zone
 
     def declared_type(self, column: str) -> str:
-        """Returns text, number or time if the user has declared it, and otherwise empty text."""
+        """Returns "text", "number" or "time" if `types` declares the column, and otherwise ""."""
         return self.types.get(fold_name(column), "")
 
     def how_to_type(self, column: str, kind: str) -> str:
@@ -60,7 +71,11 @@ class Request:
         return f'types = {{ {key} = "{kind}" }} under [{self.section}]'
 
     def how_to_set(self, setting: str, *values: str) -> str:
-        """Returns the flag or the churn.toml line for each value of a setting, for a message."""
+        """Returns how the user can give a setting one of these values, for an error message.
+
+        For example: `--date-order dmy or --date-order mdy`. If the table comes from a churn.toml,
+        the text shows lines for that file in place of flags.
+        """
         if self.section:
             choices = " or ".join(f'{setting} = "{value}"' for value in values)
             return f"{choices} under [{self.section}]"

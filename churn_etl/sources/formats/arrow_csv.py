@@ -3,6 +3,9 @@
 A file is read in *blocks* of whole lines. In nearly every block, each row has the header's width
 and each quote is where the standard puts it. Arrow parses such a *regular* block. Python parses any
 other, a row at a time, and treats its faults as Spark does.
+
+A `dialect` says how a file is written: its encoding, separator, quote, header and footer. *Marks*
+are boolean columns that flag faulty rows and rows of totals: see `_marks`.
 """
 
 import csv
@@ -58,12 +61,14 @@ def csv_cells(
         raise Unsupported("Sail needs a CSV file's separator and quote to be one character each")
 
     def tables(file: Entry) -> Iterator[Any]:
+        """Yields an Arrow table for each block of the file."""
         with opened_file(request, file) as stream:
             for block in _blocks(decoded(stream, dialect.encoding, dialect.line_end), dialect):
                 cells = [*map(_trimmed, block)]
                 columns = {name: cells[position] for name, position in wanted.items()}
                 table = pa.table(columns | _marks(cells, dialect))
-                # Other rows go here, because Sail may apply the user's filter to a row before ours.
+                # Drop titles, the header and the footer here and not in SQL. Sail might run the
+                # user's filter on those rows before ours.
                 yield with_keys(table.filter(_is_data(cells, dialect)), folder, file, keys)
 
     types = dict.fromkeys(wanted, pa.string()) | dict.fromkeys(_MARKS, pa.bool_())
@@ -82,6 +87,7 @@ def _is_data(cells: Sequence[Any], dialect: CsvDialect) -> Any:
     """Returns a mask that is false for blank rows, titles, the header and the footer."""
 
     def differs(row: Sequence[str]) -> Any:
+        """Returns a mask that is true for each of the block's rows that is not this `row`."""
         found = pa.scalar(False)
         for column, text in zip(cells, chain(row, repeat("")), strict=False):
             found = pc.or_(found, pc.not_equal(column.fill_null(""), text))
@@ -93,11 +99,15 @@ def _is_data(cells: Sequence[Any], dialect: CsvDialect) -> Any:
 
 
 def _marks(cells: Sequence[Any], dialect: CsvDialect) -> dict[str, Any]:
-    """Returns the columns that flag a row as too long, as holding an open quote, or as a total."""
+    """Returns the columns that flag a row as too long, as holding an open quote, or as a total.
+
+    `cells` has an Arrow array for each of a block's columns, including any beyond the header's
+    width.
+    """
     none = pa.repeat(False, len(cells[0]))
     spare = (column.is_valid() for column in cells[len(dialect.names) :])
     joined = pc.binary_join_element_wise(*cells, "\x1f", null_handling="replace")
-    # A search of all the text at once spares most blocks the patterns.
+    # Search the whole block for a plain text first, so that most blocks need no regular expression.
     everything = joined.buffers()[2].to_pybytes()
     signs = (
         pc.and_(pc.match_substring(joined, text), pc.match_substring_regex(joined, pattern))
@@ -113,7 +123,11 @@ def _marks(cells: Sequence[Any], dialect: CsvDialect) -> dict[str, Any]:
 
 
 def _blocks(text: TextIO, dialect: CsvDialect) -> Iterator[list[Any]]:
-    """Yields the columns of each block of rows. A short row is padded, and a long row is cut."""
+    """Yields the columns of each block of rows, as Arrow arrays of text.
+
+    A short row is padded with nulls. A long row keeps up to `SPARE_CELLS` cells beyond the header's
+    width, so that `_marks` can flag it.
+    """
     width, later_lines = len(dialect.names), text_lines(text)
     while block := text.read(_BLOCK_CHARACTERS):
         block += next(later_lines, "")
@@ -180,6 +194,7 @@ def _csv_rows(lines: Iterator[str], dialect: CsvDialect) -> Iterator[list[str]]:
     record: list[str] = []
 
     def remembered() -> Iterator[str]:
+        """Yields the lines, and appends each to `record`."""
         for line in lines:
             record.append(line)
             yield line
@@ -206,10 +221,13 @@ def _csv_rows(lines: Iterator[str], dialect: CsvDialect) -> Iterator[list[str]]:
 def _with_stray_quotes(record: str, lines: Iterator[str], dialect: CsvDialect) -> list[str]:
     """Returns the cells of a row with quotes in the wrong places, taking more `lines` if needed.
 
-    Like Spark, it keeps a cell such as "a "b" c" as it stands, up to the next separator.
+    `record` is the row's text so far. Like Spark, this keeps a cell such as "a "b" c" as it stands,
+    up to the next separator.
     """
     s, q = re.escape(dialect.separator), re.escape(dialect.quote)
     inside = f"(?:[^{q}]|{q}{q})*"
+    # The groups are: a quoted cell without its closing quote, that closing quote, and any other
+    # cell.
     cell = re.compile(rf" *(?:({q}{inside})({q} *)?|((?:{q}{inside})?[^{s}]*))(?:{s}|\Z)")
     while True:
         cells = cell.findall(record.rstrip("\r\n"))

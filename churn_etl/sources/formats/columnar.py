@@ -41,6 +41,7 @@ def columnar_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
     spark, storage = request.session.spark, folder.storage
 
     def fields_of(file: Entry) -> Fields:
+        """Returns the name and type of each of a file's columns, or raises if it is unreadable."""
         try:
             if kind == "parquet":
                 return storage.parquet_fields(file.path)
@@ -84,17 +85,19 @@ def _read_part(
     """
     session, finder, path = request.session, request.finder, files[0].path
     if any(field.type.startswith(NANOSECONDS) for field in fields):
-        # Spark has no read option for this, and frames that outlive the run need it too.
+        # Spark has no read option for this. The setting is not restored after the run, because
+        # DataFrames that outlive the run need it too.
         session.engine.set("spark.sql.legacy.parquet.nanosAsLong", "true")
     chosen = _readable_fields(
         request, path, (*fields, *(ParquetField(key, "string") for key in keys))
     )
-    # `stored` is the schema to read with, by the file's names. The others go by our names.
+    # `stored` is the schema to read with, by the file's names for the columns. The other three use
+    # the names that the finder gives them.
     stored, columns, types, wall_clock = {}, {}, {}, set()
     for column, field in chosen.items():
         value, spark_type = backticked(field.name), field.type
         if kind == "parquet" and spark_type.endswith(_NO_ZONE):
-            # Spark 3.3 and the GPU have no type for it.
+            # Spark 3.3 and the GPU have no type for a timestamp without a zone.
             spark_type = spark_type.removesuffix(_NO_ZONE)
             wall_clock.add(column)
         stored[field.name] = types[column] = spark_type
@@ -152,7 +155,10 @@ def _readable_fields(request: Request, path: str, fields: Fields) -> dict[str, P
 
 
 def typed_part(request: Request, frame: DataFrame, path: str, description: str) -> Part:
-    """Returns a part with the wanted columns of a catalog table, table format or query result."""
+    """Returns a part with the wanted columns of a catalog table, table format or query result.
+
+    `path` is what error messages call the table, and `description` tells the user how it was read.
+    """
     positions = request.finder.positions(frame.columns, path)
     # Select by position, because a join may give two columns the same name.
     numbered = frame.toDF(*(f"_c{at}" for at in range(len(frame.columns))))

@@ -25,6 +25,7 @@ from churn_etl.sql import backticked
 _DEFAULTS = {"fetchsize": "10000", "prefertimestampntz": "true"}
 # Without these, MySQL's driver ignores `fetchsize`, and fails on 0000-00-00.
 _MYSQL_DEFAULTS = {"useCursorFetch": "true", "zeroDateTimeBehavior": "convertToNull"}
+# The options that describe the user's table, and so must not go with another query.
 _ABOUT_THE_TABLE = ("dbtable", "customschema", "partitioncolumn", "lowerbound", "upperbound")
 
 
@@ -121,9 +122,10 @@ def _mysql_rows(
 def _mysql_instants(
     spark: SparkSession, settings: Mapping[str, str], given: Mapping[str, str], frame: DataFrame
 ) -> list[str]:
-    """Returns the names of the TIMESTAMP columns.
+    """Returns the names of the columns of `frame` that are TIMESTAMP in MySQL.
 
-    Spark 3 gives DATETIME columns the same type, so there the database is asked.
+    Spark 3 gives DATETIME columns the same type, so there the database is asked. Spark Connect 3
+    cannot ask it, and this raises.
     """
     times = [name for name, kind in frame.dtypes if kind.startswith("timestamp")]
     if not (times and spark.version.startswith("3.")):
@@ -143,11 +145,15 @@ def _source_query(settings: Mapping[str, str]) -> str:
 
 
 def _load(spark: SparkSession, settings: Mapping[str, str], given: Mapping[str, str]) -> DataFrame:
+    """Returns the rows as Spark reads them over JDBC, with no correction of their times."""
     return spark.read.format("jdbc").options(**_in_users_case(settings, given)).load()
 
 
 def _in_users_case(settings: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    """Returns the settings with the user's own case restored, which a driver's options need."""
+    """Returns the settings with each name spelled as the user gave it.
+
+    Spark ignores the case of an option's name, but a driver may not.
+    """
     spelled = {name.lower(): name for name in given}
     return {spelled.get(name, name): value for name, value in settings.items()}
 

@@ -1,8 +1,11 @@
-"""Reads a source's `database`: PostgreSQL, a DuckDB file or a SQLite file.
+"""Reads a table whose section in churn.toml has a `database`: PostgreSQL, DuckDB or SQLite.
 
 The columns that the run uses are streamed into a temporary Parquet file, which is then read as any
-other. So the database is read once, and its types mean what they mean in Parquet.
-Those columns are the ones that churn.toml names and any currency column, or all for `SELECT *`.
+other. So the database is read once, and its types mean what they mean in Parquet. Those columns are
+the ones that churn.toml names and any currency column, or all for `SELECT *`.
+
+A *source* is one such table, and its `place` has the section's settings. The request's `finder`
+knows which columns are wanted. It is an `EveryColumn` if the user's SQL reads the table.
 """
 
 import re
@@ -34,7 +37,7 @@ _READS_ALL = re.compile(
 class Snapshots:
     """Keeps one transaction open in each database, so that all its tables are of the same moment.
 
-    Close it once every source has been opened.
+    The caller must call `close` once every source has been opened.
     """
 
     def __init__(self, business: Business) -> None:
@@ -45,11 +48,16 @@ class Snapshots:
         self._failure: ChurnError | None = None
 
     def close(self) -> None:
+        """Closes the connection to each database."""
         while self._databases:
             self._databases.popitem()[1].close()
 
     def open(self, request: Request, place: TableLocation) -> OpenedTable:
-        """Returns the rows of the place's `table` or `query`."""
+        """Returns the rows of the place's `table` or `query`, from a copy in a temporary file.
+
+        Raises on a cluster, which cannot see that file. Once a copy has failed with a ChurnError,
+        every later call raises that error too.
+        """
         session = request.session
         label = f"{place.table or 'a query'} in {place.database}"
         if not (folder := session.local_folder):
@@ -76,7 +84,10 @@ class Snapshots:
         )
 
     def _copy(self, request: Request, place: TableLocation, label: str, file: str) -> None:
-        """Writes the columns that the request needs to a Parquet file."""
+        """Writes the columns that the request needs to the Parquet file `file`.
+
+        It connects to the database on first use. `label` is what error messages call the table.
+        """
         assert place.database
         if (target := place.database.target) not in self._databases:
             self._databases[target] = open_for_reading(place.database, request.zone)
@@ -87,7 +98,12 @@ class Snapshots:
             _write_parquet(file, batches)
 
     def _needed(self, finder: ColumnFinder, names: Sequence[str], label: str) -> list[int]:
-        """Returns the positions of the columns that a role, the user's SQL or a check may read."""
+        """Returns the positions, among the database's column `names`, of the columns to copy.
+
+        They are the columns that churn.toml or its SQL names, and those needed to check for mixed
+        currencies. If any SQL in churn.toml is like `SELECT *`, a table that SQL reads keeps them
+        all.
+        """
         found = finder.positions(names, label)
         if isinstance(finder, EveryColumn) and not self._sql_reads_all:
             found = {n: at for n, at in found.items() if finder.uses(n) or is_for_currency(n)}
@@ -96,6 +112,7 @@ class Snapshots:
 
 
 def _write_parquet(file: str, batches: Iterator[Any]) -> None:
+    """Writes Arrow batches to a Parquet file. The caller must pass at least one, for its schema."""
     import pyarrow.parquet as pq
 
     first = next(batches)
@@ -106,7 +123,10 @@ def _write_parquet(file: str, batches: Iterator[Any]) -> None:
 
 
 def refuse_database_file(storage: Storage, path: str, key: str) -> None:
-    """Raises if a source's `path` is a DuckDB or SQLite file, which needs `database` instead."""
+    """Raises if a source's `path` is a DuckDB or SQLite file, which needs `database` instead.
+
+    `key` is the source's section in churn.toml, for the message.
+    """
     kind = None
     # The path may be a folder, a pattern or unreadable. Its reader deals with those.
     with suppress(Exception):

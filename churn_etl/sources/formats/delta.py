@@ -17,6 +17,6 @@ def configure(session: Session) -> None:
     """Sets our defaults for Delta on the session, unless the user has set their own."""
     # Delta reads its log in 50 tasks, however small the table or the machine.
     session.suggest({"spark.databricks.delta.snapshotPartitions": str(min(session.cores, 50))})
-    # Delta 4.1 refuses a version older than a week, though its files are there. A killed monthly
-    # append needs that version; one whose files are gone fails when it is read.
+    # Delta 4.1 refuses to read a version older than a week, even if its files are there. Recovering
+    # from a killed monthly append needs such a version. A version whose files are gone still fails.
     session.suggest({_REFUSES_OLD_VERSIONS: "false"})

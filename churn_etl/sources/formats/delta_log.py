@@ -1,13 +1,14 @@
 """Reads a Delta table's log, to pin its version and to decide whether Sail may use the table.
 
 The log is the folder _delta_log. Each *commit* in it is a file of *actions*, such as adding a data
-file. A *checkpoint* holds the actions of all commits up to its version.
+file. A *checkpoint* holds the actions of all commits up to its version. An argument called `table`
+is the URI of the table's folder.
 
 Sail reads `versionAsOf`, deletion vectors, column mapping by name, and timestamps without a zone.
-Spark reads a table that has any of these: a place in a store or a catalog; a shallow clone; an
-option other than `versionAsOf`; an unknown reader feature; a CHAR column; partitions that are not
-text, whole numbers, dates or booleans; V2 or multi-part checkpoints; a compacted log; or a missing
-commit.
+Only Spark reads a table that has any of these: a place in an object store or a catalog; a shallow
+clone; an option other than `versionAsOf`; an unknown reader feature; a CHAR column; partitions that
+are not text, whole numbers, dates or booleans; V2 or multi-part checkpoints; a compacted log; or a
+missing commit.
 """
 
 import json
@@ -23,7 +24,7 @@ from churn_etl.errors import Unsupported
 
 Action = dict[str, Any]
 
-# Sail's Delta code escapes any other character twice, and then uses the wrong folder.
+# The paths that Sail can take. It escapes any other character twice, and so uses the wrong folder.
 PLAIN_PATH = re.compile(r"file:[\w./-]+", re.ASCII)
 
 # tests/lakehouse/test_delta_on_sail.py compares Sail with Spark on each of these.
@@ -49,13 +50,16 @@ class Snapshot:
 
 
 def versions(storage: Storage, table: str, ending: str = "json") -> list[int]:
-    """Returns the versions, oldest first, that have a commit or else a file with that ending."""
+    """Returns the versions, oldest first, that have a file with this ending in the log.
+
+    The ending "json" gives the commits, and "checkpoint.parquet" gives the checkpoints.
+    """
     names = (entry.name.partition(".") for entry in storage.children(child(table, "_delta_log")))
     return [int(number) for number, _, rest in names if number.isdecimal() and rest == ending]
 
 
 def commit(storage: Storage, table: str, version: int) -> list[Action]:
-    """Returns the actions of one commit."""
+    """Returns the actions of one commit, or none if its file is missing."""
     content = storage.read_if_present(_log_file(table, version, "json")) or b""
     return [json.loads(line) for line in content.splitlines() if line.strip()]
 
@@ -91,13 +95,18 @@ def snapshot_for_sail(storage: Storage, table: str, version: int | None = None) 
 
 
 def refusal(table: str, what: str) -> Unsupported:
+    """Returns the error that says Spark must read the table. `what` is like "a damaged log"."""
     return Unsupported(f"{shown(table)}: Sail does not read a Delta table with {what}")
 
 
 def _actions_up_to(
     storage: Storage, table: str, version: int, commits: list[int]
 ) -> Iterator[Action]:
-    """Yields the actions of the last checkpoint up to that version, and of the later commits."""
+    """Yields the actions of the last checkpoint up to that version, and of the later commits.
+
+    `commits` are the versions that have a commit file. Raises `Unsupported` if a needed one is
+    missing, or if the log has a kind of file that this code does not read.
+    """
     # Imported here, because Spark's runs use this module too, and need no pyarrow.
     import pyarrow.parquet as pq
 
@@ -136,4 +145,5 @@ def _unknown_to_sail(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _log_file(table: str, version: int, ending: str) -> str:
+    """Returns the path of a version's file in the log, whose name is the version in 20 digits."""
     return child(table, f"_delta_log/{version:020}.{ending}")

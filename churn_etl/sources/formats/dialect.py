@@ -67,14 +67,14 @@ class Head:
     is_whole: bool
     # Whether all of the file is known to be text in that encoding.
     decodes: bool
-    # Whether the sample ends in a line that is already over the limit.
+    # Whether the sample's last line is already longer than `MAX_LINE_BYTES`.
     ends_in_long_line: bool = False
 
 
 def read_head(
     storage: Storage, file: Entry, encoding: str | None, size: int = MAX_HEADER_BYTES
 ) -> Head:
-    """Returns up to `size` of a file's first bytes, decompressed and decoded."""
+    """Returns a file's head: up to `size` of its first bytes, decompressed and decoded."""
     return head_of(storage.read(file.path, min(size, file.size)), file.path, encoding, size)
 
 
@@ -148,6 +148,7 @@ class CsvDialect:
     line_end: str
     # The rows above the data; the last is the header.
     top_rows: tuple[Row, ...]
+    # The columns' names. A file without a header has _c0, _c1 and so on.
     names: Row
     footer: tuple[Row, ...] = ()
 
@@ -158,23 +159,29 @@ class CsvDialect:
 
     @property
     def signs_of_runaway_quote(self) -> dict[str, str]:
-        """Returns patterns for a quote that was not closed, each under a text that a match holds.
+        """Returns regular expressions that match a row in which a quote was not closed.
 
-        They apply to a row's cells, joined by the character 0x1F. The main sign is a cell that has
-        swallowed another row: a line break, then a row's worth of separators.
+        They apply to the row's cells, joined by the character 0x1F. The main sign is a cell that
+        has swallowed another row: a line break, then a row's worth of separators. Each pattern's
+        key is a text to search for first, which is much quicker than the pattern.
         """
         mark = f"\\x{ord(self.separator[0]):02x}"
         # Regular expressions limit a repeat to 1,000.
         separators = min(len(self.names) - 1, 1000)
         signs = {self.line_end: rf"[\r\n](?:[^\r\n\x1f{mark}]*{mark}){{{separators}}}"}
         if self.escape == '"':
-            # A cell that the parser could not unquote, for a backslash that came after the sample.
+            # A cell that still starts with a quote and holds \". The file escapes quotes with a
+            # backslash, which the sample did not show.
             signs['\\"'] = r'(?:^|\x1f)"[^"\x1f]*\\"'
         return signs
 
 
 def find_header(rows: Sequence[Sequence[str]], finder: ColumnFinder) -> tuple[int, int]:
-    """Returns how many of our columns the best of the first rows names, and that row's position."""
+    """Returns the number of our columns that the header names, and the header's position.
+
+    The header is the row that names the most, with at most `MAX_TITLE_ROWS` rows above it. In a
+    tie, the earliest row wins.
+    """
     scores = [len(finder.matches(row)) for row in rows[: MAX_TITLE_ROWS + 1]] or [0]
     return max(scores), scores.index(max(scores))
 
@@ -242,7 +249,7 @@ def csv_dialect(
             f"{finder.table.name}: {shown(path)} has full rows above its header, which may be data."
             "\nMove the header to the top, or remove those rows."
         )
-    # R's write.table leaves the row names out of the header.
+    # R's write.table starts each row with its number, and gives that column no name in the header.
     data = rows[at + 1 : at + 20]
     one_longer = bool(data) and all(len(row) == len(rows[at]) + 1 and row[-1] for row in data)
     has_row_names = one_longer and all(row[0].isdigit() for row in data) and '"1"' in start
@@ -256,7 +263,8 @@ def find_footer(rows: Sequence[Row]) -> list[Row]:
     """Returns the lines of prose below the data, such as a copyright or "(3 rows)".
 
     Such a line fills only its first cell, but so does a data row that has only its id. So a footer
-    must follow a blank row, or have several words where the first cells above it have one.
+    must follow a blank row, or start with a cell that has a space where the data's first cells have
+    none. Either way, one of its lines must have a space.
     """
     below = [*takewhile(lambda row: not any(row[1:]), reversed(rows))][::-1]
     above = rows[: len(rows) - len(below)]
@@ -276,6 +284,7 @@ def _escape(text: str, separator: str, quote: str) -> str:
     """
 
     def lines_read(escape: str | None) -> float:
+        """Returns the line at which parsing with this escape fails, or infinity if it does not."""
         rows = _reader(text, separator, quote, escapechar=escape, strict=True)
         try:
             deque(rows, 0)
@@ -288,7 +297,7 @@ def _escape(text: str, separator: str, quote: str) -> str:
 
 def _reader(text: str, separator: str, quote: str, **options: Any) -> Any:
     """Returns Python's CSV reader over the text. A NUL for `quote` means no quoting."""
-    # Python's separator must be one character, so ours is replaced. Before 3.11 it refuses NUL.
+    # Python's separator must be one character, so ours becomes 0x1F. Python 3.10 refuses NUL.
     lines = io.StringIO(text.replace("\0", "").replace(separator, "\x1f"), newline="")
     quoting = {"quoting": csv.QUOTE_NONE} if quote == "\0" else {"quotechar": quote[0]}
     return csv.reader(lines, delimiter="\x1f", skipinitialspace=True, **quoting, **options)
@@ -311,14 +320,18 @@ class JsonDialect:
     is_document: bool
     # The key whose list holds the rows, as in an API's answer.
     envelope: str | None
-    # The keys that spell our columns.
+    # The keys of the first records that match our columns, or that `finder` watches for currencies.
     names: Row
-    # Whether its last page says, as Stripe's do, that another follows.
+    # Whether the file's last page of an API's answer says "has_more": true, as Stripe's pages do.
     has_more: bool
 
 
 def json_dialect(head: Head, path: str, finder: ColumnFinder) -> tuple[JsonDialect, list[str]]:
-    """Returns a JSON file's dialect, and all the keys of its first records."""
+    """Returns a JSON file's dialect, and all the keys of its first records.
+
+    The caller must pass a head that is not blank. Raises if the text does not begin like JSON, has
+    a line over the limit, or holds several documents.
+    """
     text = head.text.lstrip()
     if text[0] not in "[{":
         raise ChurnError(unreadable_file(path, "it does not begin with a JSON object"))

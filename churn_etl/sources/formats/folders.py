@@ -48,6 +48,7 @@ class Folder:
 
     @property
     def size(self) -> int:
+        """Returns the size of all the files, in bytes."""
         return sum(file.size for file in self.files)
 
     def keys_of(self, file: Entry) -> dict[str, str | None]:
@@ -56,7 +57,10 @@ class Folder:
         return {unquote(k): None if v == _NULL_FOLDER else unquote(v) for k, v in pairs}
 
     def keys_needed(self, file: Entry, names: Sequence[str], finder: ColumnFinder) -> list[str]:
-        """Returns the keys for wanted columns that are not among the file's own `names`."""
+        """Returns the keys that supply wanted columns which the file itself lacks.
+
+        `names` are the file's own columns, and `finder` knows which columns are wanted.
+        """
         keys = [*self.keys_of(file)]
         if not keys:
             return []
@@ -70,7 +74,8 @@ class Folder:
             reader = reader.option("basePath", self.storage.for_reader(self.path))
         else:
             reader = reader.option("recursiveFileLookup", "true")
-        # Spark checks named files one by one, so the folder is quicker when it means the same.
+        # Spark checks a list of files one by one. So give it the folder, if that holds just these
+        # files.
         is_all = (
             len(files) == len(self.files) and not self.is_selection and self.storage.lists_folders
         )
@@ -79,7 +84,10 @@ class Folder:
 
 
 def data_files(storage: Storage, path: str) -> list[Entry]:
-    """Returns the file at `path`, or the files below that folder but for hidden ones."""
+    """Returns the file at `path`, or all files below that folder except hidden ones, sorted.
+
+    Raises if the folder is or holds a Delta, Iceberg or Hudi table.
+    """
     root = storage.entry(path)
     pending, files = [root] if root else [], []
     while pending:

@@ -31,13 +31,16 @@ from churn_etl.sources.formats.folders import Folder
 from churn_etl.sources.parts import SAYS_TOTAL
 from churn_etl.sources.request import Request
 
-# The options that the dialect has already taken in.
+# The reader options that the readers in Python honour. Any other needs Spark's reader.
 _KNOWN_OPTIONS = {"sep", "delimiter", "quote", "escape", "header", "encoding", "charset"}
 
 
 @contextmanager
 def opened_file(request: Request, file: Entry) -> Iterator[Any]:
-    """Yields a file's decompressed bytes as a stream, and turns a failed read into a ChurnError."""
+    """Yields a file's decompressed bytes as a stream, and turns a failed read into a ChurnError.
+
+    Raises `Unsupported` if the user gave a reader option that only Spark has.
+    """
     if unknown := set(request.options) - _KNOWN_OPTIONS:
         raise Unsupported(f"{request.section}.options: Sail lacks the option {min(unknown)}")
     unpack: Any = {"gz": gzip.open, "bz2": bz2.open}.get(file.name.rpartition(".")[2])
@@ -54,11 +57,11 @@ def opened_file(request: Request, file: Entry) -> Iterator[Any]:
 
 
 class _LineTooLong(Exception):
-    """Raised while reading. `opened_file` turns it into an error that names the file."""
+    """A line is over the limit. `opened_file` turns this into an error that names the file."""
 
 
 class TooManyColumns(Exception):
-    """Raised while reading. `opened_file` turns it into an error that names the file."""
+    """A row has too many cells. `opened_file` turns this into an error that names the file."""
 
 
 def decoded(stream: Any, encoding: str, line_end: str) -> TextIO:
@@ -70,7 +73,7 @@ def decoded(stream: Any, encoding: str, line_end: str) -> TextIO:
 
 
 def text_lines(text: TextIO, limit: int = MAX_LINE_BYTES) -> Iterator[str]:
-    """Yields the lines, without ever holding more than `limit` characters of one."""
+    """Yields the lines, and raises `_LineTooLong` at one of about `limit` characters or more."""
     for line in iter(partial(text.readline, limit), ""):
         if len(line) >= limit - 1:
             raise _LineTooLong
@@ -88,7 +91,10 @@ def with_keys(table: Any, folder: Folder, file: Entry, keys: Sequence[str]) -> A
 def from_columns(
     request: Request, texts: Mapping[str, Sequence[str | None]], says_total: Sequence[bool]
 ) -> DataFrame:
-    """Returns a DataFrame of a workbook's text columns, and the flag for rows of totals."""
+    """Returns a DataFrame of a workbook's text columns, with the added column SAYS_TOTAL.
+
+    `says_total` tells for each row whether it begins with a word such as "Total".
+    """
     schema = pa.schema([*((name, pa.string()) for name in texts), (SAYS_TOTAL, pa.bool_())])
     table = pa.table([*texts.values(), says_total], schema=schema)
     return request.session.engine.from_arrow(schema, [table])
@@ -101,26 +107,30 @@ def parquet_columns(
     stored: Mapping[str, str],
     keys: Sequence[str],
 ) -> DataFrame | None:
-    """Returns the `stored` columns with plain types, or None if the engine can read the files.
+    """Returns columns of Parquet files as Spark would read them, or None if Sail can do that.
 
-    It cannot if they have partition keys, or types that it reads differently from Spark.
+    Sail cannot if partition keys are needed, or if it reads one of the types differently from
+    Spark. `stored` has the columns to read, by their names in the files, and includes the `keys`.
     """
     names = [name for name in stored if name not in keys]
 
     def schema_of(file: Entry) -> Any:
+        """Returns the columns' Arrow schema, and counts the file's rows against Sail's limit."""
         with opened_file(request, file) as stream:
             opened = pq.ParquetFile(stream)
         request.session.admit(opened.metadata.num_rows)
         return pa.schema((name, opened.schema_arrow.field(name).type) for name in names)
 
     def tables(file: Entry) -> Iterator[Any]:
+        """Yields the file's rows in batches, with the keys added and the types of `schema`."""
         with opened_file(request, file) as stream:
             opened = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
             for batch in opened.iter_batches(columns=names):
                 yield with_keys(pa.table(batch), folder, file, keys).cast(schema, safe=False)
 
     def is_read_as_it_is(kind: Any) -> bool:
-        # Sail places a time without a zone in the session's, where Spark takes it for UTC.
+        """Returns whether Sail reads a column of this Arrow type as Spark does."""
+        # Sail reads a time without a zone in the session's zone, and Spark reads it in UTC.
         return request.zone == "UTC" if pa.types.is_timestamp(kind) else kind == _plain(kind)
 
     schemas = [*map(schema_of, files)]

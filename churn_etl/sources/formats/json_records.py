@@ -2,6 +2,8 @@
 
 A *record* is one JSON object, and becomes one row. A `dialect` says how a file is written. `keys`
 are partition columns, whose values come from `name=value` folders.
+
+The column `UNPARSED` holds the text of a line or a document that does not parse as records.
 """
 
 import json
@@ -46,6 +48,7 @@ class JsonRecords:
             _records(request, file, dialect, {key: folder.keys_of(file)[key] for key in keys})
             for file in files
         )
+        # `schema` fills these two: every record, and each column as an Arrow array of its own type.
         self._held: list[_Record] = []
         self._typed: dict[str, Any] = {}
 
@@ -61,9 +64,14 @@ class JsonRecords:
         return from_arrow_schema(pa.table(self._typed).schema)
 
     def load(self, schema: StructType) -> DataFrame:
-        """Returns the records, once. Each field is a string, or has the type from `schema()`."""
+        """Returns the records as a DataFrame with the columns in `schema`.
+
+        The caller may call this only once, because it uses up the files' records. Each field must
+        be a string, or have the type that an earlier call of `schema()` gave it.
+        """
 
         def table_of(records: Sequence[_Record]) -> Any:
+            """Returns the records as an Arrow table. Typed columns come whole from `schema()`."""
             columns = {
                 field.name: _as_text([record.get(field.name) for record in records])
                 if field.dataType.typeName() == "string"
@@ -80,7 +88,7 @@ class JsonRecords:
 def _records(
     request: Request, file: Entry, dialect: JsonDialect, from_folders: _Record
 ) -> Iterator[_Record]:
-    """Yields a file's records, each with the values of its partition columns."""
+    """Yields a file's records, each with `from_folders` added: its partition columns' values."""
     # A whole document, or an API's whole answer, is often written on one line.
     limit = sys.maxsize if dialect.is_document or dialect.envelope else MAX_LINE_BYTES
     with opened_file(request, file) as stream:
@@ -122,7 +130,11 @@ def _as_text(values: Sequence[Any]) -> Any:
 
 
 def _typed(values: Sequence[Any]) -> Any:
-    """Returns the values as an Arrow array: of text if their types differ, None if all are {}."""
+    """Returns one column's values as an Arrow array of the type that Spark would infer.
+
+    Values whose types cannot be mixed become text. Returns None if the column holds only objects
+    without keys, since Spark drops such a column.
+    """
     try:
         column = pa.array(values)
     except (pa.ArrowException, OverflowError):

@@ -3,6 +3,9 @@
 A run reads a table several times, and must see the same rows each time. So a table with versions is
 *pinned* to its current version, and a table without versions is read once and copied. *Time travel*
 means that the user's options choose a version.
+
+`options` are the user's options for Spark's reader. A *qualified* path is a full URI, such as
+file:/data/x.
 """
 
 import os
@@ -140,12 +143,14 @@ def _delta_on_sail(session: Session, path: str | None, options: Options) -> Load
             raise delta_log.refusal(path, f"the option {name} = {value}")
     chosen = next(map(int, options.values()), None)
     snapshot = delta_log.snapshot_for_sail(session.storage, path, chosen)
+    # Sail mishandles a path with characters such as a space, so it gets a link with a plain name.
     if not delta_log.PLAIN_PATH.fullmatch(path):
         link = f"{session.local_folder}/{uuid.uuid4().hex}"
         os.symlink(shown(path), link)
         path = f"file:{link}"
     reader = session.spark.read.format("delta").option("versionAsOf", snapshot.version)
     frame = reader.load(session.storage.for_reader(path))
+    # This raises `Unsupported` if the table is too large for Sail, and Spark should take over.
     session.admit(frame.count())
     return _versioned(frame, "delta", snapshot.version, snapshot.size)
 
@@ -165,7 +170,8 @@ def _by_name(session: Session, name: str, options: Options) -> LoadedTable:
         version, size = states[format](spark, name)
         if version is not None:
             pinned = _at_version(spark, name, format, {**options, "versionAsOf": str(version)})
-            # An Iceberg snapshot keeps the columns of its own time.
+            # An Iceberg snapshot has the columns that the table had when it was written. If they
+            # have changed since, the table is copied instead.
             if pinned.schema == frame.schema:
                 return _versioned(pinned, format, version, size)
             return replace(_read_once(frame, TITLES[format]), version=version)
@@ -178,7 +184,8 @@ def _by_name(session: Session, name: str, options: Options) -> LoadedTable:
 def _at_version(spark: SparkSession, name: str, format: str, options: Options) -> DataFrame:
     """Returns a catalog's table at the version or time that the options choose.
 
-    For Iceberg this uses AS OF in SQL, because on Spark 3 it silently ignores those two options.
+    For Iceberg this uses AS OF in SQL, because Iceberg on Spark 3 silently ignores the options
+    versionAsOf and timestampAsOf.
     """
     clauses = {"versionasof": "VERSION", "timestampasof": "TIMESTAMP"}
     for option, value in options.items():
@@ -194,11 +201,15 @@ def _has_time_travel(options: Options) -> bool:
 
 
 def _time_travelled(frame: DataFrame, format: str, options: Options) -> LoadedTable:
-    """Returns a frame that the user's options chose: as it is for a version number, else copied."""
+    """Returns the table for a frame that was read with the user's time-travel options.
+
+    If the options give a version number, the frame is already pinned. Otherwise its rows are
+    copied.
+    """
     for name, value in options.items():
         if name.lower() in ("versionasof", "snapshot-id") and value.isdecimal():
             return _versioned(frame, format, int(value), _estimated_size(frame))
-    # A branch moves on, and so does a time that has not come yet.
+    # A branch, or a time in the future, may show other rows later in the run.
     return _read_once(frame, TITLES[format])
 
 
@@ -236,6 +247,7 @@ def _iceberg_by_path(session: Session, path: str, options: Options) -> LoadedTab
 
 
 def _versioned(frame: DataFrame, format: str, version: int, size: int) -> LoadedTable:
+    """Returns the table for a frame that the caller has pinned to `version`."""
     return LoadedTable(frame, version, size, f"{TITLES[format]}, version {version}")
 
 

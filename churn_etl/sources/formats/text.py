@@ -5,6 +5,11 @@ Files with the same dialect form one *part*. A part also has *marks*: boolean co
 faulty rows and rows of totals. The request's `finder` chooses the columns to read. `keys` are
 partition columns, whose values come from `name=value` folders. An *envelope* is the key under which
 a JSON document lists its rows.
+
+The marks are MALFORMED (the row does not fit the header or the syntax), RUNAWAY_QUOTE (a quote was
+not closed), UNDECODABLE (bytes in another encoding) and SAYS_TOTAL (the row begins with a word such
+as "Total"). UNPARSED holds the text of a JSON record that does not parse. Sail's engine
+`reads_in_process`: Python reads the files for it, in place of Spark's readers.
 """
 
 from collections.abc import Callable, Sequence
@@ -60,7 +65,10 @@ def _charset(encoding: str) -> str:
 
 
 def _decoded(request: Request, cell: str, encoding: str) -> str:
-    """Returns SQL that corrects a Windows-1252 cell which Spark has read as Latin-1."""
+    """Returns SQL that corrects a Windows-1252 cell which Spark has read as Latin-1.
+
+    In any other encoding, or if Python reads the file, the SQL `cell` is returned unchanged.
+    """
     if encoding != "windows-1252" or request.session.engine.reads_in_process:
         return cell
     return f"translate({cell}, {literal(_AS_LATIN_1)}, {literal(_AS_WINDOWS)})"
@@ -82,7 +90,7 @@ def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
     json_keys: dict[str, None] = {}
     has_more: list[bool] = []
     decodes = True
-    # Bytes from a store are slow to reach the driver, so there a table's files share a sample.
+    # An object store is slow to read from the driver, so there the files share one sample's size.
     shared = max(MAX_SAMPLE_BYTES // 4 // max(len(folder.files), 1), MAX_HEADER_BYTES)
     size = MAX_SAMPLE_BYTES if local_path(folder.path) else shared
     for file in folder.files:
@@ -91,6 +99,7 @@ def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
             continue
         _check_engine_capacity(request, file, head, kind)
         decodes &= head.decodes
+        # So many NUL characters mean UTF-16 that was decoded as something else.
         if head.text.count("\0") > len(head.text) / 4:
             raise undecodable_error(request, file.path, "utf-16")
         dialect: CsvDialect | JsonDialect
@@ -121,7 +130,11 @@ def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
 
 
 def _check_engine_capacity(request: Request, file: Entry, head: Head, kind: str) -> None:
-    """Gives the engine an estimate of the file's rows and memory, so that it can decline it."""
+    """Raises `Unsupported` if this file makes the input too large for Sail, so that Spark runs.
+
+    The file's rows, and the memory that JSON would take, are estimated from its head. The session
+    keeps the total over all files, and sets a limit only where Spark can take over.
+    """
     unpacked = file.size * (_COMPRESSION_RATIO if _is_compressed(file) else 1)
     size = len(head.text) if head.is_whole else max(unpacked, len(head.text))
     rows = head.text.count("\n" if kind == "csv" else "{") * size // len(head.text)
@@ -129,10 +142,10 @@ def _check_engine_capacity(request: Request, file: Entry, head: Head, kind: str)
 
 
 def _marking_undecodable(part: Part, finder: ColumnFinder, decodes: bool) -> Part:
-    """Returns the part with the UNDECODABLE mark, unless all its files are known to decode.
+    """Returns the part with the UNDECODABLE mark, and without the UNPARSED column.
 
     The mark looks for the replacement character, which readers put for bytes that they cannot
-    decode.
+    decode. It is left out if `decodes` says that all the table's files are known to be valid text.
     """
     rows = part.rows
     if not decodes:
@@ -186,11 +199,15 @@ def _csv_on_spark(
     dialect: CsvDialect,
     keys: Sequence[str],
 ) -> tuple[DataFrame, list[str], dict[str, str]]:
-    """Returns the data rows as Spark reads them, SQL for each cell, and SQL for each mark."""
+    """Returns the data rows as Spark reads them, SQL for each cell, and SQL for each mark.
+
+    A few cells beyond the header's width are read too. A row that fills one is MALFORMED.
+    """
     width = len(dialect.names)
     names = [f"_c{index}" for index in range(width + SPARE_CELLS)]
     cells = [_decoded(request, name, dialect.encoding) for name in names]
-    # With a column left unread, the parser pads a short row; otherwise it throws for each.
+    # Spark's parser pads a short row only if the schema has a column that is not read. Otherwise it
+    # throws and catches an exception for each such row, which is slow.
     reader = _csv_reader(request, dialect).schema(_strings([*names, "_unread", *keys]))
     # A quoted line break is kept only if one task reads the whole file.
     reader = reader.option("multiLine", not _can_split(request, folder, files, dialect))
@@ -212,7 +229,8 @@ def _can_split(
 ) -> bool:
     """Returns whether several tasks may share a large file, which is safe if it has no quotes.
 
-    For large files this runs a Spark job, which ends at the first quote.
+    Splitting is considered only for UTF-8 with LF or CRLF line ends, no reader options, and at
+    least one large uncompressed file. Then this runs a Spark job, which ends at the first quote.
     """
     is_plain = dialect.encoding == "utf-8" and dialect.line_end == "\n" and not request.options
     if not (is_plain and any(f.size > _SPLIT_BYTES and not _is_compressed(f) for f in files)):
@@ -280,7 +298,7 @@ def _is_row(cells: Sequence[str], row: Sequence[str]) -> str:
 
 
 class _SparkJson:
-    """Reads JSON with Spark's reader. It has the same methods as `JsonRecords`."""
+    """Reads JSON with Spark's reader. `JsonRecords` does the same in Python, for Sail."""
 
     def __init__(
         self,
@@ -300,6 +318,7 @@ class _SparkJson:
         self._read: Callable[[StructType | None], DataFrame] = lambda schema: folder.load(
             reader.schema(schema) if schema else reader, files, keyed=bool(keys)
         )
+        # `_outer` are the columns that belong to a whole page, and not to a record in its envelope.
         self._envelope, self._outer = dialect.envelope, [*keys, UNPARSED]
 
     def schema(self) -> StructType:
@@ -314,7 +333,10 @@ class _SparkJson:
         return self._unwrapped(self._read(schema))
 
     def _unwrapped(self, pages: DataFrame) -> DataFrame:
-        """Returns one row for each record in the envelopes, or `pages` itself if there are none."""
+        """Returns one row for each record in the envelopes, or `pages` itself if there are none.
+
+        A *page* is one JSON document, such as one answer of an API.
+        """
         if not self._envelope:
             return pages
         rows = backticked(self._envelope)
@@ -348,7 +370,10 @@ def _json_part(
         records = _SparkJson(request, folder, files, dialect, keys)
     # Writers leave out a null, so a key may show only in another file, or late in this one.
     names = [*dialect.names, *keys, *table_keys]
+    # The first `own` names are those of these files and their folders.
     own = len(dialect.names) + len(keys)
+    # Below, `spellings` maps each column to the JSON keys that hold it. The first filled one
+    # counts.
     inferred = {}
     takes_all = isinstance(finder, EveryColumn)
     if takes_all or len(finder.matches(names)) < len(finder.table.columns):

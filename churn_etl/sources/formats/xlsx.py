@@ -22,6 +22,7 @@ from churn_etl.sources.parts import SAYS_TOTAL, TOTAL_LABEL, Part
 from churn_etl.sources.request import Request
 from churn_etl.sql import backticked
 
+# Matches a date that ends in its year, such as 25/04/2025, and captures its first two numbers.
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 
 
@@ -37,9 +38,12 @@ class _Worksheet(NamedTuple):
 
 
 def _cell_text(cell: object) -> str:
-    """Returns a cell's value as text that can be parsed in only one way."""
+    """Returns a cell's value as text, or "" for an empty cell.
+
+    A number or a date cell is written so that it can be parsed in only one way.
+    """
     if isinstance(cell, float):
-        # A fourth decimal marks the point as a decimal point, which 1.234 alone would not.
+        # 1.234 could be read as 1,234, so it is written 1.2340.
         return str(int(cell)) if cell.is_integer() else re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell))
     if isinstance(cell, datetime):
         return cell.isoformat().removesuffix("T00:00:00")
@@ -47,9 +51,11 @@ def _cell_text(cell: object) -> str:
 
 
 def xlsx_part(request: Request, file: Entry) -> Part:
-    """Returns the rows of the sheet that the options name, or else that has most of our columns.
+    """Returns the wanted columns of one sheet of a workbook, as text.
 
-    Titles above the header and notes below the rows are dropped. A merged cell fills all its rows.
+    The sheet is the one that the `sheet` option names, or else the one with most of the wanted
+    columns. Rows above the header and notes below the data are dropped. A merged cell fills all its
+    rows. The added column SAYS_TOTAL flags each row that begins with a word such as "Total".
     """
     try:
         sheet, rivals = _best_sheet(_read_workbook(request.session.storage, file), request)
@@ -144,7 +150,10 @@ def _read_workbook(storage: Storage, file: Entry) -> io.BytesIO:
 
 
 def _best_sheet(content: io.BytesIO, request: Request) -> tuple[_Worksheet, list[str]]:
-    """Returns the sheet whose header has most of our columns, and the titles of any that tie."""
+    """Returns the sheet with most of the wanted columns, and the titles of any others that tie.
+
+    If the `sheet` option names a sheet, only that one is considered.
+    """
     try:
         import openpyxl
     except ImportError:
@@ -155,6 +164,7 @@ def _best_sheet(content: io.BytesIO, request: Request) -> tuple[_Worksheet, list
     workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
 
     def score(title: str) -> int:
+        """Returns how many of the wanted columns the sheet's header names."""
         sheet = workbook[title]
         # Some writers state a wrong size, which would cut the sheet short.
         sheet.reset_dimensions()
@@ -190,11 +200,12 @@ def _read_sheet(sheet: Any, archive: zipfile.ZipFile) -> _Worksheet:
             )
             merged.append((column, first, last))
         elif tag == "c" and element.find("{*}f") is not None:
-            # Empty text is a value.
+            # The cell has a formula. Record its stored result, which may be empty text (type
+            # "str").
             stored[element.attrib["r"]] = element.findtext("{*}v") or element.get("t") == "str"
         elif tag == "row":
             element.clear()
-    # XlsxWriter stores 0 for each, and asks the next program to calculate.
+    # XlsxWriter stores 0 for every formula, and asks the next program to calculate them.
     are_zeros = {*stored.values()} == {"0"} and b"fullCalcOnLoad" in archive.read("xl/workbook.xml")
     unknown = {coordinate_to_tuple(c): c for c, value in stored.items() if are_zeros or not value}
     uncalculated = {(row - 1, column - 1): cell for (row, column), cell in unknown.items()}

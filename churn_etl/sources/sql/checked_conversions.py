@@ -7,6 +7,9 @@
 `usage` is the parsed SQL, with what it does with each column. A `node` is a node of SQLGlot's
 syntax tree, and its *span* is the slice of the SQL's text that it covers. A *folded* name has only
 its letters and digits, in lower case.
+
+A *word* is quoted text that is neither a number nor a date, such as 'paid'. A *catalog table* is
+one that the query reads by itself, from Spark's catalog or from a path.
 """
 
 import re
@@ -35,6 +38,7 @@ from churn_etl.sources.sql.queries import analysed, stop_with
 from churn_etl.sources.types import dates, labels
 from churn_etl.sql import literal, matches
 
+# SQLGlot's nodes for to_date, to_timestamp and unix_timestamp. It has none for `_OTHER_PARSERS`.
 _PARSERS = (exp.TsOrDsToDate, exp.StrToTime, exp.StrToUnix)
 _OTHER_PARSERS = ("to_timestamp_ntz", "to_timestamp_ltz", "to_unix_timestamp")
 _FALLIBLE_TYPES = (
@@ -42,7 +46,7 @@ _FALLIBLE_TYPES = (
     *exp.DataType.TEMPORAL_TYPES,
     exp.DataType.Type.BOOLEAN,
 )
-# A typed value always fits these, if the engine accepts the cast at all.
+# A cast of a number or a time to one of these types needs no check: the value always fits.
 _WIDE_TYPES = (*exp.DataType.TEMPORAL_TYPES, exp.DataType.Type.DOUBLE)
 _YEAR_FIRST = "^[0-9]{4}-[0-9]"
 
@@ -62,7 +66,8 @@ class VisibleColumns(NamedTuple):
     texts: Collection[str]
     # Numbers and times.
     typed: Collection[str]
-    # Text in a catalog's table. Its comparisons stay plain, for the table's format to push down.
+    # Text in a catalog table. Its comparisons with words are not edited, so that the engine can
+    # still use them to skip files.
     catalog_texts: Collection[str] = ()
 
     @classmethod
@@ -85,7 +90,8 @@ class VisibleColumns(NamedTuple):
 def catalog_tables(spark: SparkSession, usage: Usage, declared: Iterable[str]) -> list[DataFrame]:
     """Returns the tables that a query reads straight from the catalog or from a path.
 
-    A table that cannot be opened is skipped, because running the query will report it.
+    `declared` names the tables that churn.toml declares, which are left out. So are JSON and XML
+    paths. A table that cannot be opened is skipped, because running the query will report it.
     """
     ctes = (node.alias for node in usage.nodes if isinstance(node, exp.CTE))
     own = {name.lower() for name in (*declared, *ctes)}
@@ -102,7 +108,10 @@ def catalog_tables(spark: SparkSession, usage: Usage, declared: Iterable[str]) -
 
 
 def guarded(usage: Usage, columns: VisibleColumns) -> str:
-    """Returns the SQL to run in place of the user's. Inner expressions are edited first."""
+    """Returns the user's SQL with its conversions checked, and its comparisons ignoring case.
+
+    Where one edited expression holds another, the inner one is edited first.
+    """
     # One piece for each character, so that positions stay valid while the SQL grows.
     pieces = list(usage.text)
     edits = _Editor(usage, columns).edits()
@@ -118,6 +127,7 @@ class _Editor:
     def __init__(self, usage: Usage, columns: VisibleColumns) -> None:
         self._usage, self._typed = usage, columns.typed
         self._spans = _Spans(usage.text if usage.nodes else "")
+        # The aliases of text that the SQL makes itself, such as code in `upper(x) AS code`.
         made = [
             outer.parent.alias
             for node in usage.nodes
@@ -130,6 +140,8 @@ class _Editor:
 
     def edits(self) -> Iterator[_Edit]:
         """Yields an edit for each conversion that could fail, and each comparison with words."""
+        # Text that SQL may convert without a cast. Keyed by id(), so that `coalesce(a, b)` is
+        # checked once and not for each of its columns.
         implicit = {}
         for node in self._usage.nodes:
             if _is_conversion(node):
@@ -154,13 +166,20 @@ class _Editor:
         return fold_name(node.name) in self._texts if is_column(node) else _makes_text(node)
 
     def _report_stop(self, node: exp.Expr) -> Iterator[_Edit]:
-        """Yields an edit that makes the message of a raise_error the run's own error."""
+        """Yields an edit so that the user's raise_error('...') stops the run with a plain message.
+
+        The message starts with the churn.toml key that holds the SQL.
+        """
         if span := self._spans.of(node):
             key = literal(f"{self._usage.key}: ")
             yield _Edit(span, lambda _, text: stop_with(key, text), self._spans.operand(span))
 
     def _check_explicit(self, node: exp.Expr) -> Iterator[_Edit]:
-        """Yields an edit that checks a cast, or a call such as to_date, if it could fail."""
+        """Yields an edit that checks a cast, or a call such as to_date, if it could fail.
+
+        There is no edit for a conversion of a constant, of a number or time to a type that always
+        holds it, or with a fallback in a coalesce. Nor is there one if its span cannot be found.
+        """
         columns = [fold_name(column.name) for column in node.find_all(exp.Column)]
         is_typed = self._usage.origins(columns) <= set(self._typed)
         is_typed = is_typed and not any(map(self._is_text, node.walk()))
@@ -170,21 +189,23 @@ class _Editor:
         if not (span := self._spans.of(node)):
             return
         written = " ".join(self._usage.text[span].split())
-        # Spark names an unaliased CAST(price AS INT) price.
+        # Spark gives an unaliased CAST(price AS INT) the name price. The edit must keep that name.
         is_named = isinstance(node.parent, exp.Select) and node.arg_key == "expressions"
         is_named = is_named and isinstance(node, exp.Cast) and is_column(node.this)
         alias = f" AS {node.this.this.sql('spark')}" if is_named else ""
 
         def rewrite(call: str, cell: str) -> str:
+            """Returns the conversion `call`, checked. `cell` is SQL for the value that it reads."""
             is_time = not isinstance(node, exp.Cast) or node.is_type(*exp.DataType.TEMPORAL_TYPES)
             return self._checked(written, cell, f"{call} IS NULL", call, is_time=is_time) + alias
 
         yield _Edit(span, rewrite, self._spans.operand(span))
 
     def _check_implicit(self, node: exp.Expr) -> Iterator[_Edit]:
-        """Yields an edit that checks text which SQL converts by itself.
+        """Yields an edit that checks text which the engine converts without a cast in the SQL.
 
-        An example is `replace(price, '$', '') > 0`.
+        An example is `replace(price, '$', '') > 0`. Text that is compared by size with a date such
+        as '2025-01-01' must start with its year, or the comparison would mean nothing.
         """
         parent, uses, ordered = node.parent, direct_uses(node), ordered_against(node)
         is_by_date = any(o.is_string and re.match(_YEAR_FIRST, o.name) for o in ordered)
@@ -197,6 +218,7 @@ class _Editor:
         written = " ".join(self._usage.text[span].split())
 
         def rewrite(cell: str, _: str) -> str:
+            """Returns SQL for the text `cell`, checked as a number or as a date."""
             if Use.NUMBER in uses:
                 # Beside a whole number, Spark would cut the text 0.50 to 0.
                 number = f"CAST({cell} AS DOUBLE)"
@@ -212,8 +234,10 @@ class _Editor:
     ) -> str:
         """Returns SQL for `value`, which stops the run if `fails` holds for a filled cell.
 
-        `written` is the user's own SQL, which the message quotes. `is_time` says that the cell is
-        converted to a date or a time. Then a placeholder such as 0000-00-00 counts as empty too.
+        `cell`, `fails` and `value` are SQL for the input, for whether its conversion failed, and
+        for the result. `written` is the user's own SQL, which the message quotes. `is_time` says
+        that the cell is converted to a date or a time. Then a placeholder such as 0000-00-00 counts
+        as empty too.
         """
         text = f"CAST({cell} AS STRING)"
         words = ", ".join(literal(word.lower()) for word in labels.NULL_WORDS)
@@ -300,7 +324,11 @@ class _Spans:
                 self._closing[opened.pop()] = at
 
     def of(self, node: exp.Expr) -> slice | None:
-        """Returns the span of a column, a call, a bracketed expression or `x::type`."""
+        """Returns the span of a column, a call, a bracketed expression or `x::type`, or else None.
+
+        It starts from the names in the node, and tries ever wider spans until one parses to the
+        node.
+        """
         names = [name.meta for name in node.find_all(exp.Identifier) if "start" in name.meta]
         if not names:
             return None
@@ -314,10 +342,14 @@ class _Spans:
         return None
 
     def operand(self, span: slice) -> slice:
-        """Returns the span of the value that the conversion in `span` reads."""
+        """Returns the span of the value that the conversion in `span` reads.
+
+        That is x in `CAST(x AS INT)`, in `to_date(x, 'd/M/y')` and in `x::int`.
+        """
         inside = [at for at, t in enumerate(self._tokens) if span.start <= t.start < span.stop]
         if colons := self._outermost(inside[0], inside[-1], TokenType.DCOLON):
             return self._between(inside[0], colons[-1] - 1)
+        # Skip the function's name and its opening bracket. SQLGlot calls the token AS an ALIAS.
         first, last = inside[2], inside[-1]
         ends = self._outermost(first, last, TokenType.COMMA, TokenType.ALIAS)
         return self._between(first, min(ends, default=last) - 1)

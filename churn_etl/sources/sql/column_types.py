@@ -1,9 +1,10 @@
 """Turns text columns into numbers and times before the user's SQL sees them.
 
-A column has the type that all its filled cells have, unless the source's `types` gives another. A
-column that SQL passes to a text function stays text, and so do ids and labels. So does one that SQL
-compares with a word. One that SQL concatenates, or parses with a pattern, stays text unless the SQL
-also computes or sorts with it. `_keeps_text` has the finer rules.
+A column has the type that all its filled cells have, unless the `types` setting in churn.toml
+*declares* another. A column that SQL passes to a text function stays text, and so do ids and
+labels. So does one that SQL compares with a word. One that SQL concatenates, or parses with a
+pattern, stays text unless the SQL also computes or sorts with it. `_keeps_text` has the finer
+rules.
 
 Terms used here:
 
@@ -11,7 +12,11 @@ Terms used here:
 - A *shape* is a cell's text with each digit replaced by 9. The *census* is the query that counts
   the shapes in each column.
 - A *kind* is NUMBER or DATE. A cell is *unfit* if it is not of its column's kind.
-- `usage` says what the user's SQL does with each column.
+- `usage` says what the user's SQL does with each column, as a set of `Use` values. TEXT is a text
+  function or a comparison with a word. SPELLING is concatenating, or parsing with a pattern. ORDER
+  is sorting. COMPUTING is arithmetic (NUMBER, SUM) or a date function (TIME). QUOTED_NUMBER is a
+  test such as `= '1.10'`. ID and LABEL mean that the column fills the role of an id or of a label.
+- A *label* is a category's text, such as a plan's name.
 - A *role* is a column that we need, such as `amount`. An argument `role` is the kind that a
   column's role needs, if it feeds one.
 - A *folded* name has only its letters and digits, in lower case.
@@ -50,6 +55,7 @@ Path = tuple[str, ...]
 
 _DECLARED = {"number": NUMBER, "time": DATE}
 _NEEDED = {Use.NUMBER: NUMBER, Use.TIME: DATE}
+# The uses for which a column's values are counted, to tell labels such as 1.10 from numbers.
 _MAY_BE_LABEL = {Use.LABEL, Use.QUOTED_NUMBER}
 _SORTABLE_TIME = r"9999-99-99([ T]99:99(:99(\.9+)?)?)?"
 
@@ -98,8 +104,9 @@ def give_types(
 ) -> set[str]:
     """Decides the types of the `wanted` columns, and records their conversions in `parts`.
 
-    Returns the date orders and decimal marks that the cells prove. `roles` has the columns from
-    which dates and amounts come. The names in `wanted` and `roles` are folded.
+    Returns the date orders and decimal marks that the cells prove, such as "dmy" for 25/04/2025.
+    `roles` has the columns from which dates and amounts come. The names in `wanted` and `roles` are
+    folded.
     """
     found, label_cells = _count_shapes(parts, request, usage, wanted, roles)
     # Choose the kind that each column could have.
@@ -143,14 +150,15 @@ def _count_shapes(
 ) -> tuple[dict[Path, list[tuple[TypedPart, list[CellShape]]]], dict[Path, set[str]]]:
     """Returns the shapes, in each part, of every column that could change its type.
 
-    Also returns the values of those columns that are labels. Runs at most one job for each part.
+    Also returns the distinct values of those columns that may be labels. `roles` has the folded
+    names of the columns from which dates and amounts come. Runs at most one job for each part.
     """
     found: dict[Path, list[tuple[TypedPart, list[CellShape]]]] = {}
     label_cells: dict[Path, set[str]] = defaultdict(set)
     for typed in parts:
         paths = _prepare_columns(typed, request, usage, wanted)
         if paths:
-            # The roles' columns may settle an order or a mark for the others.
+            # Count the dates and amounts too: they may prove a date order or a decimal mark.
             leaves = _leaves(typed.part.rows.schema)
             paths += [
                 path for path, kind in leaves if kind == "string" and _folded_name(path) in roles
@@ -176,7 +184,10 @@ def _as_text(path: Path) -> str:
 
 
 def _leaves(schema: StructType, above: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Yields the path and type of each column and nested field, but not of the reader's flags."""
+    """Yields the path and the Spark type of each column, or of each field if it is a struct.
+
+    It skips `MARKS`, the columns in which the reader flags faulty rows and rows of totals.
+    """
     for column in schema:
         if isinstance(column.dataType, StructType):
             yield from _leaves(column.dataType, (*above, column.name))
@@ -189,8 +200,9 @@ def _prepare_columns(
 ) -> list[Path]:
     """Records the conversions that need no census, and returns the wanted columns that need one.
 
-    Those conversions put timestamps in the right zone, put e-mail addresses and UUIDs in lower
-    case, and cast columns that are declared as text.
+    The conversions go into `typed.values`. They put timestamps in the right zone, put ids that are
+    e-mail addresses or UUIDs in lower case, and cast columns that are declared as text. `wanted`
+    has folded names.
     """
     doubtful = []
     for path, spark_type in _leaves(typed.part.rows.schema):
@@ -220,16 +232,22 @@ def _prepare_columns(
 
 
 def _in_session_zone(timestamp: str) -> str:
-    """Returns SQL for the timestamp with a cast, without which Sail takes its days in UTC."""
+    """Returns SQL that casts a timestamp so that its days are those of the session's time zone.
+
+    Without the cast, Sail would take its days in UTC.
+    """
     return f"CAST({timestamp} AS TIMESTAMP)"
 
 
 def _candidate_kind(
     shapes: Sequence[CellShape], uses: set[Use], role: ValueKind | None
 ) -> ValueKind | None:
-    """Returns the kind that every cell must have for the column to be typed, or None for text.
+    """Returns the kind to try for a column, or None if it stays text.
 
-    Where SQL computes, that is the kind that it needs: 20250304 could be a number or a date.
+    If SQL needs just one kind, that decides: 20250304 could be a number or a date. A column without
+    filled cells takes its role's kind, or is a number if SQL adds it. Otherwise the kind that fits
+    more cells is chosen, if it fits at least half of them or SQL computes with the column. `shapes`
+    are the shapes of the filled cells.
     """
     needed = [kind for use, kind in _NEEDED.items() if use in uses]
     if len(needed) == 1:
@@ -258,10 +276,11 @@ def _keeps_text(
     kind, name = per_part[0].kind, per_part[0].called
     uses, shapes = usage.uses(name), [shape for column in per_part for shape in column.shapes]
     is_digits = bool(shapes) and all(shape.text.isdecimal() for shape in shapes)
+    # A code is a number that looks like an id, such as 007 or +4930123.
     is_code = kind is NUMBER and not all(map(numbers.is_quantity, shapes))
     unfit = {s.text for column in per_part for s in non_null_shapes(column.unfit)}
+    # Months such as 2025-03 sort correctly as text, and SQL can cast them.
     if not shapes and unfit == {"9999-99"}:
-        # Months sort as they are, and SQL can cast them.
         return True
     signs = {shape.text.strip()[-1:] for shape in shapes}
     if kind is NUMBER and {"+", "9"} <= signs:
@@ -277,14 +296,16 @@ def _keeps_text(
     may_be_label = (Use.LABEL in uses and role is None) or not is_money
     if kind is NUMBER and may_be_label and numbers.are_labels(cells):
         return True
-    # Sorting needs the type, since "10" sorts before "9". Some ids are still sorted as text.
+    # Sorting needs the type, since "10" sorts before "9". But a numeric id stays text if SQL also
+    # uses it as text, or if it has more than digits.
     if Use.ORDER in uses:
         is_cut = Use.TEXT in uses and usage.is_id(name)
         return kind is NUMBER and (is_cut or (Use.ID in uses and not is_digits))
     if Use.TEXT in uses or (Use.ID in uses and role is None):
         return True
     if kind is DATE:
-        # The user's own pattern would read a time in the business's zone, whichever it is in.
+        # Dates that SQL parses itself stay text, unless they have times from another zone: the SQL
+        # would read those in the business's zone.
         has_times = any(":" in shape.text for shape in shapes)
         needs_zone = has_times and request.clock_zone(name) != request.zone
         is_parsed = Use.SPELLING in uses and not needs_zone
@@ -320,7 +341,8 @@ def _takes_type(per_part: Sequence[TextColumn], request: Request, usage: Usage) 
         is_sortable = all(re.fullmatch(pattern, shape.text) for shape in shapes)
         separators = {shape.text[10:11] for shape in shapes} - {""}
         is_plain = is_sortable and request.clock_zone(name) == request.zone
-        # As text, T comes after the space in a time that SQL gives.
+        # Compared as text, 2025-03-04T09:00 sorts after '2025-03-04 10:00'. So a column with T
+        # cannot stay text if SQL tests it.
         is_plain &= separators <= {" "} or (separators == {"T"} and not usage.is_tested(name))
     if is_plain or not shapes:
         return False
@@ -334,7 +356,8 @@ def _takes_type(per_part: Sequence[TextColumn], request: Request, usage: Usage) 
 def _refuse_if_needed(column: TextColumn, request: Request, usage: Usage, cell: str) -> None:
     """Raises for an unfit cell if the column's type is declared, computed with or sorted by.
 
-    Otherwise the column can stay text, and the quality rules reject the row later.
+    `cell` is that cell's text, for the message. If this returns, the column can stay text. If it is
+    a date or an amount that the run needs, the checks on single rows reject the row later.
     """
     name, noun = column.called, column.kind.noun
     hint = " A two-digit year needs date_order." if column.kind is DATE else ""
@@ -354,14 +377,21 @@ def _refuse_if_needed(column: TextColumn, request: Request, usage: Usage, cell: 
 
 
 def _typed_value(request: Request, column: TextColumn, others: Sequence[TextColumn]) -> str:
-    """Returns SQL for the column's cells as numbers or times."""
+    """Returns SQL for the column's cells as numbers or times.
+
+    Among times, "infinity" becomes 9999-12-31, and a placeholder such as 0000-00-00 becomes null.
+    `others` are the columns that may be numbers or dates, whose cells may settle a date order or a
+    decimal mark.
+    """
     sql, spark_type, _ = convert(request, column, others)
     if column.kind is NUMBER:
-        # Engines round a quotient differently, a few digits beyond those of the dividend.
+        # Engines round a quotient differently, a few decimals beyond those of the dividend. Giving
+        # the dividend six decimals moves that difference far below a cent.
         size = re.fullmatch(r"decimal\((\d+),([2-5])\)", spark_type)
         return f"CAST({sql} AS DECIMAL({int(size[1]) + 4},6))" if size else sql
     if not column.shapes and any(":" in s.text for other in others for s in other.shapes):
-        # An empty column is like those beside it: Sail mixes no date with a time.
+        # Sail cannot mix a date with a timestamp. So an empty column becomes a timestamp if another
+        # column has times.
         spark_type = "timestamp"
     last = f"CAST('9999-12-31' AS {spark_type})"
     value = _in_session_zone(sql) if spark_type == "timestamp" else sql

@@ -6,6 +6,9 @@ must stay text, and which are computed with, so that a cell of another type must
 A *role* is a column that we need, such as the customer's id. A *folded* name has only its letters
 and digits, in lower case. SQL *hands on* a value when it returns it unchanged, as an alias or
 coalesce does. A `node` is a node of SQLGlot's syntax tree.
+
+A *word* is quoted text that is neither a number nor a date, such as 'paid'. A *label* is a
+category's text, such as a plan's name.
 """
 
 import re
@@ -31,7 +34,9 @@ class Use(Enum):
     SPELLING = auto()
     # Tested to equal a number in quotes, such as '1.10', which may be meant as a label.
     QUOTED_NUMBER = auto()
+    # Used as a number, as in `x * 2` or `x > 0`.
     NUMBER = auto()
+    # Used as a date or a time, as in `last_day(x)`.
     TIME = auto()
     # + and -, which take a number or a time.
     SUM = auto()
@@ -87,6 +92,10 @@ class Usage:
     """
 
     def __init__(self, key: str = "", text: str | None = None) -> None:
+        """Parses `text`, and records its uses. Without text, the usage starts empty.
+
+        Raises if the SQL compares by size with a date such as '31/12/2025', which SQL cannot read.
+        """
         self.key, self.text = key, with_escaped_quotes(text or "")
         # The names of columns, tables and aliases, as the SQL spells them.
         self.names: list[str] = []
@@ -127,9 +136,10 @@ class Usage:
         self._uses[fold_name(name)].update(uses)
 
     def add_later_step(self, later: "Usage") -> None:
-        """Records the uses of SQL that runs on this SQL's result, so that its text stays text.
+        """Adds the names and uses of `later`, which is SQL that runs on this SQL's result.
 
-        Computing and sorting are left out, because the later step converts its own input for those.
+        So a column that the later step needs as text is not converted for this one. Computing and
+        sorting are left out, because the later step converts its own input for those.
         """
         self.names += later.names
         for name in later.names:
@@ -144,11 +154,17 @@ class Usage:
         return _reachable(self._sources, names)
 
     def origins(self, names: Iterable[str]) -> set[str]:
-        """Returns the tables' own columns behind these columns and aliases."""
+        """Returns the tables' own columns behind these columns and aliases.
+
+        After `price * seats AS total`, the origins of total are price and seats.
+        """
         return {name for name in self.sources(names) if not self._sources.get(name, set()) - {name}}
 
     def handed_on(self) -> set[str]:
-        """Returns the columns whose values an expression can return unchanged."""
+        """Returns the columns whose values this SQL, an expression, can return unchanged.
+
+        `coalesce(a, b)` gives a and b, and `a + b` gives none. These names are not folded.
+        """
         columns = filter(is_column, self.nodes)
         return {c.name for c in columns if any(not outer.parent for outer in pass_through_chain(c))}
 
@@ -167,7 +183,12 @@ class Usage:
         return Use.ID in uses or bool(partners and Use.LABEL not in uses)
 
     def is_tested(self, name: str) -> bool:
-        """Returns whether the column takes part in a condition, other than IS NULL."""
+        """Returns whether the column, or a value computed from it, is compared with something.
+
+        That includes LIKE, IN, BETWEEN, nullif and `CASE x WHEN`, but not IS NULL.
+        """
+        # The slice leaves out CASE, because only the x in `CASE x WHEN` is compared, and not the
+        # results.
         tested = self.columns_in(exp.Like, exp.ILike, *_ORDERINGS, *_EQUALITIES[:-1])
         operands = (node.this for node in self.nodes if isinstance(node, exp.Case) and node.this)
         tested |= {fold_name(c.name) for each in operands for c in each.find_all(exp.Column)}
@@ -183,7 +204,11 @@ class Usage:
         return {fold_name(node.name) for node in inside}
 
     def _follow(self, column: exp.Expr) -> None:
-        """Records the uses, aliases and join partners of one mention of a column."""
+        """Records the uses, aliases and join partners of one mention of a column.
+
+        It also records the column as a source of each alias around it, unless the column only
+        partitions or orders the rows.
+        """
         name = fold_name(column.name)
         for node in pass_through_chain(column):
             self.add(name, *direct_uses(node))
@@ -198,7 +223,11 @@ class Usage:
                 self._sources[fold_name(node.alias)].add(name)
 
     def _follow_positions(self, query: exp.Select) -> None:
-        """Follows the columns that SQL names by position: ORDER BY 2, a UNION, WITH t(a, b)."""
+        """Records the uses and aliases of columns that SQL refers to by position.
+
+        `ORDER BY 2` sorts by the second column. A UNION renames columns to those of its first
+        SELECT, and `WITH t(a, b)` renames them to a and b.
+        """
         own = [fold_name(column.output_name) for column in query.selects]
         for key in query.args["order"].expressions if query.args.get("order") else ():
             if key.this.is_int and 0 < int(key.this.name) <= len(own):
@@ -245,13 +274,19 @@ def ordered_against(node: exp.Expr) -> list[exp.Expr]:
 
 
 def is_word(value: exp.Expr) -> bool:
-    """Whether it is a quoted text that is neither a number nor a date, such as 'paid' or ''."""
+    """Returns whether it is quoted text that is neither a number nor a date, such as 'paid'.
+
+    The empty text '' is a word too.
+    """
     is_number = re.fullmatch(r"-?\d+(?:\.\d+)?", value.name)
     return value.is_string and not (is_number or _ISO_DATE.fullmatch(value.name))
 
 
 def direct_uses(node: exp.Expr) -> set[Use]:
-    """Returns what the expression directly around a value does with it."""
+    """Returns what the expression directly around a value does with it.
+
+    For x, `x * 2` gives NUMBER, `x = 'paid'` gives TEXT, and `x > y` gives ORDER.
+    """
     parent = node.parent
     if ordered := ordered_against(node):
         return {_type_of(other) or Use.ORDER for other in ordered}
@@ -278,6 +313,8 @@ def direct_uses(node: exp.Expr) -> set[Use]:
         if "to_timestamp" in function or "to_date" in function:
             return {Use.SPELLING} if has_pattern else set()
         return {Use.NUMBER} if function.startswith("timestamp_") else set()
+    # A pattern that does not start with yyyy-MM needs the file's own text. SQLGlot holds patterns
+    # in strftime's notation.
     pattern = parent.text("format") if isinstance(parent, _USES[Use.TIME]) else ""
     if pattern and not pattern.startswith("%Y-%m"):
         return {Use.SPELLING}

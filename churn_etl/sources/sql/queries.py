@@ -32,9 +32,14 @@ def run(spark: SparkSession, query: str, tables: Mapping[str, DataFrame]) -> Dat
     """
 
     def over(views: Iterable[str], escape: bool = False) -> str:
-        """Returns the whole SQL, given a view for each table. `escape` doubles its own braces."""
+        """Returns the whole SQL: a WITH clause that names each table's view, and then the query.
+
+        With `escape`, braces in the query and in the names are doubled, because `spark.sql` treats
+        its text as a format string when it is given DataFrames.
+        """
 
         def own(text: str) -> str:
+            """Returns the user's text, with its braces doubled if `escape` is set."""
             return re.sub("[{}]", r"\g<0>\g<0>", text) if escape else text
 
         pairs = zip(tables, views, strict=True)
@@ -86,9 +91,10 @@ def reporting_stops() -> Iterator[None]:
 
 @contextmanager
 def explaining(key: str, remedy: str = SQL_REMEDY) -> Iterator[None]:
-    """Turns the engine's rejection of SQL, or of a name, into a ChurnError without the plan.
+    """Turns the engine's rejection of SQL, or of a name, into a short ChurnError.
 
-    `key` is the churn.toml key that holds the SQL.
+    The message has `key`, the churn.toml key that holds the SQL, then the first line of the
+    engine's error, and then `remedy`.
     """
     try:
         yield

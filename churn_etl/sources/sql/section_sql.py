@@ -4,9 +4,14 @@ Before each step, the text columns that it reads become numbers or times where t
 
 Terms used here:
 
-- A *place* says where a table's rows are, and a *role* is a column that we need, such as `amount`.
+- A *place* is a section's settings: where its rows are, and its `sql`, `where` and `types`. `types`
+  declares columns as text, number or time. `[tables.NAME]` declares a place that `sql` can read.
+- A *role* is a column that we need, such as `amount`. The user fills it with the name of a column,
+  or with an *expression* in SQL.
+- A `Request` has the settings for reading a place. Its `finder` chooses the columns to read.
 - A *part* is a group of a table's files that are read the same way. Its *marks* are boolean columns
-  that flag faulty rows and rows of totals.
+  that flag faulty rows and rows of totals. (A `CurrencyMark` is something else: a sign such as $.)
+- A `TypedPart` is a part with the conversions that give the user's SQL its numbers and times.
 - A `Usage` is one piece of parsed SQL, with what it does with each column.
 - A *folded* name has only its letters and digits, in lower case.
 """
@@ -58,16 +63,19 @@ _MOST_SELECTS_TO_REPEAT = 5
 
 @dataclass
 class SqlSteps:
-    """Runs the SQL of one section, with the `[tables]` that its query names."""
+    """Runs the SQL of one section, with the `[tables]` that its query names.
+
+    It keeps what it learns about that section, so the caller must make a new one for each section.
+    """
 
     business: Business
     # These build a place's request, and open its files or its table.
     request_for: Callable[[TableLocation, ColumnFinder], Request]
     open: Callable[[Request, TableLocation], OpenedTable]
-    # The columns from which the section's dates and amounts come, by their folded names.
+    # The columns from which the section's dates and amounts come: DATE or NUMBER, by folded name.
     _roles: dict[str, ValueKind] = field(default_factory=dict)
-    # Currencies that the roles can no longer see: the signs of amounts that became numbers, and the
-    # values of currency columns that a query may drop.
+    # Evidence for the later check against mixed currencies, which the SQL may remove: the signs of
+    # amounts that became numbers, and the values of currency columns that a query may drop.
     _amount_currencies: set[CurrencyMark] = field(default_factory=set)
     _dropped_currencies: set[CurrencyMark] = field(default_factory=set)
     # Whether SQL chooses rows by their currency, and whether it converts amounts by it.
@@ -77,9 +85,11 @@ class SqlSteps:
     def apply(
         self, place: TableLocation, request: Request, expressions: Mapping[str, str]
     ) -> tuple[Request, OpenedTable]:
-        """Returns the request for converting the result, and parts that have the roles' columns.
+        """Runs the section's SQL, and returns an updated request and the resulting table.
 
-        `expressions` has the SQL of each role that is filled by an expression.
+        The table has one column for each role, and the request has the settings with which to
+        convert those columns to standard types. `expressions` has the SQL of each role that is
+        filled by an expression.
         """
         finder = request.finder
         request.session.pin({TIME_ZONE: request.zone})
@@ -112,6 +122,7 @@ class SqlSteps:
             types=own.types,
         )
         parts = [_select_roles(part, request, expressions, opened.path) for part in opened.parts]
+        # SQL that filters or converts by currency is trusted to leave only one currency.
         marks = (
             set()
             if self._filters_by_currency or self._converts_currency
@@ -131,9 +142,10 @@ class SqlSteps:
     ) -> tuple[Request, OpenedTable]:
         """Returns a place's request, and all its columns after its `sql` and `where`.
 
-        `later` says what the following steps do with the columns. `outer` names the tables whose
-        queries are reading this one. `inherited` are the entries of its `types` that came from such
-        a query, and so may be about another table.
+        `later` says what the following steps do with the columns. The last two arguments are for a
+        `[tables]` entry that a query reads. `outer` names that entry, and any entries whose queries
+        led to it. `inherited` are the names in `place.types` that were copied from the query's
+        section: they may be columns of another table, so this table need not have them.
         """
         request = self.request_for(place, ColumnFinder(Table(place.key, {})))
         query = Usage(f"{place.key}.sql", place.sql)
@@ -160,7 +172,7 @@ class SqlSteps:
         return request, opened
 
     def _with_declared_types(self, opened: OpenedTable, request: Request) -> OpenedTable:
-        """Returns the table with the columns in `types` converted.
+        """Returns the table with each column in the `types` setting converted to its declared type.
 
         Columns that feed a date or an amount are left as they are, because their roles parse them.
         """
@@ -176,10 +188,11 @@ class SqlSteps:
     def _type_parts(
         self, opened: OpenedTable, request: Request, usage: Usage, wanted: Iterable[str]
     ) -> tuple[list[TypedPart], set[str]]:
-        """Returns the parts with types for the `wanted` columns, and what their cells prove.
+        """Returns the parts with types for the `wanted` columns, and the spellings that they prove.
 
-        That is the date orders and decimal marks, which still hold after a filter drops those
-        cells.
+        For example, the cell 25/04/2025 proves the date order "dmy", and 1,5 proves the decimal
+        mark "comma". That evidence still holds after a filter drops those cells. `usage` is the SQL
+        that will read the columns.
         """
         typed = []
         for part in opened.parts:
@@ -188,14 +201,20 @@ class SqlSteps:
         return typed, give_types(typed, request, usage, set(map(fold_name, wanted)), self._roles)
 
     def _is_total(self, part: Part) -> str:
-        """Returns SQL for whether a row is a spreadsheet's total: it says so, and has no date."""
+        """Returns SQL for whether a row holds totals: it starts like "Total", and has no date.
+
+        The SQL is `false` if no column of the part feeds a date role.
+        """
         days = [backticked(n) for n in part.rows.columns if self._roles.get(fold_name(n)) is DATE]
         return (days and is_total(part, days)) or "false"
 
     def _note_currencies(self, key: str, typed: Sequence[TypedPart], usage: Usage) -> None:
         """Records whether SQL filters or converts by currency, and the signs that amounts lose.
 
-        Mixed currencies are refused later, unless the SQL deals with them in one of those ways.
+        Mixed currencies are refused later, unless the SQL deals with them. SQL *filters* if it
+        tests a currency column. It *converts* if it joins on one, or if it tests one or uses it as
+        a map's key while computing the amount. `typed` are the parts whose amounts have become
+        numbers, as "$5" becomes 5. `key` is the section's name.
         """
         for name in filter(is_for_currency, usage.names):
             is_tested = usage.is_tested(name)
@@ -219,17 +238,20 @@ class SqlSteps:
     ) -> tuple[Request, OpenedTable]:
         """Returns the request for the result of a place's `sql`, and that result as one part.
 
-        Each `[tables]` entry that the query names is opened and typed first, and its columns are
-        added to `known`. `later` says what the following steps do with the result. `outer` names
-        the tables whose queries are reading this one.
+        `usage` is the parsed query, and `later` says what the following steps do with its result.
+        Each `[tables]` entry that the query names is opened and typed first, and its columns' names
+        are added to `known`, by folded name. `outer` names the entries that are already being
+        opened. The query looks for those names in Spark's catalog instead.
         """
         named_here = [*usage.names]
-        # Within its own query, a table's name is the catalog's.
+        # In the query of [tables.x], the name x means the catalog's table, and not the entry
+        # itself.
         tables = {
             name: own
             for name, own in self.business.tables.items()
             if name.lower() in map(str.lower, named_here) and name not in outer
         }
+        # Trace each date and amount back to the columns from which the query computes it.
         for name, kind in [*self._roles.items()]:
             self._roles = dict.fromkeys(usage.sources([name]), kind) | self._roles
         self._note_currencies(place.key, [], usage)
@@ -252,7 +274,8 @@ class SqlSteps:
             texts |= {name for name, kind in own.types.items() if kind == "text"}
             for part in opened.parts:
                 known |= column_names(part.rows)
-        # The tables' columns have their declared types now. Text stays text, under any alias.
+        # The tables' columns have been converted, so their declarations are dropped. Only columns
+        # declared as text keep theirs, also under the query's aliases for them.
         types = {name: kind for name, kind in request.types.items() if name not in known}
         types |= {alias: "text" for name in texts for alias in usage.aliases(name)}
         size = sum(opened.size for opened in inputs.values())
@@ -269,7 +292,8 @@ class SqlSteps:
         described = "; ".join(f"{name}: {part.description}" for name, part in parts)
         part = typed_part(request, rows, usage.key, f"a query over {described or 'the catalog'}")
         versions = [opened.version for opened in inputs.values()]
-        # What is still text is spelled as in the tables, if they agree.
+        # The result takes the tables' date order, decimal mark and time zone, where the tables
+        # agree and the section sets none.
         spelling = request.spelling.otherwise([table.spelling for table in tables.values()])
         if any(self._roles.get(name) is DATE for name in _formatted_times(usage)):
             spelling = replace(spelling, source_zone=None)
@@ -283,9 +307,11 @@ class SqlSteps:
         )
 
     def _without_marks(self, opened: OpenedTable, request: Request, usage: Usage) -> OpenedTable:
-        """Returns the table without its marks, which a query would discard.
+        """Returns the table without its marks, ready for the query in `usage` to read.
 
-        So malformed rows are refused now, and rows of totals are dropped now.
+        The query would discard the marks. So this raises now for a faulty row, and drops rows of
+        totals now, with a warning. It also records the values of currency columns, which the query
+        may drop. Runs at most one Spark job for each part.
         """
         parts, total_rows = [], 0
         for part in opened.parts:
@@ -300,7 +326,8 @@ class SqlSteps:
             if MALFORMED in types:
                 cells[MALFORMED] = where(MALFORMED, "''")
             if part.marks:
-                # Spark refuses to read nothing of a JSON file but whether its records parse.
+                # Spark refuses a query that reads only a JSON file's column of corrupt records. So
+                # read one other column too, and ignore its count.
                 cells["_any"] = where(f"{backticked(part.rows.columns[0])} IS NULL", "''")
                 cells[SAYS_TOTAL] = where(total, "''")
             faults = fault_expressions(part, request)
@@ -320,20 +347,26 @@ class SqlSteps:
 
 
 def _is_elaborate(query: Usage) -> bool:
-    """Whether a query has windows or many steps, as those for billing systems do."""
+    """Returns whether a query is too costly to repeat: it has a window, or many SELECTs."""
     selects = sum(isinstance(node, exp.Select) for node in query.nodes)
     return selects > _MOST_SELECTS_TO_REPEAT or bool(query.columns_in(exp.Window))
 
 
 def _stored(request: Request, rows: DataFrame) -> DataFrame:
-    """Returns a query's result without its plan, which each later step would work through again."""
+    """Returns a query's rows, computed once if the engine can do that.
+
+    Otherwise every later step would carry the query's long plan, and work through it again.
+    """
     # A join may give two columns the same name.
     numbered = rows.toDF(*(f"_c{at}" for at in range(len(rows.columns))))
     return request.session.engine.detached(numbered).toDF(*rows.columns)
 
 
 def _require_columns(key: str, declared: Iterable[str], known: Mapping[str, str]) -> None:
-    """Raises if `types` declares a column that is not among the `known` ones."""
+    """Raises if the `types` setting of the section `key` declares a column that does not exist.
+
+    `known` has the name of each column that does exist, by its folded name.
+    """
     for name in sorted(declared):
         if fold_name(name) not in known:
             close = nearest(name, known.values())
@@ -342,7 +375,11 @@ def _require_columns(key: str, declared: Iterable[str], known: Mapping[str, str]
 
 
 def _formatted_times(usage: Usage) -> set[str]:
-    """Returns the columns that SQL writes out as times, which are then in the business's zone."""
+    """Returns the folded names of the columns that SQL passes to from_unixtime or date_format.
+
+    The SQL runs in the business's time zone, so the text that those functions write is in that
+    zone.
+    """
     return usage.columns_in(exp.UnixToStr, exp.TimeToStr)
 
 
@@ -357,7 +394,8 @@ def _as_one_frame(typed: Sequence[TypedPart]) -> DataFrame:
 def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "") -> Part:
     """Returns the part with the value of the SQL in `usage` added, as `_result<name>`.
 
-    The SQL sees typed columns, but the part keeps them as the file has them, for the roles.
+    `name` is the role that the SQL fills, or empty for `where`. The SQL sees typed columns, but the
+    returned part keeps them as the file has them, because the roles parse them later.
     """
     rows = typed.part.rows
     kept = {f"_kept{at}": F.col(backticked(column)) for at, column in enumerate(rows.columns)}
@@ -366,7 +404,8 @@ def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "
         text = guarded(usage, VisibleColumns.of([seen]))
         value = F.expr(request.session.translate_expression(usage.key, text, seen))
         if queries.can_stop(text) and typed.part.marks:
-            # A faulty row is rejected and a row of totals is dropped, whatever their cells hold.
+            # Skip faulty rows and rows of totals, so that a bad cell in one cannot stop the run.
+            # They are rejected or dropped later.
             value = F.when(F.col(_IS_DATA), value)
         # Selected beside the other columns, so that the engine refuses an aggregate.
         both = seen.select(*kept, value)
@@ -374,7 +413,11 @@ def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "
 
 
 def _filtered(request: Request, typed: TypedPart, usage: Usage) -> Part:
-    """Returns the rows that `where` keeps. Raises if it is neither true nor false for one."""
+    """Returns the part with the rows that `where` keeps. `usage` is that condition, parsed.
+
+    Raises if the condition is null for a row, as `status <> 'trial'` is when the status is blank.
+    SQL would drop such a row silently. Runs a Spark job.
+    """
     part = _with_result(request, typed, usage)
     # A faulty row is kept, to be rejected later: its cells cannot say whether it is wanted.
     with queries.explaining(usage.key):
@@ -400,7 +443,11 @@ def _filtered(request: Request, typed: TypedPart, usage: Usage) -> Part:
 
 
 def _select_roles(part: Part, request: Request, expressions: Mapping[str, str], path: str) -> Part:
-    """Returns the part with only the roles' columns and the marks, under our names."""
+    """Returns the part with one column for each role, named for that role, and the marks.
+
+    Watched currency columns, which the finder reads to check for mixed currencies, are kept too.
+    For each role in `expressions`, the caller must have added its column with `_with_result`.
+    """
     finder, results = request.finder, {name: _RESULT + name for name in expressions}
     by_name = {name: kind for name, kind in finder.table.columns.items() if name not in results}
     theirs = [name for name in part.rows.columns if name not in (*MARKS, *results.values())]

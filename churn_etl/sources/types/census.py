@@ -22,7 +22,8 @@ _NOT_DIGIT = "[^0-9]"
 _OVER_TWELVE = f"(?:1[3-9]|[23][0-9]){_NOT_DIGIT}"
 # The same number twice, as in 03/03/2025, where the order of day and month makes no difference.
 _EQUAL_PAIR = "|".join(f"0?{n}{_NOT_DIGIT}+0?{n}" for n in range(13))
-# Each trait is one letter. A cell has every trait whose pattern it matches.
+# Each trait is one letter. A cell has every trait whose pattern it matches. Examples, in order:
+# 007; 5.00; 25/04/2025; 04/25/2025; 03/03/2025.
 LEADING_ZERO, NO_CENTS, DAY_FIRST, DAY_SECOND, SAME_TWICE = "zcfsq"
 TRAITS = {
     LEADING_ZERO: f"^{_NOT_DIGIT}*0",
@@ -48,20 +49,26 @@ class CellShape(NamedTuple):
 
 
 class Census(NamedTuple):
-    """Each column's commonest shapes or values, up to `MAX_LABELS`. Nulls are left out."""
+    """Each column's commonest shapes or values, with their counts, by the column's name.
+
+    A column has at most `MAX_LABELS` entries. Nulls are left out.
+    """
 
     shapes: dict[str, list[CellShape]]
     values: dict[str, Counter[str]]
 
 
 def digits_as_nines(cell: str) -> str:
-    """Returns SQL for the cell with each digit replaced by a 9 of the same width."""
+    """Returns SQL for the cell with each digit replaced by 9. Full-width digits stay wide."""
     nines = "9" * len(DIGITS) + WIDE_DIGITS[-1] * len(WIDE_DIGITS)
     return f"translate({cell}, {literal(DIGITS + WIDE_DIGITS)}, {literal(nines)})"
 
 
 def _with_traits(cell: str) -> str:
-    """Returns SQL for the cell's traits and shape as one text: 'c|$9.99' for $5.00."""
+    """Returns SQL for the cell's traits and shape as one text: 'c|$9.99' for $5.00.
+
+    A cell of over `_LONGEST_SHAPE` characters has the shape 'long'.
+    """
     traits = (f"IF({matches(cell, pattern)}, '{name}', '')" for name, pattern in TRAITS.items())
     text = f"IF(length({cell}) > {_LONGEST_SHAPE}, 'long', {digits_as_nines(cell)})"
     letters = f"IF({matches(cell, _ISO_DATE)}, '', concat({', '.join(traits)}))"
@@ -80,8 +87,9 @@ def take_census(rows: DataFrame, shaped: Mapping[str, str], counted: Mapping[str
         return census
     # One row for each cell. `place` is the position of its column in `names`.
     stacked = rows.selectExpr(f"posexplode(array({', '.join(cells)})) AS (place, cell)")
-    # Labels, days and amounts repeat, so they are counted before the patterns are tried on them.
-    # Times hardly repeat, so they become shapes first.
+    # Finding a cell's traits is slow, so it is done once for each distinct value, after counting
+    # (`late`). Long cells such as timestamps hardly repeat, so they become shapes before counting
+    # (`early`). A column that is also in `counted` holds labels, which repeat even when long.
     labels = "".join(f" AND place != {at}" for at, name in enumerate(shaped) if name in counted)
     is_long = f"place < {len(shaped)} AND length(cell) > {_LONGEST_DAY}{labels}"
     singles = extend(stacked.where("cell IS NOT NULL"), {"is_shape": is_long})
@@ -106,7 +114,8 @@ def take_census(rows: DataFrame, shaped: Mapping[str, str], counted: Mapping[str
 def sql_by_shape(cell: str, readings: Mapping[CellShape, str | None]) -> str:
     """Returns SQL that picks, for each cell, the expression that `readings` has for its shape.
 
-    A reading of None gives null. Usually all shapes have the same reading, and no CASE is needed.
+    `readings` maps each shape to SQL that parses cells of that shape, or to None for null. Usually
+    all shapes have the same SQL, and it is returned without a CASE.
     """
     if len(set(readings.values())) <= 1:
         return next(iter(readings.values()), None) or "NULL"

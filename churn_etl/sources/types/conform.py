@@ -11,6 +11,9 @@ Each column of a table declares its `Content`, which decides what it is *conform
 
 A missing or unreadable value becomes null. The column `original(name)` keeps the text that the file
 had, and is computed only when a rejected row must show it.
+
+A *part* is a group of a table's files that are read the same way. An *attribute* is a column that
+the user lists to describe a row, such as a plan or a number of seats.
 """
 
 import re
@@ -58,8 +61,9 @@ def conform(
 ) -> DataFrame:
     """Returns the part's rows with standard types, the original texts, and the MALFORMED flag.
 
-    `converted` has SQL that parses the text columns and attributes. The date columns in `instants`
-    also get an `instant` column.
+    MALFORMED is true for a row that does not fit its file's header or syntax. `converted` has SQL
+    that parses a column, for each label and attribute, and for each date or number that needs
+    parsing. The date columns in `instants` also get an `instant` column.
     """
     types = dict(part.rows.dtypes)
     # Two selects: `values` parses each column, and `results` standardises the parsed value.
@@ -75,6 +79,8 @@ def conform(
                 value = labels.trimmed(name)
             results[name] = keys.from_typed(name, spark_type)
         elif content is Content.DATE:
+            # A time that was stored without a zone is read in the zone that the table was written
+            # in.
             if name in part.wall_clock or spark_type == "timestamp_ntz":
                 zone = request.clock_zone(request.finder.called(name))
                 value = dates.as_instant(name, spark_type, zone)

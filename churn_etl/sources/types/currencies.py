@@ -12,6 +12,7 @@ from typing import NamedTuple
 from churn_etl.errors import ChurnError
 from churn_etl.sources.types.labels import NO_WORDS, NULL_WORDS, YES_WORDS
 
+# SQL for a row's code in the `currency` role, such as EUR.
 CURRENCY_CODE = "upper(trim(currency))"
 
 # Each mark, followed by the codes that it can stand for. Only listed letters count as a mark,
@@ -30,6 +31,7 @@ _MEANINGS = {mark: codes for mark, *codes in map(str.split, _MARKS.split(","))}
 _CODES = {"AED", *(code for codes in _MEANINGS.values() for code in codes)}
 _WORDS = sorted(word for word in {*_MEANINGS, *_CODES} if word.strip("/").isalpha())[::-1]
 _SIGNS = "$¢-¥֏؋৳฿៛\u20a0-\u20cf﷼\uff04\uffe0-\uffe6"
+# Matches a mark in a cell: a sign after up to three capitals (US$), or a listed word or code.
 MARK = re.compile(rf"[A-Z]{{0,3}}[{_SIGNS}]|(?:{'|'.join(_WORDS)})(?![^\W\d])\.?")
 _NO_CURRENCY = {word.upper() for word in (*NULL_WORDS, *YES_WORDS, *NO_WORDS)}
 _MOST_SHOWN = 20
@@ -60,7 +62,8 @@ def marks_in_column(table: str, values: Iterable[str]) -> set[CurrencyMark]:
     """
     words = {word if word in _MEANINGS else word.upper() for word in map(str.strip, values)}
     words = {word for word in words - _NO_CURRENCY if not re.search(r"\d|^-+$", word)}
-    # A lone name, such as US Dollar, cannot be compared with a code.
+    # A long value such as "US Dollar" cannot be compared with a code, so it is ignored if it is the
+    # only value. Two different values always count.
     marks = (word for word in words if len(words) > 1 or len(word) <= 3)
     return {CurrencyMark(table, mark, is_column=True) for mark in marks}
 
@@ -105,7 +108,11 @@ def require_one(found: Collection[CurrencyMark], stated: str | None, *, has_conf
 
 
 def require_agreement(table: str, marks: Iterable[str], codes: Collection[str]) -> None:
-    """Raises if an amount's mark fits none of the `codes` in the `currency` role of its rows."""
+    """Raises if a mark beside an amount, such as €, can stand for none of the `codes`.
+
+    `codes` are the values of the `currency` role in the rows that have those `marks`. If there are
+    no codes, nothing is checked. `table` is the table's section in churn.toml, for the message.
+    """
     for mark in sorted(marks):
         if codes and not any(may_be(mark, code) for code in codes):
             raise ChurnError(

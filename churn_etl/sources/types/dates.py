@@ -54,7 +54,9 @@ _FORMATS = [
 _MONTH_NAMES = "  janfebmaraprmayjunjulaugsepoctnovdec"
 _SECONDS_A_DAY = 86_400
 
-# The start and end of each field in a cell, such as {"year": (0, 4), ...}.
+# The start and end of each field in a cell, such as {"year": (0, 4), ...}. The fields are the
+# patterns' groups: `name` is a month's name, `half` is am or pm, `epoch` is seconds since 1970,
+# `utc` is Z, UTC or GMT, and `sign`, `hours` and `minutes` are the offset from UTC.
 Spans = dict[str, tuple[int, int]]
 
 
@@ -76,7 +78,10 @@ def has_short_year(shape: CellShape) -> bool:
 
 
 def options(shape: CellShape) -> tuple[str, ...]:
-    """Returns the orders that fit the shape, or none if the order makes no difference."""
+    """Returns the orders that fit the shape, or none if the order makes no difference.
+
+    25/04/2025 gives dmy, 03/04/2025 gives both, and 2025-04-03 and 03/03/2025 give none.
+    """
     if "left" not in (parse(shape) or ()) or SAME_TWICE in shape.traits:
         return ()
     ruled_out = {"dmy": DAY_SECOND, "mdy": DAY_FIRST}
@@ -94,9 +99,10 @@ def read(
 ) -> tuple[str, str]:
     """Returns SQL that parses the cells, and its type: timestamp if some have a time, else date.
 
-    `shapes` are the column's dates, and cells of the `unfit` shapes become null. `order` decides
-    where both orders fit. `zones` has the business's zone, then the zone of times that have no
-    offset. With `days_only`, times are read only if they could move a cell to another day.
+    `shapes` are the column's shapes that are dates. `unfit` are its other shapes, whose cells
+    become null. `order` decides where both orders fit. `zones` has the business's time zone, in
+    which a date without a time is taken, and then the zone of times that have no offset. With
+    `days_only`, times are read only if they could move a cell to another day.
     """
     zone, clock_zone = zones
     fields = {shape: spans for shape in shapes if (spans := parse(shape))}
@@ -163,7 +169,8 @@ def _microseconds(cell: str, shape: CellShape, spans: Spans) -> str:
         if "half" in spans:
             hour = f"{hour} % 12 + {12 if shape.text[spans['half'][0]] in 'pP' else 0}"
         minutes = f"({hour}) * 60 + {number('minute')}"
-        # A spreadsheet drops the seconds of 23:59:59.
+        # A spreadsheet shows 23:59:59 as 23:59, so that minute without seconds means the end of the
+        # day.
         second = number("second") if "second" in spans else f"IF({minutes} = 1439, 59, 0)"
         if "sign" in spans:
             undone = "+" if shape.text[spans["sign"][0]] == "-" else "-"
@@ -189,7 +196,11 @@ def from_clock(timestamp: str, zone: str) -> str:
 
 
 def as_instant(name: str, spark_type: str, clock_zone: str) -> str:
-    """Returns SQL for the instant of a timestamp that was stored without its zone, `clock_zone`."""
+    """Returns SQL for the instant of a timestamp that was stored without a time zone.
+
+    `name` is the column, and `clock_zone` is the zone in which its times were written. The column
+    is a timestamp_ntz, or a timestamp that holds the written time as if it were in UTC.
+    """
     if spark_type == "timestamp_ntz":
         clock = f"hour({name}) * 3600 + minute({name}) * 60 + second({name})"
         name = f"timestamp_seconds({midnight(f'CAST({name} AS DATE)')} + {clock})"
@@ -209,7 +220,7 @@ def day_in(zone: str, instant: str) -> str:
 
 
 def is_no_date(text: str) -> str:
-    """Returns SQL for whether text is a placeholder: infinity, 0000-00-00 or 0001-01-01."""
+    """Returns SQL for whether text stands for "no date": infinity, 0000-00-00 or 0001-01-01."""
     is_infinite = f"lower(trim({text})) = 'infinity'"
     is_zero = f"contains({text}, '0') AND translate({text}, '0-+/.: TZ', '') = ''"
     is_first = f"contains({text}, '0001-01-01') OR contains({text}, '1/0001')"

@@ -23,11 +23,14 @@ class ValueKind(NamedTuple):
     """Dates or numbers: how to recognise them, and how to ask the user about an ambiguous one."""
 
     noun: str
+    # `parse` returns None for a shape that is not of this kind. `options_of` returns the options
+    # that fit a shape, or none if the option makes no difference to it.
     parse: Callable[[CellShape], object]
     options_of: Callable[[CellShape], tuple[str, ...]]
     # The setting by which the user chooses among `options`.
     setting: str
     options: Sequence[str]
+    # Completes the message "3 value(s) of start, such as '03/04/2025', could ...".
     question: str
 
 
@@ -53,8 +56,8 @@ class TextColumn:
     cell: str
     called: str
     kind: ValueKind
+    # `shapes` are those that can be read as `kind`. `unfit` has the rest, such as N/A.
     shapes: Sequence[CellShape]
-    # The shapes that are not of its kind, including words for null.
     unfit: Sequence[CellShape]
 
     @property
@@ -96,7 +99,10 @@ def text_column(
     shapes: Sequence[CellShape],
     kind: ValueKind,
 ) -> TextColumn:
-    """Returns the column, with its shapes split into those that are of `kind` and the rest."""
+    """Returns the column, with its shapes split into those that are of `kind` and the rest.
+
+    `cell` is SQL for the column's text, and `called` is the user's name for the column.
+    """
     # A two-digit year is accepted only if a churn.toml gives date_order, because 25/03/04 could
     # also have its year first. A table has a `section` only if it comes from a churn.toml. The
     # fixed Telco tables have none, and never accept such a year: a birth date's century is unsure.
@@ -114,11 +120,11 @@ def convert(
     *,
     days_only: bool = False,
 ) -> TypedSql:
-    """Returns SQL that parses the column. A cell that does not fit becomes null.
+    """Returns SQL that parses the column. A cell of an unfit shape becomes null.
 
-    Ambiguous cells are decided with the help of `others`, the table's text columns in all parts,
-    and of `proven`, the options proven by rows that a filter has since removed. With `days_only`,
-    the time of day may be dropped.
+    Raises if a cell is ambiguous and nothing settles it. The evidence includes `others`, the
+    table's text columns in all parts, and `proven`, the options proven by rows that a filter has
+    since removed. With `days_only`, the caller needs no time of day, so the result may be a date.
     """
     choice = _resolve_ambiguity(request, column, others, proven) if column.ambiguous else None
     given = column.cell, column.shapes, column.unfit, choice or column.kind.options[0]
@@ -151,7 +157,8 @@ def _resolve_ambiguity(
             f" {shown(column.ambiguous[0])}, could {kind.question}"
         )
 
-    # A workbook's number cells have a point, beside text cells with the user's mark.
+    # A column that proves both options is an error, except for numbers whose decimal mark the user
+    # gave: a workbook may hold number cells, which have a point, beside text with a comma.
     if len(in_column) > 1 and (kind is DATE or not given):
         both = " and ".join(map(shown, in_column.values()))
         raise ChurnError(f"{doubt()}, and other rows use both: {both}.\nWrite them all one way.")

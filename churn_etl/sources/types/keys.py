@@ -35,10 +35,11 @@ def from_binary(name: str) -> str:
 
 
 def from_typed(name: str, spark_type: str) -> str:
-    """Returns SQL for the id as text, or null if it is missing, a fraction or possibly rounded.
+    """Returns SQL for the id as text, or null if it is missing or cannot be trusted.
 
-    A final .0 is dropped, because pandas writes 1001 as 1001.0 when any id in the column is
-    missing.
+    A number gives null if it has a fraction, or is a float so large that it may have been rounded.
+    Text loses a final .0 after digits, because pandas writes 1001 as 1001.0 when any id in the
+    column is missing. E-mail addresses and UUIDs are put in lower case.
     """
     if spark_type in _LARGEST_EXACT:
         whole = f"abs({name}) <= {_LARGEST_EXACT[spark_type]} AND {name} % 1 = 0"
@@ -48,7 +49,7 @@ def from_typed(name: str, spark_type: str) -> str:
     if spark_type.endswith("int"):
         return f"CAST({name} AS STRING)"
     text = f"trim(CAST({name} AS STRING))"
-    # The cheap test comes first in each, since this runs for every event.
+    # Each condition starts with a cheap test, because this SQL runs on every row.
     short = f"octet_length({text}) <= {max(map(len, NULL_IDS))}"
     # Spark runs a LIKE with any other wildcard as a regular expression.
     is_float = f"{text} LIKE '%.0' AND {text} != '.0' AND translate({text}, '0123456789', '') = '.'"

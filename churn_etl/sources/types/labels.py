@@ -19,7 +19,7 @@ YES_WORDS = (YES, "y", "true", "t", "1", "1.0", "1.00")
 #: [spellings] No | {code(NO_WORDS)}, `No phone service`, `No internet service`
 NO_WORDS = (NO, "n", "false", "f", "0", "0.0", "0.00")
 
-# The codes of a yes-or-no column. A blank cell is null.
+# The numbers that stand for no, for yes, and for any other word in a yes-or-no column.
 MEANS_NO, MEANS_YES, UNREADABLE = 0, 1, 2
 
 # What programs write for null, in their exact case. Nat, Nan and Null are names.
@@ -30,6 +30,7 @@ NULL_IDS = (*_WRITTEN_NULLS, "None", "nil", "NA", "N/A", "n/a", "#n/a", "<na>", 
 _NO_BREAK_SPACE = "\u00a0"
 _IGNORED = " _-\t\r\n\u00a0"
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
+# Matches 15 or more letters, digits and underscores with at least one digit, like Salesforce's ids.
 _LONG_ID = re.compile(r"(?=.*\d)\w{15,}", re.ASCII)
 
 
@@ -83,9 +84,10 @@ def _comparison_key(label: str) -> str:
 
 
 def commonest(counts: Mapping[str, int]) -> dict[str, str]:
-    """Returns the commonest spelling of each label, given each spelling's count.
+    """Returns a map from each spelling to the commonest spelling of the same label.
 
-    In a tie, Pro beats pro.
+    `counts` has each spelling's number of rows. {"Pro": 9, "PRO": 1} maps both to "Pro". In a tie,
+    title case wins.
     """
     first: dict[str, str] = {}
     ranked = sorted(counts, key=lambda text: (-counts[text], not text.istitle(), text))
@@ -93,16 +95,21 @@ def commonest(counts: Mapping[str, int]) -> dict[str, str]:
 
 
 def respelled(name: str, counts: Mapping[str, int]) -> str:
-    """Returns SQL that replaces each label by its commonest spelling among `counts`."""
+    """Returns SQL that replaces each label by its commonest spelling: PRO becomes Pro.
+
+    `counts` has each spelling's number of rows.
+    """
     changes = ((old, new) for old, new in commonest(counts).items() if old != new)
     whens = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in changes)
     return f"CASE {name} {whens} ELSE {name} END" if whens else name
 
 
 def spelled_as(name: str, words: Collection[str]) -> str:
-    """Returns SQL in which a cell that is one of `words`, but for case or spacing, is that word.
+    """Returns SQL that respells a cell as the one of `words` that it matches, in any case.
 
-    Words that look like ids, or that differ from each other only in that way, must match exactly.
+    With the word "pro plan", the cell "ProPlan" becomes "pro plan": white space is ignored too.
+    Other cells stay as they are. No cell is respelled as a word that looks like a long id, or as
+    one of two words that differ only in case or spacing.
     """
     squeezed = {word: "".join(word.lower().split()) for word in sorted(words)}
     whens = " ".join(

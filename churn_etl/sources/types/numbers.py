@@ -23,18 +23,21 @@ from churn_etl.sources.types.currencies import MARK
 from churn_etl.sql import floor, literal, where
 
 _IN_ASCII = dict(zip(f"{WIDE_DIGITS}．，−–—’", f"{DIGITS}.,---'", strict=True))  # noqa: RUF001
-# Patterns for shapes, in which every digit is a 9, and a currency's mark is blanked out with _.
+# Patterns for shapes, in which every digit is a 9. `parse` first replaces each character of a
+# currency sign or code with _.
 _NUMBER = re.compile(
     r"(?P<before>[^9.,]*)"
     r"(?P<digits>[.,]?9(?:[9.,'\s]*9)?(?:[.,](?!-))?(?P<exponent>[eE][+-]?9{1,3})?)"
     r"(?:[.,]-+)?(?P<after>[^9]*)"
 )
 _SPACED = r"9{1,3}(?:['\s]999)+"
-# For each decimal mark: the mark, and whole numbers with separators. Indian groups have two digits.
+# For each decimal mark: its character, and a pattern for whole numbers with thousands separators.
+# India's 12,34,567 has groups of two digits.
 _FORMATS = {
     "point": (".", rf"9{{1,3}}(?:,999?)*,999|{_SPACED}"),
     "comma": (",", rf"9{{1,3}}(?:\.999)+|{_SPACED}"),
 }
+# The sign of a number, by what stands around its digits: (5) is negative.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _MOST_DECIMALS, _MOST_DIGITS = 9, 18
 
@@ -46,9 +49,11 @@ class Number(NamedTuple):
     margins: tuple[int, int]
     # The digits with their separators. Empty for a lone dash, which accountants write for zero.
     digits: str
+    # "-" for a negative number, and otherwise "".
     sign: str
     # The decimal marks with which the shape is a valid number.
     fits: tuple[str, ...]
+    # The currency signs and codes beside the digits, such as $ or EUR.
     currencies: tuple[str, ...]
     # Whether it could also be an id or a label: 007, +4930123, R1, USD10, a lone dash.
     is_code: bool
@@ -73,6 +78,7 @@ def parse(shape: CellShape) -> Number | None:
     )
     if not fits or signs not in _SIGNS:
         return None
+    # A code has 16 digits in a row, or looks like a phone number, or ends in digits after a letter.
     is_code = re.search(r"9{16}", digits.split(".")[0]) or re.fullmatch(
         r"\+9{7,}|\w*[^\W9]9+", text
     )
@@ -95,7 +101,8 @@ def is_quantity(shape: CellShape) -> bool:
 def are_labels(cells: Collection[str]) -> bool:
     """Returns whether cells that look like numbers must stay text.
 
-    They must if parsing would drop a sign (5+, €5), or would merge two cells (1.1 and 1.10).
+    They must if parsing would drop a plus or a currency (5+, €5), or would merge two cells (1.1 and
+    1.10). `cells` are the column's distinct values, and not shapes or SQL.
     """
     spelled = {cell.strip() for cell in cells}
     if any(MARK.search(cell) or re.search(r"(?<![eE])\+", cell) for cell in spelled):
@@ -123,8 +130,8 @@ def read(
 ) -> tuple[str, str]:
     """Returns SQL that parses the cells, and its type: bigint, decimal or, failing those, double.
 
-    `shapes` are the column's numbers, and cells of the `unfit` shapes become null. The decimal mark
-    `mark` decides where both marks fit.
+    `shapes` are the column's shapes that are numbers. `unfit` are its other shapes, whose cells
+    become null. `mark` is the decimal mark for cells such as 1,200, which both marks fit.
     """
     texts: dict[CellShape, str | None] = dict.fromkeys(unfit)
     plain = []
@@ -163,7 +170,7 @@ def _as_plain_text(cell: str, shape: CellShape, number: Number, point: str) -> s
         else:
             changes[character] = {point: ".", "-": "-"}.get(plain, "")
     if changes:
-        # What `translate` drops must come last.
+        # `translate` deletes the characters that have no replacement, so they must come last.
         old = "".join(sorted(changes, key=lambda character: not changes[character]))
         text = f"translate({text}, {literal(old)}, {literal(''.join(changes.values()))})"
     return f"concat('-', {text})" if number.sign else text
@@ -182,7 +189,7 @@ def hundredths(name: str, spark_type: str) -> str:
     limit = MAX_AMOUNT * 100
     decimal = re.fullmatch(r"decimal\((\d+),(\d+)\)", spark_type)
     if decimal and int(decimal[2]) == 2 and int(decimal[1]) <= 18:
-        # Decimal arithmetic is slow, and below the limit a double is far nearer than half a cent.
+        # Decimal arithmetic is slow. Below the limit, a double is off by far less than half a cent.
         exact = f"CAST(rint(CAST({name} AS DOUBLE) * 100) AS BIGINT)"
         if 10 ** (int(decimal[1]) - 2) <= MAX_AMOUNT:
             return exact
@@ -190,8 +197,9 @@ def hundredths(name: str, spark_type: str) -> str:
     size = f"CAST({name} AS DOUBLE)"
     exact = f"CAST(CAST({name} AS DECIMAL(18,2)) * 100 AS BIGINT)"
     if spark_type in ("float", "double"):
-        # The shortest text is what the writer meant: 1.005, not 1.00499999999999989. Engines
-        # differ in their casts to decimal, but not in which double is nearest to a half cent.
+        # The writer meant 1.005, though the double is 1.00499999999999989. Engines round that
+        # differently in a cast to decimal. So compare it with the double nearest to the half cent,
+        # on which they agree.
         size = f"CAST(CAST({name} AS STRING) AS DOUBLE)" if spark_type == "float" else name
         below = floor(f"abs({size}) * 100")
         rounded = f"{below} + IF(abs({size}) >= ({below} + 0.5D) / 100, 1, 0)"

@@ -3,6 +3,10 @@
 A *part* is a group of files that are read the same way. Its *census* is one query that counts the
 values of its labels, and the *shapes* of its dates and numbers: their text with each digit replaced
 by 9. An *attribute* is a column that describes a customer, and may hold numbers or text.
+
+A *label* is a category's text, such as a product's name, and a *measure* is a number that is read
+as a double, such as a quantity. A `request` says which columns to read, and holds the user's
+settings for the table.
 """
 
 import re
@@ -46,6 +50,7 @@ class Survey:
     census: Census
     # The columns that hold dates or numbers as text.
     columns: dict[str, TextColumn]
+    # How many rows of totals, such as a spreadsheet's last row, were left out.
     total_rows: int
 
 
@@ -71,7 +76,8 @@ def survey_part(part: Part, request: Request, path: str) -> Survey:
     for name, shapes in census.shapes.items():
         kind = DATE if contents[name] is Content.DATE else NUMBER
         column = text_column(request, part, cells[name], request.finder.called(name), shapes, kind)
-        # In a measure, a lone dash may as well mean that nothing was measured.
+        # In an amount a lone dash means zero. In a measure it may mean that nothing was measured,
+        # so it becomes null.
         dashes = [s for s in shapes if contents[name] is Content.MEASURE and not s.text.strip(" -")]
         fitting = [shape for shape in column.shapes if shape not in dashes]
         columns[name] = replace(column, shapes=fitting, unfit=[*column.unfit, *dashes])
@@ -81,7 +87,8 @@ def survey_part(part: Part, request: Request, path: str) -> Survey:
 def _columns_to_count(part: Part, request: Request) -> tuple[dict[str, str], dict[str, str]]:
     """Returns SQL for the columns to count by shape, and SQL for those to count by value.
 
-    Possible dates and numbers are counted by shape, and labels and currencies by value.
+    Possible dates and numbers are counted by shape, and labels and currencies by value. An
+    attribute that is stored as text is in both, since it may turn out to hold either.
     """
     contents, types = request.table.columns, dict(part.rows.dtypes)
     cells, counted = {}, {}
@@ -104,7 +111,11 @@ def _columns_to_count(part: Part, request: Request) -> tuple[dict[str, str], dic
 
 
 def _attribute_type(request: Request, name: str, surveys: Sequence[Survey]) -> str:
-    """Returns the narrowest type that holds the values of all parts; text if there are none."""
+    """Returns bigint, double or string: the narrowest type that holds an attribute in all parts.
+
+    The attribute is also a string if the user declared it as text, if it has only blank text in
+    every part, or if parsing would lose something, as it would merge 1.1 and 1.10.
+    """
     if request.declared_type(request.finder.called(name)) == "text":
         return "string"
     found = set()
@@ -135,11 +146,12 @@ def convert_columns(
     proven: Set[str],
     timed: Sequence[str],
 ) -> dict[str, TypedSql]:
-    """Returns SQL that converts one part's attributes, and its dates and numbers that are text.
+    """Returns SQL that converts one part's labels, attributes, and unparsed dates and numbers.
 
     `survey` is that part's survey, and `surveys` has those of all parts, so that all get the same
-    types and spellings. `proven` has the date orders and decimal marks that filtered-out rows have
-    proven. The date columns in `timed` keep their time of day.
+    types and spellings. `proven` has the date orders and decimal marks that rows settled before the
+    user's filter removed them, such as "dmy" for 25/04/2025. The date columns in `timed` keep their
+    time of day.
     """
     contents, types = request.table.columns, dict(survey.part.rows.dtypes)
     attributes = {
@@ -170,11 +182,11 @@ def convert_columns(
 def unconverted_currencies(
     request: Request, surveys: Sequence[Survey], earlier: Set[currencies.CurrencyMark]
 ) -> frozenset[currencies.CurrencyMark]:
-    """Returns the currencies that the table shows, and raises if they cannot be added up.
+    """Returns the currency signs and codes in the table. Raises if they mean several currencies.
 
-    If the table has a `currency` column, its amounts will be converted. This then only checks that
-    each amount's sign agrees with its row's code, and returns none. `earlier` has the currencies
-    that were seen before the user's SQL ran.
+    If the table has a `currency` column, its amounts will be converted to one currency. Then this
+    returns an empty set, and raises only if an amount's sign contradicts its row's code, as € does
+    USD. `earlier` has the signs and codes that were seen before the user's SQL ran.
     """
     table, found = request.table, set(earlier)
     if "currency" in table.columns:
