@@ -23,7 +23,10 @@ _MOST_BYTES_IN_A_COPY = 5 * 10**9
 
 
 class ArrowFiles:
+    """Implements `files.Files` with pyarrow. Every method but `qualify` takes a full URI."""
+
     def __init__(self) -> None:
+        # For each scheme and host or bucket: pyarrow's file system, and the root's path within it.
         self._roots: dict[tuple[str, str], tuple[Any, str]] = {
             ("file", ""): (LocalFileSystem(), "")
         }
@@ -49,11 +52,13 @@ class ArrowFiles:
         return files, (bucket.rstrip("/") + rest).rstrip("/") or "/"
 
     def entry(self, path: str) -> Entry | None:
+        """Returns the file or folder at the path, or None if there is none."""
         files, located = self._locate(path)
         info = files.get_file_info(located)
         return None if info.type == FileType.NotFound else _entry(path, info)
 
     def children(self, folder: str) -> list[Entry]:
+        """Returns a folder's entries, unsorted, or none if the folder is absent."""
         files, located = self._locate(folder)
         found = files.get_file_info(FileSelector(located, allow_not_found=True))
         return [_entry(f"{folder.rstrip('/')}/{info.base_name}", info) for info in found]
@@ -64,6 +69,7 @@ class ArrowFiles:
         return files.open_input_file(located)
 
     def read(self, path: str, size: int, offset: int) -> bytes:
+        """Returns up to `size` bytes of a file, from `offset` on."""
         with self.open(path) as file:
             return bytes(file.read_at(max(min(size, file.size() - offset), 0), offset))
 
@@ -81,6 +87,10 @@ class ArrowFiles:
             stream.write(content)
 
     def move(self, source: str, destination: str) -> bool:
+        """Moves a file or a folder within one store. Returns True, since a failure raises.
+
+        In an object store it copies each file and then deletes the source, so it is not atomic.
+        """
         (files, start), (_, end) = self._locate(source), self._locate(destination)
         if _has_folders(files):
             files.move(start, end)
@@ -94,6 +104,7 @@ class ArrowFiles:
         return self.delete(source)
 
     def delete(self, path: str) -> bool:
+        """Deletes a file or a whole folder, if it exists. Returns True, since a failure raises."""
         files, located = self._locate(path)
         with suppress(FileNotFoundError):
             is_folder = files.get_file_info(located).type == FileType.Directory
@@ -105,7 +116,10 @@ class ArrowFiles:
             return pq.read_metadata(file)
 
     def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        """Returns a Parquet file's top-level columns, with the types that Spark gives them."""
         schema = self._footer(path).schema
+        # Parquet lists only leaf columns. A leaf at the top level that does not repeat is a plain
+        # column, and any other is part of a list, a map or a struct.
         leaves = map(schema.column, range(len(schema)))
         flat = {c.name: c for c in leaves if c.path == c.name and not c.max_repetition_level}
         return tuple(
@@ -117,6 +131,7 @@ class ArrowFiles:
         return int(self._footer(path).num_rows)
 
     def parquet_writing(self, path: str) -> ParquetWriting:
+        """Returns the codecs of the file's first row group, and its footer's keys and values."""
         footer = self._footer(path)
         columns = range(footer.num_columns if footer.num_row_groups else 0)
         codecs = {footer.row_group(0).column(index).compression for index in columns}
@@ -128,7 +143,10 @@ class ArrowFiles:
 
 
 def _split(path: str) -> tuple[str, str, str]:
-    """Returns a URI's scheme, its host or bucket, and its normalised absolute path."""
+    """Returns a URI's scheme, its host or bucket, and its normalised absolute path.
+
+    A path without a scheme is a local one, and may be relative to the working directory.
+    """
     uri = _URI.fullmatch(path)
     scheme, authority, rest = uri.groups("") if uri else ("file", "", os.path.abspath(path))
     return scheme, authority, posixpath.normpath("/" + rest.lstrip("/"))
@@ -140,7 +158,10 @@ def _has_folders(files: Any) -> bool:
 
 
 def _copy(files: Any, file: Any, destination: str) -> None:
-    """Copies a file within its store, or through this process if the store cannot copy so much."""
+    """Copies a file within its store, or through this process if the store cannot copy so much.
+
+    `files` is pyarrow's file system, `file` is a FileInfo, and `destination` is a path in `files`.
+    """
     if file.size <= _MOST_BYTES_IN_A_COPY:
         files.copy_file(file.path, destination)
         return

@@ -23,6 +23,7 @@ def write_parquet(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
 
 
 def write_csv(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
+    """Writes a header line and the rows. A null is an empty field."""
     stream.write(f"{','.join(_csv_texts(pa.array(schema.names)).to_pylist())}\n".encode())
     for table in tables:
         cells = (_cells(column.combine_chunks(), _csv_texts) for column in table.columns)
@@ -30,6 +31,7 @@ def write_csv(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
 
 
 def write_json(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
+    """Writes one JSON object on each line. A null is written as null, and not left out."""
     for table in tables:
         pieces: list[Any] = []
         for name, column in zip(schema.names, table.columns, strict=True):
@@ -39,6 +41,7 @@ def write_json(stream: Any, schema: Any, tables: Iterable[Any]) -> None:
 
 
 def _write_lines(stream: Any, lines: Any) -> None:
+    """Writes an Arrow array of texts as lines. Arrow joins them, so no Python runs for each row."""
     as_one_list = pa.ListArray.from_arrays([0, len(lines)], _joined(lines, "\n"))
     stream.write(pc.binary_join(as_one_list, "")[0].as_buffer())
 
@@ -49,7 +52,7 @@ def _joined(*pieces: Any) -> Any:
 
 
 def _corrected(texts: Any, is_wrong: Any, correct: Callable[[str], str]) -> Any:
-    """Returns the texts, with `correct` applied in Python to the few that the mask picks."""
+    """Returns an Arrow array of texts, with `correct` applied in Python where `is_wrong`."""
     mask = is_wrong.fill_null(False)
     wrong = texts.filter(mask).to_pylist()
     return pc.replace_with_mask(texts, mask, pa.array(map(correct, wrong))) if wrong else texts
@@ -66,13 +69,17 @@ def _csv_texts(texts: Any) -> Any:
 
 
 def _json_texts(texts: Any) -> Any:
-    """Returns JSON strings."""
+    """Returns each text as a JSON string: in quotes, and escaped if need be."""
     needs_escapes = pc.match_substring_regex(texts, r'["\\\x00-\x1f]')
     return _corrected(_joined('"', texts, '"'), needs_escapes, lambda text: _json_text(text[1:-1]))
 
 
 def _cells(column: Any, as_texts: Callable[[Any], Any]) -> Any:
-    """Returns each value as Spark would spell it, or null. `as_texts` quotes a column of text."""
+    """Returns an Arrow column as the texts that Spark would write for it. A null stays null.
+
+    `as_texts` is `_csv_texts` or `_json_texts`. It quotes the values that are written as text:
+    strings, dates, timestamps, NaN and Infinity. A timestamp is in UTC, to the millisecond.
+    """
     kind = column.type
     if pa.types.is_timestamp(kind):
         times = pc.floor_temporal(column.cast(pa.timestamp("us")), unit="millisecond")
@@ -92,7 +99,7 @@ def _cells(column: Any, as_texts: Callable[[Any], Any]) -> Any:
 
 
 def _as_java_prints(cell: str) -> str:
-    """Returns a very large or small double as Java prints it: 1.0E7, 1.0E-4, Infinity or NaN."""
+    """Respells a very large or small double as Java prints it: 1.0E7, 1.0E-4, Infinity or NaN."""
     if not math.isfinite(float(cell)):
         return str(Decimal(cell))
     digits, _, exponent = f"{Decimal(cell).normalize():E}".partition("E")

@@ -16,11 +16,13 @@ class Cache:
         self._releases: list[Callable[[], object]] = []
 
     def persist(self, frame: DataFrame) -> DataFrame:
-        """Returns a frame with the same rows, which is computed at most once. Read that one."""
+        """Returns a cached frame with the same rows. The caller must use it in place of `frame`."""
         # Spark looks a cache up by its plan, so a second read of a folder whose files have changed
-        # would get the old rows. A random filter that is always true makes each plan unique.
+        # would get the old rows. A filter that compares a random constant with 0 keeps every row,
+        # and makes each plan unique.
         own = frame.where(f"{secrets.randbits(62)}L >= 0").persist()
-        # It waits, since a release that is still under way when Spark stops prints stack traces.
+        # The release blocks, since one that is still under way when Spark stops prints stack
+        # traces.
         self._releases.append(lambda: own.unpersist(blocking=True))
         return own
 

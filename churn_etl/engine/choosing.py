@@ -29,7 +29,8 @@ def _identified(spark: SparkSession) -> Engine:
         return Classic(spark)
     from churn_etl.engine.connect import Connect
 
-    # Sail claims its client's Spark version. Here it gives its own, without Spark's revision.
+    # On Sail, `spark.version` repeats the client's version, but SQL's `version()` gives Sail's own,
+    # such as "0.7.2". Spark's answer also has a space and a Git revision.
     version = spark.sql("SELECT version()").collect()[0][0]
     if " " in version:
         return Connect(spark)
@@ -42,10 +43,11 @@ def _identified(spark: SparkSession) -> Engine:
 def running_spark(
     app_name: str, log_level: str, engine: str, remote: str | None
 ) -> Iterator[SparkSession]:
-    """Yields the caller's running session, or else starts one and stops it afterwards.
+    """Yields a SparkSession for `--engine` and `--remote`. It stops one that it started.
 
-    The engine `auto` starts a Sail that raises `Unsupported` for whatever Spark would do better.
-    The command then runs again on Spark.
+    The engine "spark" connects to `remote` if that is given. Otherwise it uses the session that is
+    already active, or else starts classic Spark. The engines "sail" and "auto" start Sail in this
+    process. With "auto", the caller catches `Unsupported` and runs again on Spark.
     """
     if engine == "sail" and remote:
         raise UsageError("--engine sail runs in this process. Give it or --remote, not both.")
@@ -74,7 +76,11 @@ def running_spark(
 
 @contextmanager
 def _needing(what: str, extra: str | None) -> Iterator[None]:
-    """Turns a failed import into an error that says which extra to install."""
+    """Turns a failed import into an error that says what to install.
+
+    `what` is the subject of the message, such as "Sail". `extra` is the optional part of churn-etl
+    that has the package, or None if the package is pyspark itself.
+    """
     try:
         yield
     except ImportError as error:

@@ -35,9 +35,12 @@ _EXECUTOR_COUNTS = (
     "spark.dynamicAllocation.initialExecutors",
     "spark.dynamicAllocation.minExecutors",
 )
-# Beyond this, planning no longer matters, and a cache's columns are smaller than rows.
+# The largest input for which local checkpoints replace the cache. With more, the time to plan no
+# longer matters, and a cache's columns take less memory than a checkpoint's rows.
 _MOST_CHECKPOINT_BYTES = 256 << 20
+# Spark gives a task its memory in pages, and allows it only this many.
 _MOST_PAGES_OF_A_TASK = 8192
+# A thread holds `_SWITCHING` while it has turned the setting `_ADAPTIVE` off for a moment.
 _ADAPTIVE, _SWITCHING = "spark.sql.adaptive.enabled", threading.Lock()
 
 
@@ -56,10 +59,10 @@ def suits_checkpoints(settings: Mapping[str, str], input_bytes: int) -> bool:
 
 
 def small_pages(settings: Mapping[str, str], heap: int) -> dict[str, str]:
-    """Returns the smallest page size for Spark's memory with which one task can fill the heap.
+    """Returns the setting for the smallest memory page with which one task can fill the heap.
 
-    Spark's default pages are so large that allocating one, even for a few rows, may start a cycle
-    of the G1 garbage collector.
+    `heap` is in bytes. Spark's default pages are so large that allocating one, even for a few rows,
+    may start a cycle of the G1 garbage collector. With off-heap memory, no setting is returned.
     """
     if settings.get("spark.memory.offHeap.enabled", "false").strip().lower() == "true":
         return {}
@@ -67,10 +70,11 @@ def small_pages(settings: Mapping[str, str], heap: int) -> dict[str, str]:
 
 
 def closed_ports(settings: Mapping[str, str]) -> dict[str, str]:
-    """Returns settings that keep other processes out of a Spark with the user's `settings`.
+    """Returns settings that keep other processes from connecting to the Spark that will start.
 
-    Even a local Spark listens for its own messages and blocks. With `spark.authenticate` it makes
-    up a secret, and asks every client for it.
+    `settings` are the user's. The web UI is always turned off. A local Spark still listens for its
+    own messages and blocks. So it also gets `spark.authenticate`, with which it makes up a secret
+    and asks every client for it, and the address 127.0.0.1, unless the user named another.
     """
     closed = {"spark.ui.enabled": "false"}
     if _is_one_process(settings):
@@ -83,9 +87,10 @@ def closed_ports(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 def configured_cores(settings: Mapping[str, str]) -> int:
-    """Returns the cores that the cluster is configured to have, or 0 if that does not apply.
+    """Returns the cluster's cores according to the settings: executors times the cores of each.
 
-    Spark itself counts only the executors that have registered so far.
+    Spark itself counts only the executors that have registered so far. The result is 0 for a local
+    master, or if the user set `spark.default.parallelism` or no number of executors.
     """
     if _is_one_process(settings) or "spark.default.parallelism" in settings:
         return 0
@@ -112,11 +117,17 @@ class _PlainPlanCache(Cache):
     """
 
     def persist(self, frame: DataFrame) -> DataFrame:
+        """Caches the frame, and returns one whose plan only reads that cache.
+
+        If the frames are lent to a caller of the Python API, the result keeps its whole plan.
+        """
         kept = self._persist_plain(frame)
-        # A frame without its history would fill the cache again if it were read after its release.
+        # A lent frame may be read after its release. Without its history, it would then fill the
+        # cache again.
         return kept if self.lends_frames else _without_history(kept)
 
     def _persist_plain(self, frame: DataFrame) -> DataFrame:
+        """Caches the frame with adaptive execution off, and then puts that setting back."""
         settings = frame.sparkSession.conf
         with _SWITCHING:
             if str(settings.get(_ADAPTIVE)).lower() != "true":
@@ -130,15 +141,19 @@ class _PlainPlanCache(Cache):
 
 
 class Checkpoints(_PlainPlanCache):
-    """A cache that uses local checkpoints.
+    """A cache whose `checkpoint` makes a local checkpoint: stored rows with no plan behind them.
 
-    Every query on a cached frame prints and ships the steps that fill the cache. A checkpoint has
-    none, so small runs are quicker.
+    For every query on a cached frame, Spark prints the steps that fill the cache and sends them to
+    the tasks. A checkpoint has no such steps, so small runs are quicker.
     """
 
     def checkpoint(self, frame: DataFrame, *, read_side_by_side: bool = False) -> DataFrame:
-        # Queries that run side by side need their checkpoint finished first.
-        # New ids for its columns: Spark 3.3 cannot join two checkpoints that share one.
+        """Returns the frame as a local checkpoint, which `release` frees.
+
+        `read_side_by_side` means that several queries will start to read it at once. They need it
+        finished first, so it is then computed now, and otherwise at its first use.
+        """
+        # `toDF` gives the columns new ids, as Spark 3.3 cannot join two checkpoints that share one.
         kept = frame.toDF(*frame.columns).localCheckpoint(eager=read_side_by_side)
         # `unpersist` does not free a checkpoint.
         self._releases.append(lambda: kept._jdf.queryExecution().logical().rdd().unpersist(True))
@@ -163,10 +178,16 @@ class Classic(Engine):
         return dict(self.spark.sparkContext.getConf().getAll())
 
     def expect_short_run(self) -> None:
+        """Turns off the JVM's optimising compiler, which would not pay for itself in time."""
         if self.owns_jvm:
             optimise_nothing_more(SparkContext._gateway)
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
+        """Returns a cache that uses local checkpoints where they suit the run.
+
+        `lends_frames` means that a caller of the Python API may read the frames after their
+        release. A released checkpoint cannot be computed again, so such frames never get one.
+        """
         is_suitable = not lends_frames and suits_checkpoints(self.settings(), input_bytes)
         return Checkpoints() if is_suitable else _PlainPlanCache()
 
@@ -190,6 +211,7 @@ class Classic(Engine):
 
     @contextmanager
     def labelled(self, group: str, description: str) -> Iterator[None]:
+        """Puts this thread's jobs in a job group, with a description for the UI, for the block."""
         context = self.spark.sparkContext
         properties = {"spark.jobGroup.id": group, "spark.job.description": description}
         before = {key: context.getLocalProperty(key) for key in properties}
@@ -208,6 +230,7 @@ class Classic(Engine):
 @contextmanager
 def started(app_name: str, log_level: str) -> Iterator[Classic]:
     """Starts Spark, with our defaults where the user has no setting, and stops it afterwards."""
+    # spark-submit sets this variable. It has then started the JVM already.
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     if not is_submitted and SparkContext._gateway is None:
         _give_jvm_a_private_folder()

@@ -22,11 +22,15 @@ _VOLUMES = "/Volumes/"
 
 
 class _CacheWhereAllowed(Cache):
-    """Serverless platforms forbid caching. There each query computes its frames again."""
+    """Spark's cache, on a server that allows caching.
+
+    Serverless platforms forbid it. There each query computes its frames again.
+    """
 
     def persist(self, frame: DataFrame) -> DataFrame:
-        # The server analyses each query from its sources up, but a view only once. It is never
-        # dropped, since the frames that the API hands out stand on it.
+        """Returns the frame's rows as a temporary view, which is cached if the server allows it."""
+        # The server analyses each query from its sources up, but a view only once. The view is
+        # never dropped, since the frames that the Python API hands out read from it.
         view = f"churn_etl_{secrets.token_hex(8)}"
         frame.createTempView(view)
         frame = frame.sparkSession.table(view)
@@ -44,11 +48,13 @@ class Connect(Engine):
         return ArrowFiles()
 
     def cores(self) -> int:
+        """Returns the server's cores, which it finds by running a small query."""
         # Spark gives a range as many partitions as it has cores.
         found = self.spark.range(100_000).selectExpr("spark_partition_id() AS at").groupBy().max()
         return int(found.collect()[0][0]) + 1
 
     def settings(self) -> dict[str, str]:
+        """Returns the session's settings, or none if the client or the server cannot list them."""
         with suppress(PySparkException):
             return dict(getattr(self.spark.conf, "getAll", {}))
         return {}
@@ -69,6 +75,7 @@ class Connect(Engine):
 
     @contextmanager
     def labelled(self, group: str, description: str) -> Iterator[None]:
+        """Tags this thread's queries with `group`, for `cancel`. `description` is not used."""
         is_outermost = group not in self.spark.getTags()
         self.spark.addTag(group)
         try:
@@ -82,7 +89,7 @@ class Connect(Engine):
             self.spark.interruptTag(group)
 
     def for_writer(self, path: str) -> str:
-        """Returns the path as the server must be told it."""
+        """Returns file:/x as file:///x, but a Databricks volume as /Volumes/x, for the server."""
         local = local_path(path)
         if local and local.startswith(_VOLUMES):
             return local

@@ -7,11 +7,13 @@ from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError, StorageError
 from churn_etl.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 
+# The environment variable that limits Sail's memory, in bytes.
 MEMORY_SETTING = "SAIL_RUNTIME__MEMORY_POOL__GREEDY__MAX_SIZE"
 
 _SAIL_IS_FULL = re.compile("Resources exhausted|Not enough memory to continue|total memory pool")
 _FILE_BEING_READ = re.compile(r"(?:reading file|in file|footer for file):? (\w+:/.*?)\.(?:\s|$)")
-# By the exception's class or the decoder's own words, since any message may quote a path.
+# Signs that a file is corrupt or cut short. They are an exception's class or a decoder's own
+# phrase, and no single word such as "corrupt", which a path in any message could contain.
 _DAMAGE = re.compile(
     r"^[\w.]*(?:EOF|Decoding|Checksum|Zip|DataFormat|Zstd|MalformedInput|FileFormat)\w*Exception"
     r"|^[\w.]*\b(?:parquet|orc|snappy)\.[\w.$]*(?:Exception|Error)\b"
@@ -22,6 +24,7 @@ _DAMAGE = re.compile(
     r"|gzip stream|[Uu]nexpected end of (?:input )?stream|crc error|Decompression error",
     re.MULTILINE,
 )
+# Pairs of a regular expression for an error's text, and the advice for it. The first match wins.
 _REMEDIES = (
     (
         "Length of parsed input|maxCharsPerColumn|field larger than",
@@ -68,7 +71,10 @@ _MAX_CAUSE_CHARACTERS = 400
 
 
 def root_cause(error: BaseException) -> str:
-    """Returns the innermost cause's first line. Later lines may quote a file's contents."""
+    """Returns the first line of the innermost cause, without the Java package of its class.
+
+    Later lines are left out, because they may quote a file's contents.
+    """
     cause = (_causes(error) or [""])[-1].strip().partition("\n")[0]
     return re.sub(r"^(?:[a-z]\w*\.)+", "", cause)[:_MAX_CAUSE_CHARACTERS]
 
@@ -80,7 +86,7 @@ def remedy_for(error: BaseException) -> str | None:
 
 
 def is_damage(error: BaseException) -> bool:
-    """Whether some file's contents could not be decoded."""
+    """Whether the error says that a file is corrupt or cut short, and could not be decoded."""
     return bool(_DAMAGE.search("\n".join(_causes(error))))
 
 
@@ -111,7 +117,7 @@ def explain(error: BaseException) -> str:
 
 
 def unreadable_file(path: str, cause: str, remedy: str | None = None) -> str:
-    """Returns the message for a file that cannot be read."""
+    """Returns the message for a file that cannot be read. The default remedy is to replace it."""
     return (
         f"Cannot read {shown(path)}: {cause}\n"
         f"{remedy or 'The file is corrupt, cut short or of another kind. Replace or remove it.'}"
@@ -119,7 +125,12 @@ def unreadable_file(path: str, cause: str, remedy: str | None = None) -> str:
 
 
 def _causes(error: BaseException) -> list[str]:
-    """The chain of exceptions behind a failed call, outermost first."""
+    """Returns the text of each exception in the engine's chain of causes, outermost first.
+
+    With classic Spark the chain is read from the JVM. Any other error gives its own text, split at
+    each "Caused by:". Python's `__cause__` is not followed.
+    """
+    # py4j keeps the Java exception as `java_exception`, and PySpark's own errors as `_origin`.
     cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
     causes: list[str] = []
     try:

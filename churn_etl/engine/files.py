@@ -7,7 +7,8 @@ import os
 import re
 from typing import NamedTuple, Protocol
 
-# In the place of a Spark type: a timestamp that Spark reads only as a long. It too may end in _ntz.
+# The `ParquetField.type` of a timestamp in nanoseconds, which Spark can read only as a long. If the
+# timestamp has no time zone, the type is "nanoseconds_ntz".
 NANOSECONDS = "nanoseconds"
 
 _MOST_DECIMAL_DIGITS = 38
@@ -20,6 +21,7 @@ _PHYSICAL_TYPES = {
     "FLOAT": "float",
     "DOUBLE": "double",
 }
+# Spark's type for a signed integer of so many bits. An unsigned one needs twice its bits.
 _WHOLE_NUMBERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decimal(20,0)"}
 _TEXT_TYPES = ("STRING", "ENUM", "JSON")
 
@@ -37,7 +39,11 @@ class Entry(NamedTuple):
 
 
 class ParquetField(NamedTuple):
-    """A top-level column. `type` is Spark's or, if Spark cannot read it, words for an error."""
+    """A top-level column of a Parquet file.
+
+    `type` is Spark's name for its type, such as "bigint". If the column is not `readable`, `type`
+    is what an error message calls it, such as "nested" or "UUID".
+    """
 
     name: str
     type: str
@@ -58,7 +64,8 @@ def parquet_field(
     """Returns the column with the type that Spark gives it, from what the file's footer says.
 
     `physical` and `logical` are Parquet's own type names, such as INT32 and DATE. `digits` is a
-    decimal's precision and scale. `is_wall_clock` marks a timestamp that has no time zone.
+    decimal's precision and scale. `is_wall_clock` marks a timestamp that has no time zone. `bits`
+    and `is_signed` describe the logical type INT.
     """
     if logical == "DECIMAL":
         precision, scale = digits
@@ -80,11 +87,15 @@ def parquet_field(
 
 
 def nested_field(name: str) -> ParquetField:
+    """Returns a column that is a list, a map or a struct, marked as not `readable`."""
     return ParquetField(name, "nested", readable=False)
 
 
 def local_path(path: str) -> str | None:
-    """Returns /data/x for file:/data/x, and None for a path that is not on this machine."""
+    """Returns /data/x for file:/data/x, and None for a path that is not on this machine.
+
+    It also returns None for a path with no `file:`, and for every path on Windows.
+    """
     return path.removeprefix("file:") if path.startswith("file:") and os.name == "posix" else None
 
 
@@ -96,6 +107,7 @@ def without_globbing(path: str) -> str:
 class ParquetWriting(NamedTuple):
     """How a Parquet file was written, which decides whether a GPU can read it."""
 
+    # How the columns of the first row group are compressed, such as SNAPPY.
     codecs: set[str]
     # The footer's keys and values.
     tags: dict[str, str]

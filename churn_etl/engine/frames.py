@@ -16,9 +16,12 @@ from pyspark.sql import functions as F
 from churn_etl.engine.choosing import engine_of
 from churn_etl.sql import EPOCH, literal, money, numbers_from_one, select
 
+# The values of each column, under the names c0, c1 and so on.
 _Cells = Mapping[str, Sequence[Any]]
 
-# For each Python type: how it travels, as which Spark type, and the SQL that restores it.
+# How a value of each Python type travels to the engine: the function that encodes it, the Spark
+# type of the encoded value, and the SQL that decodes the column {}. An amount travels as whole
+# cents, and a date as the days since 1970.
 _CARRIERS: dict[type, tuple[Any, str, str]] = {
     bool: (bool, "boolean", "{}"),
     int: (int, "bigint", "{}"),
@@ -30,7 +33,11 @@ _CARRIERS: dict[type, tuple[Any, str, str]] = {
 
 
 def frame_of(spark: SparkSession, record: type, rows: Sequence[tuple[Any, ...]]) -> DataFrame:
-    """Returns the rows as a DataFrame. The NamedTuple class `record` gives the columns."""
+    """Returns the rows as a DataFrame. The NamedTuple class `record` gives the columns.
+
+    Each field must be annotated with a key of `_CARRIERS`, alone or as in `int | None`. A Decimal
+    is taken for an amount of money: it becomes a decimal(18,2), and any further digits are cut off.
+    """
     carriers = {
         name: _CARRIERS[(get_args(hint) or [hint])[0]]
         for name, hint in get_type_hints(record).items()
@@ -48,6 +55,10 @@ def frame_of(spark: SparkSession, record: type, rows: Sequence[tuple[Any, ...]])
 
 
 def _as_json(spark: SparkSession, cells: _Cells, types: Mapping[str, str]) -> DataFrame:
+    """Returns the cells as a DataFrame, by sending them to Spark as one JSON array of objects.
+
+    `types` has each column's Spark type. The array is exploded from a frame of one row.
+    """
     items = [
         {name: value for name, value in zip(cells, row, strict=True) if value is not None}
         for row in zip(*cells.values(), strict=True)
@@ -60,6 +71,7 @@ def _as_json(spark: SparkSession, cells: _Cells, types: Mapping[str, str]) -> Da
 
 
 def _as_arrow(spark: SparkSession, cells: _Cells, types: Mapping[str, str]) -> DataFrame:
+    """Returns the cells as a DataFrame, by way of Arrow. `types` has each column's Spark type."""
     import pyarrow as pa
 
     named = {"bigint": "int64", "int": "int32"}

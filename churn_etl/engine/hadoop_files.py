@@ -19,6 +19,12 @@ from churn_etl.engine.files import (
 
 
 class HadoopFiles:
+    """Implements `files.Files` with Hadoop's FileSystem and Java's Parquet library.
+
+    Every method but `qualify` takes a full URI. Each call of a Java method is a round trip to the
+    JVM.
+    """
+
     def __init__(self, spark: SparkSession) -> None:
         self._jvm = cast(Any, spark._jvm)
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
@@ -31,10 +37,12 @@ class HadoopFiles:
         return located.getFileSystem(self._conf), located
 
     def qualify(self, path: str) -> str:
+        """Returns a user's path as a full URI. A bare path is on Hadoop's default file system."""
         files, located = self._locate(path)
         return str(files.makeQualified(located).toString())
 
     def entry(self, path: str) -> Entry | None:
+        """Returns the file or folder at the path, or None if there is none."""
         files, located = self._locate(path)
         with suppress(FileNotFoundError), _absence_in_python():
             status = files.getFileStatus(located)
@@ -42,6 +50,7 @@ class HadoopFiles:
         return None
 
     def children(self, folder: str) -> list[Entry]:
+        """Returns a folder's entries, unsorted, or none if the folder is absent."""
         files, located = self._locate(folder)
         with suppress(FileNotFoundError), _absence_in_python():
             return [
@@ -51,6 +60,7 @@ class HadoopFiles:
         return []
 
     def read(self, path: str, size: int, offset: int) -> bytes:
+        """Returns up to `size` bytes of a file, from `offset` on."""
         files, located = self._locate(path)
         with _absence_in_python():
             stream = files.open(located)
@@ -62,9 +72,11 @@ class HadoopFiles:
                 stream.close()
 
     def write(self, path: str, content: bytes) -> None:
+        """Creates or replaces a file, and makes its folder if need be."""
         files, located = self._locate(path)
         if local_path(path) and "getRawFileSystem" in dir(files):
-            # A checksum file beside it would make any later edit look like corruption.
+            # The raw file system writes no .crc file. With one, Hadoop would take any later edit of
+            # the file for corruption.
             files = files.getRawFileSystem()
         stream = files.create(located, True)
         try:
@@ -77,6 +89,7 @@ class HadoopFiles:
         return bool(files.rename(located, self._path(destination)))
 
     def delete(self, path: str) -> bool:
+        """Deletes a file or a whole folder, and returns whether it is now absent."""
         files, located = self._locate(path)
         return bool(files.delete(located, True) or not files.exists(located))
 
@@ -95,8 +108,10 @@ class HadoopFiles:
         return read_footer(self._conf, self._path(path), everything)
 
     def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
+        """Returns a Parquet file's top-level columns, with the types that Spark gives them."""
         schema = self._footer(path).getFileMetaData().getSchema()
-        # Each question is a round trip, and most of a table's files have the same schema.
+        # Converting a schema takes several round trips a column, and most of a table's files have
+        # the same schema. So each schema is converted once.
         key = schema.toString()
         if key not in self._known_fields:
             fields = map(schema.getType, range(schema.getFieldCount()))
@@ -108,6 +123,7 @@ class HadoopFiles:
         return sum(blocks.get(index).getRowCount() for index in range(blocks.size()))
 
     def parquet_writing(self, path: str) -> ParquetWriting:
+        """Returns the codecs of the file's first row group, and its footer's keys and values."""
         footer = self._footer(path)
         blocks, tags = footer.getBlocks(), footer.getFileMetaData().getKeyValueMetaData()
         columns = blocks.get(0).getColumns() if blocks.size() else []

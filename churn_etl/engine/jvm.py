@@ -11,7 +11,7 @@ from contextlib import suppress
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-# Code that parses, plans, compiles or ships a query. None of it runs for each row.
+# The Java classes that parse, plan, compile or ship a query. None of them runs for each row.
 _PLANNING = (
     "org/antlr/*",
     "org/codehaus/*",
@@ -36,7 +36,7 @@ _PLANNING = (
     "jdk/internal/org/*",
     "sun/invoke/*",
 )
-# With more, the JVM has several optimising threads, and idle cores for them.
+# With more cores than this, the JVM has several optimising threads, and idle cores for them.
 _FEW_CORES = 4
 _COMPILER_OPTION = re.compile("Tiered|Compile|JVMCI|-Xint|-Xcomp")
 _OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
@@ -58,7 +58,10 @@ def optimise_nothing_more(gateway: Any) -> None:
 
 
 def _exclude(gateway: Any, methods: list[str]) -> None:
-    """Bars the optimising compiler from these methods, unless the user chose compiler options."""
+    """Bars the optimising compiler from methods that fit these patterns, such as "py4j/*.*".
+
+    It does nothing on a machine with many cores, or if the user chose compiler options.
+    """
     if (os.cpu_count() or 1) > _FEW_CORES:
         return
     # Java 8 has no directives. Without them a run is only slower.
@@ -78,16 +81,22 @@ def keep_the_heap(gateway: Any) -> None:
 
 
 def heap_bytes(gateway: Any) -> int:
+    """Returns the size to which the JVM's heap may grow."""
     return int(gateway.jvm.java.lang.Runtime.getRuntime().maxMemory())
 
 
 def _options(gateway: Any) -> str:
+    """Returns the options with which the running JVM was started, as one text."""
     runtime = gateway.jvm.java.lang.management.ManagementFactory.getRuntimeMXBean()
     return str(runtime.getInputArguments())
 
 
 def diagnostic_command(gateway: Any, name: str, *words: str) -> str:
-    """Runs a command of `jcmd` inside the JVM, and returns its output. A bare JRE has no jcmd."""
+    """Runs a command of `jcmd` inside the JVM, and returns its output. A bare JRE has no jcmd.
+
+    `name` is the command as Java's DiagnosticCommand MBean spells it, such as vmSetFlag for
+    VM.set_flag. `words` are its arguments.
+    """
     jvm = gateway.jvm
 
     def array(kind: Any, *items: Any) -> Any:
@@ -104,7 +113,8 @@ def diagnostic_command(gateway: Any, name: str, *words: str) -> str:
         array(anything, array(text, *words)),
         array(text, "[Ljava.lang.String;"),
     )
-    # Through its interface, since the gateway may not call the server's own class.
+    # Call `invoke` through the MBeanServer interface, since Java may deny py4j access to the class
+    # that implements it.
     methods = jvm.java.lang.Class.forName("javax.management.MBeanServer").getDeclaredMethods()
     invoke = next(method for method in methods if method.getName() == "invoke")
     server = jvm.java.lang.management.ManagementFactory.getPlatformMBeanServer()

@@ -12,9 +12,14 @@ from churn_etl.engine.files import Files, without_globbing
 
 
 class Engine(ABC):
+    """What differs between classic Spark, Spark Connect and Sail, for one SparkSession.
+
+    A path is a qualified URI, such as file:/data/x. A `kind` is a format, such as "parquet".
+    """
+
     name: str
-    # Whether we parse text files ourselves, with `open` and `from_arrow`. The engine's own reader
-    # then gets only Parquet files, each by name, since in a folder it would skip some.
+    # Whether this process parses text files itself, with `open` and `from_arrow`. The engine's own
+    # reader then gets only Parquet files, each by name, since in a folder it would skip some.
     reads_in_process = False
     # Whether a window with many small partitions is slow. See windows.py.
     wants_few_windows = False
@@ -24,19 +29,23 @@ class Engine(ABC):
     def __init__(self, spark: SparkSession) -> None:
         self.spark = spark
 
+    # The object through which this process lists, reads and writes files.
     @abstractmethod
     def files(self) -> Files: ...
 
+    # How many tasks the engine can run at once.
     @abstractmethod
     def cores(self) -> int: ...
 
+    # The Spark settings that the engine reveals, by name.
     @abstractmethod
     def settings(self) -> dict[str, str]: ...
 
     @abstractmethod
     def labelled(self, group: str, description: str) -> AbstractContextManager[None]:
-        """Marks this thread's queries, for the engine's UI and for `cancel`."""
+        """Marks this thread's queries: with `group` for `cancel`, and `description` for a UI."""
 
+    # Stops the running queries that `labelled` marked with this `group`.
     @abstractmethod
     def cancel(self, group: str) -> None: ...
 
@@ -56,13 +65,18 @@ class Engine(ABC):
         """Tells the engine that the input is small, and that the process ends with this run."""
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
-        """Returns an empty cache for a run on this much input. See `Session.new_cache`."""
+        """Returns an empty cache for a run on this much input.
+
+        `lends_frames` means that the cached frames go to a caller of the Python API, so they must
+        still work after the cache is released.
+        """
         return Cache()
 
     def detached(self, frame: DataFrame) -> DataFrame:
         """Returns the same rows, computed once and without their plan, if the engine can do that.
 
-        Nothing needs releasing afterwards.
+        Later queries then need not plan the earlier steps again. The caller has nothing to release
+        afterwards. An engine that cannot do it returns the frame as it is.
         """
         return frame
 
@@ -71,7 +85,7 @@ class Engine(ABC):
         return path
 
     def for_reader(self, path: str) -> str:
-        """Returns the path as the engine's reader must be given it, so that it is no pattern."""
+        """Returns the path for the engine's reader, which must not take a * in it for a pattern."""
         return without_globbing(self.for_writer(path))
 
     def write(
@@ -96,11 +110,14 @@ class Engine(ABC):
         return True
 
     def translate_expression(self, text: str, rows: DataFrame) -> str:
-        """Returns SQL for which this engine gives Spark's answer, or raises `Unsupported`."""
+        """Returns this engine's SQL for `text`, a user's Spark SQL expression over `rows`.
+
+        The result gives the answer that Spark would give. Raises `Unsupported` if no SQL does.
+        """
         return text
 
     def translate_query(self, text: str, tables: Mapping[str, DataFrame]) -> str:
-        """The same for a query over named tables."""
+        """Like `translate_expression`, but `text` is a query that reads `tables` by name."""
         return text
 
     def open(self, path: str) -> Any:

@@ -1,4 +1,8 @@
-"""Builds paths from prefixes, and refuses outputs that would overlap an input or each other."""
+"""Builds paths from prefixes, and refuses outputs that would overlap an input or each other.
+
+A prefix is what the user gives, as in `--output-prefix out/`. A qualified path is a full URI, such
+as file:/data/x or s3a://bucket/x.
+"""
 
 import glob
 import os
@@ -13,7 +17,10 @@ from churn_etl.errors import ChurnError, UsageError
 
 
 def under(prefix: str, name: str) -> str:
-    """Returns the path of a name under a prefix: out/x for out, but out/june-x for out/june-."""
+    """Returns the path of a name under a prefix: out/x for out, but out/june-x for out/june-.
+
+    A prefix that ends in - or _ is the start of the file's name. Any other prefix is a folder.
+    """
     return prefix + name if prefix.endswith(("-", "_", "/")) else f"{prefix or '.'}/{name}"
 
 
@@ -23,6 +30,7 @@ def resolve(storage: Storage, prefix: str, name: str) -> str:
 
 
 def parent(path: str) -> str:
+    """Returns the folder that holds a qualified path. The parent of file:/x is file:/."""
     folder = path.rpartition("/")[0]
     return f"{folder}/" if folder.endswith(":") else folder
 
@@ -43,7 +51,8 @@ def shown(path: str) -> str:
 def refuse_overlaps(outputs: Sequence[str], inputs: Iterable[str]) -> None:
     """Raises if an output equals, contains or lies inside an input or another output.
 
-    Inputs may be patterns. Links are followed.
+    The caller must pass qualified paths. An input may be a pattern, such as file:/data/*.csv.
+    Symbolic links on this machine are followed.
     """
     spellings = {output: _spellings(output) for output in outputs}
     for source in inputs:
@@ -62,11 +71,16 @@ def refuse_overlaps(outputs: Sequence[str], inputs: Iterable[str]) -> None:
 
 
 def _overlap(ones: set[str], others: set[str], same: Callable[[str, str], bool]) -> bool:
-    """Whether a path of one set equals or contains one of the other. `same` compares two names."""
+    """Whether a path in one set equals, or is a folder above, a path in the other set.
+
+    The paths are compared name by name, as far as the shorter one goes. `same` gets a name from
+    `ones` and a name from `others`, and says whether they match.
+    """
     return any(all(map(same, a.split("/"), b.split("/"))) for a, b in product(ones, others))
 
 
 def _matches(name: str, pattern: str) -> bool:
+    """Whether a file's name equals a Hadoop pattern as plain text, or fits it as a pattern."""
     return name == pattern or any(fnmatchcase(name, each) for each in _alternatives(pattern))
 
 
@@ -78,7 +92,11 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 def _spellings(path: str) -> set[str]:
-    """Returns the names by which one place may be reached: through links, or as s3, s3a and s3n."""
+    """Returns the forms in which a qualified path is compared with others.
+
+    A local path is given as it is and with its links resolved. A remote one loses any
+    user:password@, and s3a: and s3n: become s3:.
+    """
     if local := local_path(path):
         folder, name = os.path.split(local)
         found = {local, os.path.join(os.path.realpath(folder), name), os.path.realpath(local)}
@@ -88,9 +106,13 @@ def _spellings(path: str) -> set[str]:
 
 
 def _links_in(source: str) -> Iterator[str]:
-    """Yields the files that a local path or pattern matches, and every link below them."""
+    """Yields a local path or pattern, all that it matches, and every symbolic link below those.
+
+    Each is a file: URI. A remote path yields nothing.
+    """
     if not (local := local_path(source)):
         return
+    # A * or [ in the folder's name may be a plain character or part of the pattern, so try both.
     patterns = (os.path.join(glob.escape(os.path.dirname(local)), base_name(local)), local)
     matched = {path for p in patterns for each in _alternatives(p) for path in glob.glob(each)}
     for top in {local, *matched}:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 ERASE_LINE = "\r\x1b[K"
 
 _Result = TypeVar("_Result")
-# Nested calls of `side_by_side` share one list of errors. Its first is the cause, and later ones
-# may come only from the cancelling.
+# The errors of `side_by_side`'s steps, in the order in which they happened. Nested calls share one
+# list. The first error is the cause, and later ones may be mere effects of the cancelling.
 _failures: ContextVar[list[Exception]] = ContextVar("failures")
 
 
@@ -42,13 +42,15 @@ class Progress:
     """Tracks a run's steps. Unless it is `quiet`, it prints a line as each step ends."""
 
     def __init__(self, session: "Session", *, quiet: bool = False) -> None:
+        # The duration of each step that has succeeded, by its name.
         self.seconds: dict[str, float] = {}
         self.planned: list[str] = []
         self.running: list[str] = []
-        # A line to say once the first step has ended.
+        # A line to print when the next step ends, even if `quiet`. It says which engine was chosen.
         self.preface = ""
         self._engine, self._quiet = session.engine, quiet
         self._started = time.monotonic()
+        # The label on all of this run's queries, by which the engine can cancel them.
         self._group = f"churn-etl-{id(self):x}"
 
     @property
@@ -57,6 +59,7 @@ class Progress:
 
     @property
     def steps_done(self) -> int:
+        """How many of the steps that `plan` announced have succeeded."""
         return sum(name in self.seconds for name in self.planned)
 
     def plan(self, names: Iterable[str]) -> None:
@@ -86,8 +89,9 @@ class Progress:
     ) -> list[_Result]:
         """Runs independent steps in threads, and returns their results in order.
 
-        One step's planning then overlaps another's tasks. The first failure cancels the other
-        steps, and is raised. Steps that are not `timed` print no line.
+        `steps` maps each step's name to its function. One step's planning then overlaps another's
+        tasks. The first failure cancels the run's queries, and is raised once every step has ended.
+        Steps that are not `timed` print no line.
         """
 
         def run(name: str) -> _Result:
@@ -110,6 +114,8 @@ class Progress:
                         raise failures[0] if failures else error
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
+                # Cancel again and again, because a step that is still running may start another
+                # query.
                 while not all(future.done() for future in futures):
                     self._engine.cancel(self._group)
                     time.sleep(0.2)

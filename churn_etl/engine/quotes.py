@@ -5,7 +5,8 @@ So 'Founder''s Gift' keeps its quote, which Spark 3 alone would drop.
 
 import re
 
-# A comment, a name in backticks, a raw text, or a text, which is captured with its quote.
+# Matches a comment, a name in backticks, a raw string such as r'a', or an ordinary string. Only the
+# last is captured: group 1 is its quote character, and group 2 is what the quotes enclose.
 _QUOTED = re.compile(
     r"""--[^\n]*|/\*.*?\*/|`[^`]*`|\b[rR](?:'[^']*'|"[^"]*")|(['"])((?:\\.|\1\1|(?!\1)[^\\])*)\1""",
     re.DOTALL,

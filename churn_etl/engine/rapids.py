@@ -4,20 +4,23 @@ from collections.abc import Mapping
 
 from churn_etl.engine.files import ParquetWriting
 
-# The GPU's Parquet reader takes these from the session, not from the read's options.
+# These make Spark read very old dates and times as they are stored, with no shift between
+# calendars. The GPU's Parquet reader takes them from the session, not from the read's options.
 OLD_DATES = {
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
 }
-# Before release 26.04, `IF(NULL, a, b)` is null on the GPU if `a` or `b` holds one of these
-# expressions, which can raise an error. They run on the CPU, so our own SQL avoids them.
+# Expressions that can raise an error. Before the plugin's release 26.04, `IF(NULL, a, b)` wrongly
+# gives null on the GPU if `a` or `b` holds one of them. So `SAME_ANSWERS` moves them to the CPU,
+# and our own SQL avoids them in order to stay on the GPU.
 _BREAK_AN_IF = (
     *("Floor", "Ceil", "Sequence", "RaiseError"),
     *("CreateMap", "MapConcat", "TransformKeys"),
 )
-# On the GPU these steps give other answers: its text readers treat escapes, broken rows and
-# undecodable bytes differently, and its casts of floats differ in the last digit. Its readers of
-# ORC and Iceberg stop at some codecs, which we cannot see there, and the first shifts old dates.
+# These move to the CPU the steps that give other answers on the GPU. The GPU's text readers treat
+# escapes, broken rows and undecodable bytes differently, and its casts of floats differ in the last
+# digit. Its readers of ORC and Iceberg fail on some codecs, which we cannot check beforehand in
+# those formats, and its ORC reader shifts old dates.
 SAME_ANSWERS = {
     **OLD_DATES,
     "spark.rapids.sql.format.csv.read.enabled": "false",
@@ -30,10 +33,10 @@ SAME_ANSWERS = {
 }
 # The plugin accepts the plans that these settings avoid, and then fails while running them.
 SAFE_PLANS = {
-    # Its WindowGroupLimit, which Spark 3.5 adds below `row_number() = 1`, fails on a float key.
+    # Spark 3.5 adds a WindowGroupLimit below `row_number() = 1`. The GPU's fails on a float key.
     "spark.sql.optimizer.windowGroupLimitThreshold": "-1",
-    # It reads this setting again for each stage of a query. Our cache turns the setting off for a
-    # moment, which would break an adaptive query that another thread is running.
+    # The plugin reads this setting again for each stage of a query. Our cache turns the setting off
+    # for a moment, which would break an adaptive query that another thread is running.
     "spark.sql.adaptive.enabled": "false",
 }
 PARQUET_ON_CPU = {"spark.rapids.sql.format.parquet.read.enabled": "false"}
@@ -48,16 +51,19 @@ _DEFAULTS_AT_START = {
 
 
 def is_on(settings: Mapping[str, str]) -> bool:
-    """Whether the plugin is loaded and enabled. The lab's CPU baseline loads and disables it."""
+    """Whether the plugin is loaded and enabled, according to these Spark settings.
+
+    Loading is not enough: the CPU baseline of Google's Dataproc GPU lab loads it and disables it.
+    """
     is_enabled = settings.get("spark.rapids.sql.enabled", "true").strip().lower() != "false"
     return _PLUGIN in settings.get("spark.plugins", "") and is_enabled
 
 
 def reads_parquet(writing: ParquetWriting) -> bool:
-    """Whether the GPU can read a Parquet file that was written in this way.
+    """Whether the GPU can read a Parquet file, given its codecs and its footer's metadata.
 
-    It fails on other codecs than those listed. It also fails, outside UTC, on dates in the calendar
-    of Spark 3.0 and earlier, which a file's footer can demand whatever the session says.
+    The GPU fails on a codec that is not in `_PARQUET_CODECS`. Outside UTC, it also fails on dates
+    in the calendar of Spark 3.0 and earlier, which the footer can demand whatever the session says.
     """
     is_old_spark = writing.tags.get("org.apache.spark.version", "").startswith(("1.", "2.", "3.0."))
     is_old_calendar = is_old_spark or any(tag in writing.tags for tag in _OLD_CALENDAR_TAGS)

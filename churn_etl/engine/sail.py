@@ -52,17 +52,23 @@ from churn_etl.engine.files import NANOSECONDS, ParquetField, local_path
 from churn_etl.engine.scratch import scratch_folder
 from churn_etl.errors import Unsupported
 
+# The only release of Sail whose results are known to match Spark's.
 VERSION = "0.7.2"
 
+# About how many rows this process holds at a time when it writes a table itself.
 _ROWS_PER_GROUP = 1 << 18
-# Sail's own writer deals the rows out to this many.
+# Sail's own Parquet writer spreads the rows over this many files.
 _FILES = 4
 _AS_SPARK_WRITES = {"compression": "snappy", "skip_arrow_metadata": "true"}
 _WRITERS = {"parquet": write_parquet, "csv": write_csv, "json": write_json}
 
 
 class Sail(Connect):
-    """The engine of a Sail session. `is_auto` makes it refuse paths that are not local."""
+    """The engine of a Sail session.
+
+    `is_auto` means that `--engine auto` chose Sail. A path that is not local then raises
+    `Unsupported`, on which the run starts again on Spark.
+    """
 
     name = "sail"
     reads_in_process = wants_few_windows = shuffles_in_memory = True
@@ -90,16 +96,21 @@ class Sail(Connect):
         return os.cpu_count() or 1
 
     def new_cache(self, input_bytes: int, lends_frames: bool) -> Cache:
+        """Returns a cache of Parquet files in the `scratch` folder, or without one, of views."""
         return _FileCache(self, self._scratch) if self._scratch else _ViewCache()
 
     def detached(self, frame: DataFrame) -> DataFrame:
+        """Returns the rows, computed now and stored, so that later queries omit their plan."""
+        # With a `scratch` folder, the rows stay until it is deleted. Nothing releases this cache.
         return self.new_cache(0, lends_frames=True).persist(frame)
 
     def for_writer(self, path: str) -> str:
+        """Returns file:/my data as the URL file:///my%20data. A remote path stays as it is."""
         local = local_path(path)
         return f"file://{quote(local)}" if local else path
 
     def for_reader(self, path: str) -> str:
+        """Returns the same URL as `for_writer`. It escapes a local * or [ as it does a space."""
         return self.for_writer(path)
 
     def reads(self, kind: str) -> bool:
@@ -142,17 +153,19 @@ class Sail(Connect):
         options: Mapping[str, str],
         partition_by: Sequence[str],
     ) -> int | None:
-        """Writes a table as a folder of part files.
+        """Writes a new folder of part files. Returns the number of rows, or None for Parquet.
 
-        Sail writes plain Parquet itself. This process writes all else, from Arrow tables.
+        Sail's own writer takes Parquet that is partitioned, or that need not be one file. Otherwise
+        this process fetches the rows and writes a single file. `options` is not used, since the
+        writers in arrow_writers.py have one fixed spelling for each format.
         """
         if partition_by and kind != "parquet":
             raise Unsupported(f"Sail does not write partitioned {kind}")
         sizes: list[int] = []
-        # Sail's writer writes no file for an empty frame.
         if kind == "parquet" and (partition_by or not _wants_one_file(frame)):
             writer = frame.write.options(**_AS_SPARK_WRITES)
             writer.parquet(self.for_writer(path), partitionBy=[*partition_by] or None)
+        # The folder is still empty if Sail's writer was skipped, or if the frame has no rows.
         if not self._files.children(path):
 
             def tables() -> Iterator[Any]:
@@ -168,6 +181,8 @@ class Sail(Connect):
 
 
 class _SailFiles(ArrowFiles):
+    """Sail's file operations. With `only_local`, `qualify` refuses a path in a remote store."""
+
     def __init__(self, *, only_local: bool) -> None:
         super().__init__()
         self._only_local = only_local
@@ -180,7 +195,7 @@ class _SailFiles(ArrowFiles):
         return qualified
 
     def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
-        """Sail reads nanoseconds as a timestamp, and not as a long."""
+        """Returns the file's columns, with nanoseconds as a timestamp, since Sail reads them so."""
         return tuple(
             field._replace(type=field.type.replace(NANOSECONDS, "timestamp"))
             for field in super().parquet_fields(path)
@@ -188,7 +203,10 @@ class _SailFiles(ArrowFiles):
 
 
 def _wants_one_file(frame: DataFrame) -> bool:
-    """Whether the frame is sorted, or coalesced to fewer files than Sail's own writer makes."""
+    """Whether the frame is sorted, or coalesced to fewer files than Sail's own writer makes.
+
+    It looks for such a step in the Spark Connect plan, from the last step back to the first.
+    """
     step = cast(Any, frame)._plan
     while step is not None:
         is_few = isinstance(step, plan.Repartition) and step._num_partitions < _FILES
@@ -199,21 +217,26 @@ def _wants_one_file(frame: DataFrame) -> bool:
 
 
 def _arrow_schema(frame: DataFrame) -> Any:
+    """Returns the frame's schema in Arrow's types, with times in UTC and every column nullable."""
     fields = to_arrow_schema(frame.schema, timezone="UTC")  # type: ignore[call-arg]
     return pa.schema(field.with_nullable(True) for field in fields)
 
 
 def _plain_row_groups(frame: DataFrame) -> Iterator[Any]:
-    """Yields `_row_groups` in the frame's declared types, where Sail may send others."""
+    """Yields `_row_groups` cast to `_arrow_schema`, since Sail may send other Arrow types."""
     schema = _arrow_schema(frame)
     return (group.rename_columns(schema.names).cast(schema) for group in _row_groups(frame))
 
 
 def _row_groups(frame: DataFrame) -> Iterator[Any]:
-    """Yields the frame's rows as Arrow tables of a bounded size. `toArrow` would hold them all."""
+    """Yields the frame's rows as Arrow tables of about `_ROWS_PER_GROUP` rows each.
+
+    `toArrow` would hold all the rows in memory at once.
+    """
     remote = cast(Any, frame)
     client, step = remote.sparkSession.client, remote._plan
-    # Sail drops a sort that lies under a coalesce.
+    # Skip any final coalesce or repartition, because Sail drops a sort that comes before a
+    # coalesce.
     while isinstance(step, plan.Repartition):
         step = step._child
     pending, rows = [], 0
@@ -235,6 +258,10 @@ class _ViewCache(Cache):
     """
 
     def persist(self, frame: DataFrame) -> DataFrame:
+        """Computes the frame now, and returns its rows as a temporary view.
+
+        `release` drops the view, unless the frames are lent to a caller of the Python API.
+        """
         spark, view = frame.sparkSession, f"churn_etl_{uuid.uuid4().hex}"
         rows = pa.concat_tables([_arrow_schema(frame).empty_table(), *_plain_row_groups(frame)])
         spark.createDataFrame(rows).createTempView(view)
@@ -251,13 +278,18 @@ class _FileCache(Cache):
         self._engine, self._scratch = engine, scratch
 
     def persist(self, frame: DataFrame) -> DataFrame:
+        """Writes the frame to Parquet now, and returns a frame that reads those files.
+
+        `release` deletes the files, unless the frames are lent to a caller of the Python API.
+        """
         folder = tempfile.mkdtemp(dir=self._scratch)
         if not self.lends_frames:
             self._releases.append(partial(shutil.rmtree, folder, ignore_errors=True))
         rows = self._engine.for_writer(f"file:{folder}/rows/")
         frame.write.option("compression", "lz4_raw").parquet(rows)
         if not any(files for _, _, files in os.walk(folder)):
-            # `frame.limit(0)` would keep the plan, and every later query would plan it again.
+            # Sail wrote no file, so the frame is empty. `frame.limit(0)` would keep the plan, and
+            # every later query would plan it again.
             return self._engine.from_arrow(_arrow_schema(frame), [])
         return self._engine.spark.read.parquet(rows)
 
@@ -270,6 +302,7 @@ def started_elsewhere(spark: SparkSession, version: str) -> Sail:
     """
     with ExitStack() as unless_shared:
         engine = Sail(spark, version, unless_shared.enter_context(scratch_folder()))
+        # The server can see the folder if it can read a Parquet file that this process puts there.
         probe = pa.table({"probe": [1]})
         with suppress(PySparkException):
             if engine.from_arrow(probe.schema, [probe]).collect():
@@ -280,6 +313,10 @@ def started_elsewhere(spark: SparkSession, version: str) -> Sail:
 
 @contextmanager
 def embedded(log_level: str, *, is_auto: bool) -> Iterator[Sail]:
+    """Starts a Sail server in this process, yields its engine, and stops it afterwards.
+
+    `log_level` is one of Spark's, such as WARN. `is_auto` means that `--engine auto` chose Sail.
+    """
     levels = {"ALL": "trace", "FATAL": "error"}
     os.environ.setdefault("RUST_LOG", levels.get(log_level, log_level.lower()))
     # Imported only here, since the client of a Sail server elsewhere needs no pysail.

@@ -36,7 +36,8 @@ _CHANNEL_OPTIONS = [
     # Accept only uncompressed answers. Sail would gzip them, which takes longer than most queries.
     ("grpc.compression_enabled_algorithms_bitset", 1),
 ]
-# These override the environment. In its other modes, Sail opens more ports for its workers.
+# These override the environment. In any mode but local, Sail opens more ports for its workers. The
+# one session must not time out, however long it is idle.
 _SERVER_SETTINGS = {"SAIL_MODE": "local", "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 86400)}
 _CONNECT_SECONDS = 60
 
@@ -50,13 +51,14 @@ class _Endpoint(NamedTuple):
 
 
 class _OneChannel(_ChannelBuilder):  # type: ignore[misc]
-    """Gives PySpark a channel that is already connected."""
+    """Gives PySpark one gRPC channel, which `connect` opens before the server's port is closed."""
 
     def __init__(self, address: Address) -> None:
         super().__init__(f"sc://{address[0]}:{address[1]}", _CHANNEL_OPTIONS)
         self._channel = self._insecure_channel(self.endpoint)
 
     def connect(self) -> None:
+        """Opens the connection now, with a health check. gRPC would wait for the first call."""
         self._channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=_CONNECT_SECONDS)
 
     def toChannel(self) -> grpc.Channel:
@@ -65,8 +67,12 @@ class _OneChannel(_ChannelBuilder):  # type: ignore[misc]
 
 @contextmanager
 def private_session(scratch: str) -> Iterator[SparkSession]:
-    """Yields the only session of a new Sail server, which spills into the folder `scratch`."""
-    # The pool does not count all that Sail holds, so it gets only a part of the memory.
+    """Yields the only session of a new Sail server, which spills into the folder `scratch`.
+
+    Raises `ChurnError` if another process connected while the port was open, and `Unsupported` if
+    the port cannot be closed. The server stops when the block ends.
+    """
+    # Sail's memory pool does not count all that Sail holds, so its limit is half of the memory.
     defaults = {
         "SAIL_RUNTIME__MEMORY_POOL__TYPE": "greedy",
         MEMORY_SETTING: str(memory_bytes() // 2),
@@ -90,7 +96,8 @@ def private_session(scratch: str) -> Iterator[SparkSession]:
         ending.callback(spark.stop)
         # If the connection ever breaks, PySpark would try the closed port for ten minutes.
         spark.client.set_retry_policies([])
-        # In this order: a visitor who has already hung up has left a session behind.
+        # Check the connections first. A client that hung up before that check has left a session
+        # behind, which the second check finds.
         if _disconnect_strangers(address) or _had_other_sessions(spark, started_at):
             raise ChurnError(
                 "Another process connected to Sail as it started, so the run stopped before it"
@@ -102,6 +109,7 @@ def private_session(scratch: str) -> Iterator[SparkSession]:
 
 @contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets these environment variables for the block, and then puts back what was there."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
@@ -113,9 +121,10 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def _unreachable_listener() -> socket.socket:
-    """Returns a listening socket with no address, to take the place of Sail's.
+    """Returns a listening socket that no process can connect to, to take the place of Sail's.
 
-    On a socket that does not listen, `accept` fails at once, and Sail would retry for ever.
+    It is a Unix socket whose file has been deleted. It must listen, because otherwise `accept`
+    would fail at once, and Sail would retry for ever.
     """
     listener = socket.socket(socket.AF_UNIX)
     # The path of a socket is limited to about 100 characters, which TMPDIR may exceed.
@@ -130,7 +139,10 @@ def _unreachable_listener() -> socket.socket:
 
 
 def _close_port(address: Address, substitute: socket.socket) -> None:
-    """Closes Sail's listening socket, by putting `substitute` under its descriptor."""
+    """Closes Sail's listening socket, by making its file descriptor refer to `substitute`.
+
+    It then tries to connect to the port, and raises `Unsupported` unless that is refused.
+    """
     for endpoint in _endpoints():
         if endpoint.local == address and endpoint.peer is None:
             os.dup2(substitute.fileno(), endpoint.descriptor, inheritable=False)
@@ -180,6 +192,7 @@ def _endpoints() -> list[_Endpoint]:
 
 
 def _endpoint_of(descriptor: int) -> list[_Endpoint]:
+    """Returns a socket's addresses as a list of one, or no item if it is no internet socket."""
     with _borrowed(descriptor) as found:
         if found.family not in (socket.AF_INET, socket.AF_INET6):
             return []
@@ -190,7 +203,11 @@ def _endpoint_of(descriptor: int) -> list[_Endpoint]:
 
 
 def _as_ipv4(name: Address) -> Address:
-    """gRPC's client reaches 127.0.0.1 through an IPv6 socket, as ::ffff:127.0.0.1."""
+    """Returns a socket's host and port, with ::ffff:127.0.0.1 written as 127.0.0.1.
+
+    gRPC's client uses an IPv6 socket, so the two ends of a connection spell one address
+    differently.
+    """
     return name[0].removeprefix("::ffff:"), name[1]
 
 

@@ -1,4 +1,4 @@
-"""A run's temporary folder. It may hold customers' data, so a killed run's must not stay."""
+"""A run's temporary folder. It may hold customers' data, so later runs delete abandoned ones."""
 
 import shutil
 import tempfile
@@ -13,8 +13,9 @@ _PREFIX, _LOCK, _LOCKED_MARK = "churn-etl-", "in-use.lock", "was-locked"
 def scratch_folder() -> Iterator[str]:
     """Yields a new folder that only this user can read, and deletes it afterwards.
 
-    A run holds a lock inside its folder, and a lock ends with its process. So a folder whose lock
-    is free is a killed run's, and is deleted first.
+    First it deletes the folders that killed runs left behind. A run locks a file in its folder, and
+    then creates the file `_LOCKED_MARK`. A lock ends with its process, so a folder that has the
+    mark and a free lock is a killed run's.
     """
     # Imported here, because a job under spark-submit needs no such folder.
     from filelock import FileLock

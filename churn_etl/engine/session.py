@@ -1,7 +1,9 @@
 """Wraps a SparkSession of any engine, and holds the Spark settings that churn-etl chooses.
 
-A *pinned* setting holds whatever the user passed, because results depend on it. A *suggested*
+A *pinned* setting overrides whatever the user passed, because results depend on it. A *suggested*
 setting is a default, which gives way to the user's.
+
+`Unsupported` is the error for what Sail cannot do. On it, `--engine auto` starts again on Spark.
 """
 
 import atexit
@@ -35,7 +37,7 @@ _SPARKS_OWN = {
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
 }
-# Results depend on these, so they hold whatever the user passed.
+# Results depend on these, so they override whatever the user passed.
 PINNED = {
     TIME_ZONE: "UTC",
     "spark.sql.ansi.enabled": "false",
@@ -81,14 +83,20 @@ class Session:
         self.spark = spark
         self.engine = engine_of(spark)
         self.storage = Storage(spark)
+        # Texts such as passwords, which must not appear in an error message. See `hide`.
         self.secrets: set[str] = set()
+        # For each setting that we changed: its earlier value, or None if it was not set.
         self._before: dict[str, str | None] = {}
         self._applied: dict[str, str] = {}
         self._pinning = Lock()
         self._budget = Budget() if hands_over else None
 
     def pin(self, settings: Mapping[str, str]) -> None:
-        """Applies the settings until `restore`. Skips those that the platform forbids changing."""
+        """Applies the settings until `restore`.
+
+        It skips a setting that the platform forbids changing, and one of `_SPARKS_OWN` that is
+        unset and so already has the wanted value.
+        """
         with self._pinning:
             for name, value in settings.items():
                 before = self._before[name] if name in self._before else self.engine.get(name)
@@ -97,7 +105,7 @@ class Session:
                     self._before[name], self._applied[name] = before, value
 
     def suggest(self, settings: Mapping[str, str]) -> None:
-        """Applies only those settings that the user has not set."""
+        """Applies only those settings that the user has not set. It may replace our own values."""
         for name, value in settings.items():
             if self._before.get(name, self.engine.get(name)) is None:
                 self.pin({name: value})
@@ -129,9 +137,10 @@ class Session:
 
     @cached_property
     def local_folder(self) -> str | None:
-        """A private folder on this machine that the engine can read, or None on a cluster.
+        """A private temporary folder on this machine, or None if Spark's master is a cluster.
 
-        It stays until the process ends, because the API's DataFrames may read it until then.
+        An engine that reveals no master counts as local. The folder stays until the process ends,
+        because the API's DataFrames may read it until then.
         """
         if not self.settings().get("spark.master", "local").startswith("local"):
             return None
@@ -152,7 +161,8 @@ class Session:
     def admit(self, rows: int, held_bytes: int = 0) -> None:
         """Counts an input before it is read. Raises `Unsupported` if Spark should take over.
 
-        `rows` is an estimate, and `held_bytes` is what reading it would keep in memory.
+        `rows` may be an estimate, and `held_bytes` is any further memory that reading the input
+        takes. It does nothing unless the session was made with `hands_over`.
         """
         if self._budget:
             self._budget.admit(rows, held_bytes)
@@ -167,7 +177,10 @@ class Session:
         self.suggest({"spark.sql.shuffle.partitions": str(max(rounds, 1) * self.cores)})
 
     def list_on_driver_if_local(self, paths: Iterable[str]) -> None:
-        """Stops Spark from starting a job just to list local folders. That pays only in a store."""
+        """Makes Spark list folders on the driver, if all these paths are local.
+
+        For many paths Spark would start a job to list them, which pays only in a remote store.
+        """
         if all(map(local_path, paths)):
             self.suggest({"spark.sql.sources.parallelPartitionDiscovery.threshold": "100000"})
 
@@ -176,7 +189,7 @@ class Session:
         return rapids.is_on(self.settings())
 
     def fit_to_gpu(self) -> None:
-        """On a GPU, avoids the steps whose answers would differ there, or that would fail."""
+        """If RAPIDS is on, turns off the steps that would fail or answer differently on a GPU."""
         if self._on_gpu:
             self.pin(rapids.SAME_ANSWERS | rapids.SAFE_PLANS)
 
@@ -202,15 +215,16 @@ class Session:
         self.fit_to_gpu()
 
     def translate_expression(self, key: str, text: str, rows: DataFrame) -> str:
-        """Returns SQL for which this engine gives what Spark gives for `text` over `rows`.
+        """Returns this engine's SQL for `text`, a user's Spark SQL expression over `rows`.
 
-        Raises `Unsupported`, naming the setting `key`, if there is no such SQL.
+        The result gives the answer that Spark would give. If no SQL does, it raises `Unsupported`,
+        whose message starts with `key`: the place in churn.toml where the user wrote the text.
         """
         with _about(key):
             return self.engine.translate_expression(with_escaped_quotes(text), rows)
 
     def translate_query(self, key: str, text: str, tables: Mapping[str, DataFrame]) -> str:
-        """The same for a query over the named `tables`."""
+        """Like `translate_expression`, but `text` is a query that reads `tables` by name."""
         with _about(key):
             return self.engine.translate_query(with_escaped_quotes(text), tables)
 
@@ -228,14 +242,18 @@ class Session:
         partition_by: Sequence[str] = (),
         most_files: int = 0,
     ) -> int | None:
-        """Writes a new folder of part files. Returns the row count, if the engine counted it."""
+        """Writes a new folder of part files. Returns the row count, if the engine counted it.
+
+        `kind` is the format, such as "csv". The rows are first coalesced to `most_files`
+        partitions, unless that is 0.
+        """
         rows = frame.coalesce(most_files) if most_files else frame
         return self.engine.write(rows, path, kind, options or {}, partition_by)
 
 
 @contextmanager
 def _about(key: str) -> Iterator[None]:
-    """Names the setting whose SQL the engine refuses."""
+    """Puts `key`, a place in churn.toml, before the reason of an `Unsupported` from the block."""
     try:
         yield
     except Unsupported as error:
@@ -246,7 +264,11 @@ def _about(key: str) -> Iterator[None]:
 def open_session(
     app_name: str, log_level: str, engine: str = "spark", remote: str | None = None
 ) -> Iterator[Session]:
-    """Yields a session with our settings, and restores its earlier settings afterwards."""
+    """Yields a session with our settings. A Spark session gets its earlier ones back afterwards.
+
+    `engine` is "spark", "sail" or "auto", as for `--engine`. `remote` is the address of a Spark
+    Connect server, if one is to be used.
+    """
     with running_spark(app_name, log_level, engine, remote) as spark:
         session = Session(spark, hands_over=engine == "auto")
         if engine != "spark":

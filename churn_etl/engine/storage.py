@@ -15,7 +15,12 @@ __all__ = ["Entry", "Storage", "local_path"]
 
 
 class Storage:
-    """Takes qualified URIs without escapes. It handles local files itself, for speed."""
+    """The file operations of one session, on local disks and in remote stores.
+
+    The caller must pass each path as `qualify` returns it, such as file:/data/my file.csv, with no
+    %20 or other escapes. Most operations on local files use Python directly, for speed. The rest go
+    to the engine's `Files`: Hadoop's file system in the JVM, or pyarrow's.
+    """
 
     def __init__(self, spark: "SparkSession") -> None:
         # Imported here, so that `explain` and `close` can use this module without pyspark.
@@ -29,7 +34,7 @@ class Storage:
         return self._files.qualify(path)
 
     def for_reader(self, path: str) -> str:
-        """Returns the path as `spark.read` must be given it, so that it is no pattern."""
+        """Returns the path for `spark.read`, which must not take a * in it for a pattern."""
         return self._engine.for_reader(path)
 
     @property
@@ -38,6 +43,7 @@ class Storage:
         return not self._engine.reads_in_process
 
     def for_writer(self, path: str) -> str:
+        """Returns the path in the spelling that the engine's `DataFrame.write` needs."""
         return self._engine.for_writer(path)
 
     def entry(self, path: str) -> Entry | None:
@@ -48,7 +54,7 @@ class Storage:
         try:
             status = os.stat(local)
         except (FileNotFoundError, NotADirectoryError):
-            # A broken link: whoever reads it will say so.
+            # A broken link counts as a file of one byte, so that it is read, and the read fails.
             return Entry(path, 1, False) if os.path.islink(local) else None
         return Entry(path, status.st_size, stat.S_ISDIR(status.st_mode))
 
@@ -57,7 +63,7 @@ class Storage:
 
     def children(self, folder: str) -> list[Entry]:
         """Returns a folder's entries in the order of their names, or none if it is absent."""
-        # The gateway costs several round trips a file, and inputs have hundreds.
+        # Listing through the JVM costs several round trips a file, and inputs have hundreds.
         if local := local_path(folder):
             return sorted(_local_children(local, folder.rstrip("/")))
         return sorted(self._files.children(folder))
@@ -82,11 +88,13 @@ class Storage:
             return None
 
     def write(self, path: str, content: bytes) -> None:
+        """Creates or replaces a file, and makes its folder if need be."""
         self._files.write(path, content)
 
     def move(self, source: str, destination: str) -> None:
-        """Renames a file or a folder. The destination must not exist."""
-        # Not through the JVM, which the signal that stops a run may have reached first.
+        """Renames a file or a folder. The caller must ensure that the destination is absent."""
+        # A local move avoids the JVM, because the signal that stops a run may have ended the JVM
+        # first.
         if (start := local_path(source)) and (end := local_path(destination)):
             os.rename(start, end)
         elif not self._files.move(source, destination):
@@ -100,7 +108,7 @@ class Storage:
         elif os.path.isdir(local) and not os.path.islink(local):
             shutil.rmtree(local)
         elif os.path.lexists(local):
-            # Only a link is ours to replace, not what it points to.
+            # For a link, this deletes the link and leaves what it points to.
             os.unlink(local)
 
     def parquet_fields(self, path: str) -> tuple[ParquetField, ...]:
@@ -111,13 +119,20 @@ class Storage:
         return self._files.parquet_fields(path)
 
     def parquet_rows(self, path: str) -> int:
+        """Returns a Parquet file's number of rows, from its footer."""
         return self._files.parquet_rows(path)
 
     def parquet_writing(self, path: str) -> ParquetWriting:
+        """Returns a Parquet file's compression codecs and its footer's key-value metadata."""
         return self._files.parquet_writing(path)
 
 
 def _local_children(local: str, parent: str) -> list[Entry]:
+    """Returns the entries of a local folder, unsorted, or none if it is absent.
+
+    `local` is the folder's path, such as /data, and `parent` is the same folder's URI, file:/data.
+    A file that disappears during the listing is left out.
+    """
     try:
         names = os.listdir(local)
     except (FileNotFoundError, NotADirectoryError):
@@ -130,6 +145,6 @@ def _local_children(local: str, parent: str) -> list[Entry]:
         except FileNotFoundError:
             if not os.path.islink(child):
                 continue
-            size = 1  # A broken link: whoever reads it will say so.
+            size = 1  # A broken link must not look like an empty file. Reading it will fail.
         children.append(Entry(f"{parent}/{name}", size, os.path.isdir(child)))
     return children

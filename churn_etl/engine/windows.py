@@ -1,8 +1,14 @@
 """Window functions over each customer's rows, in the form that is quickest on the engine.
 
-Spark gets an ordinary window with one partition for each group of `keys`. Sail pays a fixed cost
-for each partition, and a customer has few rows. So on Sail, a partition is a bucket of many whole
-groups, and a row's neighbour counts only if it has the same keys.
+A **group** is the rows with the same values in the columns `keys`, usually one customer's rows.
+`order` is the SQL of an ORDER BY, such as "day DESC".
+
+Spark gets an ordinary window with one partition for each group. Sail pays a fixed cost for each
+partition, and a customer has few rows, so its engine `wants_few_windows`. There a partition is a
+**bucket** of many whole groups, and a row's neighbour counts only if it has the same keys.
+
+From `churn_etl.sql`, `extend` adds columns by their SQL, and `where(condition, value)` is SQL for
+the value if the condition holds, and otherwise null.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,14 +20,16 @@ from churn_etl.engine.choosing import engine_of
 from churn_etl.sql import ROWS_SO_FAR, aggregate, extend, literal, where
 
 _BUCKETS = 256
-# Sail's time to plan a window grows with the square of its functions, so more go in one struct.
+# Sail's time to plan a window grows with the square of its number of functions. So if
+# `with_neighbours` is asked for more values than this, it fetches them together, as a struct.
 _MOST_FUNCTIONS = 10
 _NONE: Mapping[str, str] = MappingProxyType({})
 
 
 def _by_group(keys: Sequence[str], order: str) -> str:
     """Returns the OVER clause for a window with one partition for each group."""
-    # Spark sorts fastest when the first eight bytes differ. Those of ids often do not; a hash's do.
+    # The hash changes no group. It is there because Spark sorts fastest when the first eight bytes
+    # differ. Those of ids are often the same, and those of their hashes are not.
     return f"OVER (PARTITION BY xxhash64({keys[0]}), {', '.join(keys)} ORDER BY {order})"
 
 
@@ -41,7 +49,8 @@ def with_neighbours(
     """Returns the rows with values of the previous and the next row of their group, by `order`.
 
     `before={"last_mrr": "mrr"}` adds `lag(mrr)` as `last_mrr`, and `after` does the same with
-    `lead`. No key may be null.
+    `lead`. The value is null where the group has no such row. The caller must ensure that no key is
+    null.
     """
     sides = {side: names for side, names in (("lag", before), ("lead", after)) if names}
     values = {n: (side, sql) for side, names in sides.items() for n, sql in names.items()}
@@ -61,6 +70,7 @@ def with_neighbours(
 
 
 def _as_struct(columns: Mapping[str, str]) -> str:
+    """Returns SQL for one struct that holds the `columns`, which map each name to its SQL."""
     fields = ", ".join(f"{literal(name)}, {sql}" for name, sql in columns.items())
     return f"named_struct({fields})"
 
@@ -70,8 +80,11 @@ def with_running_totals(
 ) -> DataFrame:
     """Returns the rows with sums over their group so far, by `order`, the row itself included.
 
-    `totals={"level": "step"}` adds the running sum of the column `step`, as `level`. Such a column
-    must hold whole numbers and no null. No key may be null, and no two rows of a group may tie.
+    `totals={"level": "step"}` adds the running sum of the column `step`, as `level`. On Sail that
+    is the bucket's running sum, less the part that belongs to earlier groups.
+
+    The caller must ensure that a summed column holds only whole numbers and no null, that no key is
+    null, and that no two rows of a group tie in `order`.
     """
     so_far = f"{order} {ROWS_SO_FAR}"
     if not engine_of(rows.sparkSession).wants_few_windows:
@@ -83,14 +96,18 @@ def with_running_totals(
     rows = extend(rows, {**in_bucket, "_follows": _is_same_group("lag", keys, over)})
     columns = {}
     for name, column in totals.items():
-        # A group's first row knows how much of the bucket's sum belongs to earlier groups.
+        # `_follows` is false only in a group's first row. There, the bucket's sum before the row
+        # belongs to earlier groups. `lag ... IGNORE NULLS` carries it to the group's later rows.
         of_others = f"lag({where('NOT _follows', f'_{name} - {column}')}) IGNORE NULLS {over}"
         columns[name] = f"IF(_follows, _{name} - {of_others}, {column})"
     return extend(rows, columns).drop("_bucket", "_follows", *in_bucket)
 
 
 def first_rows(rows: DataFrame, keys: Sequence[str], order: str) -> DataFrame:
-    """Returns the first row of each group of `keys`, by `order`. No key may be null."""
+    """Returns the first row of each group of `keys`, by `order`.
+
+    The caller must ensure that no key is null.
+    """
     if engine_of(rows.sparkSession).wants_few_windows:
         rows, over = _in_buckets(rows, keys, order)
         follows = extend(rows, {"_follows": _is_same_group("lag", keys, over)})
@@ -104,8 +121,9 @@ def with_group_totals(
 ) -> DataFrame:
     """Returns the rows with each of the `measures`, an aggregate function over their group.
 
-    On Sail the totals are joined back, which computes `rows` twice. That pays where most groups
-    have only a row or two. A row with a null key may get null totals.
+    `measures={"latest": "max(day)"}` adds the group's last day to each of its rows, as `latest`. On
+    Sail the totals are joined back, which computes `rows` twice. That pays where most groups have
+    only a row or two. A row with a null key gets null totals on Sail, but not on Spark.
     """
     if engine_of(rows.sparkSession).wants_few_windows:
         joined = rows.join(aggregate(rows, keys, measures), [*keys], "left")
@@ -115,10 +133,11 @@ def with_group_totals(
 
 
 def with_repeats(rows: DataFrame, key: str, value: str) -> DataFrame:
-    """Returns the rows with two flags on those that share a `key`, which may be null.
+    """Returns the rows with two flags, `is_repeat` and `conflicts`, about rows that share a `key`.
 
-    `is_repeat` marks all but the first by the column `value`. `conflicts` marks them all if their
-    values differ.
+    `key` and `value` name columns. Rows whose key is null count as sharing it. Of the rows with one
+    key, `is_repeat` marks all but the first in the order of `value`. `conflicts` marks them all if
+    their values are not all the same.
     """
     if not engine_of(rows.sparkSession).wants_few_windows:
         same_key = f"PARTITION BY {key} ORDER BY {value}"

@@ -24,8 +24,8 @@ from churn_etl.sources.formats.database import is_postgresql
 from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
 from churn_etl.sources.formats.iceberg import is_metadata_file
 
-# For each library, what to look for in the user's arguments for Spark: the names that show that
-# they gave its jar, and the name that shows that they use it.
+# For each library, the texts to look for in the user's arguments for spark-submit: first those that
+# show that the user gave its jar, and then one that shows that the user's settings need it.
 _LIBRARY_NAMES = {
     "delta": (("delta-spark", "delta-core"), "DeltaCatalog"),
     "iceberg": (("iceberg-spark",), "org.apache.iceberg."),
@@ -52,6 +52,7 @@ def with_table_jars(flags: Sequence[str], submit_args: Sequence[str]) -> list[st
             (extensions, extension), catalog = DELTA_SETTINGS.items()
             if extension not in given:
                 _append_to_setting(result, extensions, extension)
+            # This goes first, so that a catalog which the user sets comes later, and wins.
             result[:0] = ["--conf", "=".join(catalog)]
     return result
 
@@ -76,8 +77,10 @@ def _formats(flags: Sequence[str]) -> Iterator[str | None]:
 
     It ignores mistakes in these, because the run itself reports them.
     """
+    # Each word maps to the next, so a flag maps to its value.
     values = dict(pairwise(_split_flags(flags)))
     yield from (values.get(flag, "").lower() for flag in ("--input-kind", "--output-kind"))
+    # These are the five Telco tables of Google's Dataproc GPU lab, found under --input-prefix.
     for table in INPUT_TABLES:
         start = _local(under(values.get("--input-prefix", ""), table.name))
         yield from map(_table_format, glob.glob(f"{glob.escape(start)}*"))
@@ -86,6 +89,7 @@ def _formats(flags: Sequence[str]) -> Iterator[str | None]:
     with suppress(OSError, ChurnError):
         config = Path(_local(values["--config"])).absolute()
         business = parse_business(config.read_bytes(), str(config))
+        # `business` is the parsed churn.toml, and each place says where one of its tables is.
         for place in business.places:
             yield place.format
             if place.path:

@@ -27,17 +27,23 @@ _CODE_CACHE = "-XX:ReservedCodeCacheSize=256m"
 
 # A smaller run ends before the JVM's optimising compiler has paid for itself.
 _OPTIMISER_PAYS_FROM_BYTES = 128 << 20
+# Roughly the size of the sample data that `--customers N` generates, for each customer.
 _BYTES_PER_CUSTOMER = 300
 _MOST_FILES_COUNTED = 20_000
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 
 
 def _usable_java() -> tuple[int, ...]:
+    """Returns the major versions of Java on which the installed PySpark runs."""
     major, minor = map(int, pyspark.__version__.split(".")[:2])
     return (8, 11, 17) if major < 4 else (17, 21) if (major, minor) < (4, 2) else (17, 21, 25)
 
 
 def _java_version(java: str) -> int | None:
+    """Returns the major version of the program at the path `java`, or None if it is not known.
+
+    Java 8 calls itself 1.8. The `release` file of its installation is quicker than running it.
+    """
     if not os.path.exists(java):
         return None
     release = Path(java).resolve().parents[1] / "release"
@@ -50,7 +56,11 @@ def _java_version(java: str) -> int | None:
 
 
 def _choose_java() -> None:
-    """Points Spark at JAVA_HOME, else the java on PATH, else the JDK that `make` installed."""
+    """Sets or clears JAVA_HOME so that Spark finds a Java that suits it, or raises if none does.
+
+    It tries JAVA_HOME, then the java on PATH, and then the JDK that `make` installed in the virtual
+    environment.
+    """
     usable, own = _usable_java(), f"{sys.prefix}/jdk/lib/jvm"
     for home in (os.environ.get("JAVA_HOME"), None, own):
         java = f"{home}/bin/java" if home else shutil.which("java")
@@ -67,7 +77,12 @@ def _choose_java() -> None:
 
 
 def _input_bytes(flags: argparse.Namespace) -> int:
-    """Returns roughly the size of the local input. It counts only the first files of many."""
+    """Returns roughly the size of the run's data, by which the JVM's compiler is chosen.
+
+    With `--customers`, that is the sample data to be generated. With `--config`, it is all files in
+    and below the folder of the churn.toml. Otherwise it is the five Telco tables under
+    `--input-prefix`. Remote files count for nothing, as do those after `_MOST_FILES_COUNTED`.
+    """
     if flags.customers:
         return int(flags.customers) * _BYTES_PER_CUSTOMER if flags.customers.isdigit() else 0
     if flags.config:
@@ -86,7 +101,12 @@ def _input_bytes(flags: argparse.Namespace) -> int:
 
 
 def java_options(users: str, input_bytes: int) -> list[str]:
-    """Returns our JVM options, without those that the user's own options (`users`) replace."""
+    """Returns our JVM options, without those for which the user has made a choice.
+
+    `users` is the text of the user's own options. A small input also gets `_QUICK_COMPILER`, which
+    turns the optimising compiler off.
+    """
+    # Each key is a regular expression that finds the user's choice in the same matter.
     ours = {
         r"-XX:\+Use\w+GC\b": _COLLECTOR,
         "ReservedCodeCacheSize": _CODE_CACHE,
@@ -98,9 +118,11 @@ def java_options(users: str, input_bytes: int) -> list[str]:
 
 
 def _own_flags(flags: Sequence[str]) -> argparse.Namespace | None:
-    """Returns the flags that size the JVM, or None if no JVM is to start yet.
+    """Returns those of churn-etl's flags that size the JVM, or None if no JVM is to start yet.
 
-    The command's own parser reports mistakes.
+    None is for help, `--version`, `--remote`, and the engines sail and auto. If auto later hands
+    the run to Spark, this is called again with `--engine=spark`. The command's own parser reports
+    mistakes.
     """
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     for name in ("--engine", "--remote", "--input-prefix", "--config", "--customers"):
@@ -113,9 +135,10 @@ def _own_flags(flags: Sequence[str]) -> argparse.Namespace | None:
 
 
 def prepare_local_spark(flags: Sequence[str] = ()) -> None:
-    """Sets the environment from which PySpark starts its JVM.
+    """Sets the environment from which PySpark starts its JVM: Java, memory, options and jars.
 
-    The user's own PYSPARK_SUBMIT_ARGS come after ours, and so win.
+    `flags` are churn-etl's own command line. It does nothing if they show that no local JVM is
+    needed yet. The user's own PYSPARK_SUBMIT_ARGS come after ours, and so win.
     """
     own = _own_flags(flags)
     if not own:
@@ -125,7 +148,7 @@ def prepare_local_spark(flags: Sequence[str] = ()) -> None:
     theirs = with_table_jars(flags, theirs)
     users = " ".join([*theirs, options_in_environment()])
     options = java_options(users, _input_bytes(own))
-    # Half, in megabytes.
+    # Half of the memory, in megabytes, and at least 1 GB.
     memory = max(memory_bytes() >> 21, 1024)
     ours = [
         *("--master", "local[*]"),

@@ -24,8 +24,10 @@ def on_sail_or_spark(
 ) -> _Result:
     """Returns `attempt("auto")`, which is on Sail, or `attempt("spark")` if Sail cannot do it.
 
-    A session that is already running is always used. The command's `flags` size Spark's JVM, and
-    `announce` is told why Spark was chosen.
+    `attempt` does the whole work on the engine that it is given, and raises `Unsupported` where
+    Sail cannot. So it may be called twice. Sail is not tried if a session is already active, or
+    under spark-submit. The command's `flags` size Spark's JVM, and `announce` gets a line that says
+    why Spark was chosen.
     """
     if SparkSession.getActiveSession():
         return attempt("spark")
@@ -77,6 +79,7 @@ class SharedEngine:
             return self.spark
 
     def release(self) -> None:
+        """Ends one use that `acquire` began, and stops the engine if that was the last."""
         with self._changing:
             self._users -= 1
             if not self._users:

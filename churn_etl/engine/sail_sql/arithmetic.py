@@ -2,7 +2,8 @@
 
 Sail gives results other types than Spark, and so rounds them differently. A `Value` is a piece of
 SQL for Sail, with the type that Spark would give it. `typed` wraps SQL in a cast to such a type.
-`left_to_spark` is the error that hands the whole run to Spark.
+`VOID` is the type of a bare NULL, and `kind_of` calls every integer type "whole". `left_to_spark`
+is the error that hands the whole run to Spark.
 
 A decimal's **precision** is its number of digits, and its **scale** is those after the point.
 """
@@ -44,6 +45,7 @@ def calculate(left: Value, operator: str, right: Value) -> Value:
         left = cast(left, as_number(right).type)
     if right.type == VOID:
         right = cast(right, as_number(left).type)
+    # Beside a decimal, Spark takes a literal such as 12 for a decimal of just those digits.
     left, right = beside_decimal(as_number(left), as_number(right))
     kinds = {kind_of(left.type), kind_of(right.type)}
     if operator == "DIV":
@@ -70,9 +72,9 @@ def negative(value: Value) -> Value:
 
 
 def quotient(dividend: Value, divisor: Value, to: T.DecimalType) -> Value:
-    """Returns a quotient of decimals, rounded half up."""
+    """Returns a quotient of decimals as the type `to`, rounded half up, or null for x / 0."""
     own = as_decimal(dividend.type)
-    # One more decimal than the result has is enough to round it.
+    # Widen the dividend until Sail's quotient has one more decimal than `to`, enough to round it.
     scale = max(own.scale, to.scale + 1 - _SAILS_EXTRA_DECIMALS)
     widened = typed(dividend.sql, T.DecimalType(MOST_DIGITS, scale))
     return typed(f"round({widened.sql} / {_divisor(divisor)}, {to.scale})", to)
@@ -100,6 +102,7 @@ def rounded(value: Value, decimals: int) -> Value:
 
 def _divisor(value: Value) -> str:
     """Returns SQL for a divisor, with 0 turned into null, since Spark gives null for x / 0."""
+    # A literal other than 0 needs no guard. For the rest, `as_key` turns a double's -0.0 into 0.0.
     if value.literal:
         return value.sql
     return f"nullif({as_key(value).sql}, {typed('0', value.type).sql})"

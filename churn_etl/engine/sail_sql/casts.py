@@ -1,7 +1,9 @@
 """Writes SQL for Sail that casts as Spark does with ANSI mode off, including its implicit casts.
 
 A `Value` is a piece of SQL for Sail, with the type that Spark would give it and, for a literal, its
-Python value. `typed` wraps SQL in a plain cast. `VOID` is the type of a bare NULL.
+Python value. `typed` wraps SQL in a plain cast. `VOID` is the type of a bare NULL. `stored` makes a
+`Value` of SQL that reads a column or calls one of Sail's own functions. It tags a timestamp with
+the zone UTC, since Sail reads a date or an hour in the zone of the tag.
 
 Where Sail cannot match Spark, the whole run is handed to Spark, which is no failure of the run.
 `left_to_spark` is the error that does so while translating. `stop_sql` is SQL that does so later,
@@ -32,6 +34,7 @@ from churn_etl.engine.sail_sql.values import (
     typed,
 )
 
+# The most digits that a decimal can have on Spark.
 MOST_DIGITS = 38
 # From the narrowest to the widest, each with the digits that Spark allows it as a decimal.
 _WHOLE_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 20}
@@ -81,7 +84,11 @@ def try_cast(value: Value, to: T.DataType) -> Value:
 
 
 def common_type(values: Sequence[Value], *, promotes_to_text: bool = True) -> T.DataType:
-    """Returns the type to which Spark casts the branches of a CASE, or the sides of a UNION."""
+    """Returns the type to which Spark casts the branches of a CASE, or the sides of a UNION.
+
+    With `promotes_to_text`, a mix of text and any type but boolean is text. Without it, as for
+    `greatest`, such a mix is handed to Spark. Bare NULLs do not count.
+    """
     types = [value.type for value in values if value.type != VOID]
     if promotes_to_text and TEXT in types and BOOLEAN not in types:
         return TEXT
@@ -171,10 +178,12 @@ def _require_real_date(text: str) -> None:
 
 
 def _parsed(value: Value, plain: str, parsed: str, rare: str, to: T.DataType) -> str:
-    """Returns SQL that reads a text, which the two engines parse by different rules.
+    """Returns SQL that converts the text `value` to the type `to`, where the two engines agree.
 
-    `plain` matches what the SQL `parsed` reads as Spark does. `rare` matches all else that Spark
-    might accept, and such a cell stops the query. Any other text gives null.
+    `parsed` is the SQL that converts it, and `plain` and `rare` are regular expressions. Text that
+    matches `plain`, such as '1.5' for a decimal, is read by `parsed` as Spark would read it. Other
+    text that matches `rare`, such as '1e3', is a spelling that Spark might accept, so it stops the
+    query. Any other text gives null.
     """
     stop = stop_sql(f"an unusual spelling of a {to.simpleString()} in text")
     return (
@@ -239,6 +248,7 @@ def _to_whole(value: Value, to: T.DataType) -> str:
     A number that is too large for the type stops the query, because Spark would wrap it around.
     """
     bits = _BITS[to.simpleString()]
+    # A decimal or a double has no entry in `_BITS`, and counts as wider than any whole type.
     if _BITS.get(value.type.simpleString(), 128) <= bits:
         return typed(value.sql, to).sql
     whole = value.sql
@@ -255,6 +265,7 @@ def _to_whole(value: Value, to: T.DataType) -> str:
 def _exact_to_decimal(value: Value, to: T.DataType) -> str:
     """Returns SQL that rounds a whole number or a decimal to a decimal type; null if too large."""
     own, wanted = as_decimal(value.type), as_decimal(to)
+    # Rounding can add a digit before the point, as when 9.99 becomes 10.0.
     rounds = own.scale > wanted.scale
     sql = f"round({value.sql}, {wanted.scale})" if rounds else value.sql
     if own.precision - own.scale + rounds <= wanted.precision - wanted.scale:

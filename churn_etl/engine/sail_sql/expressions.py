@@ -1,11 +1,17 @@
 """Translates an expression: its columns, literals, operators, calls and windows.
 
 The input is a `node` of the tree that sqlglot parsed from the user's Spark SQL. In that tree,
-`this` is a node's first operand and `expression` its second. The result is a `Value`: SQL for Sail,
-with the type that Spark would give it.
+`this` is a node's first operand and `expression` its second. A call of a function is an `Anonymous`
+node, whose name has the prefix `CALL`. The result is a `Value`: SQL for Sail, with the type that
+Spark would give it.
 
-`unknown` and `left_to_spark` make the error that hands the whole run to Spark. A value that
-`may_stop` can do the same later, by failing the query at a cell on which Sail could differ.
+- `unknown` and `left_to_spark` make the error that hands the whole run to Spark. A value that
+  `may_stop` can do the same later, by failing the query at a cell on which Sail could differ.
+- `call` translates a call of one of Spark's functions. `cast` converts a value as Spark would, and
+  `typed` only states the type of some SQL with a CAST. `as_key` returns a value in a form that Sail
+  compares as Spark does.
+- `stored` makes a `Value` of SQL that reads a column or calls one of Sail's own functions. It tags
+  a timestamp with the zone UTC, since Sail reads a date or an hour in the zone of the tag.
 """
 
 import re
@@ -70,7 +76,8 @@ TYPES = {
     "DATE": DATE,
     "TIMESTAMPTZ": TIMESTAMP,
 }
-# With three arguments, the first of these is a unit such as DAY, and not a column.
+# With three arguments, these functions take a unit such as DAY first, which sqlglot parses as a
+# column. Each maps to its name in `FUNCTIONS`.
 WITH_UNIT = {
     "timestampadd": "timestampadd",
     "dateadd": "timestampadd",
@@ -89,8 +96,8 @@ class SqlColumn(NamedTuple):
     table: str
     name: str
     value: Value
-    # True for each side's own key in a join with USING. Only its full name finds it, and * omits
-    # it.
+    # True for each side's own key in a join with USING. Only a name such as `a.id` finds it, and *
+    # omits it.
     is_hidden: bool = False
 
 
@@ -103,12 +110,17 @@ class Scope:
     outer: "Scope | None" = None
     # The columns within an aggregate's brackets, if they differ, as they do in HAVING.
     aggregated: "Scope | None" = None
+    # The windows that the query's WINDOW clause defines, by their names in lower case.
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
     # Translates a subquery, or IN or EXISTS with one.
     subquery: "Callable[[exp.Expr, Scope], Value] | None" = None
 
     def find(self, path: Sequence[str]) -> Value:
-        """Returns the value of a name such as `plan`, `t.plan` or `plan.price`."""
+        """Returns the value of a name such as `plan`, `t.plan` or `plan.price`, split at its dots.
+
+        A table's column comes before a struct's field. Raises `Unsupported` if the name means no
+        column, or several.
+        """
         first, *rest = (name.lower() for name in path)
         found = [c for c in self.columns if c.table == first and [c.name.lower()] == rest[:1]]
         fields = path[2:]
@@ -245,6 +257,7 @@ def _connected(node: exp.Connector, scope: Scope) -> Value:
     Spark computes a side only if those before it leave the answer open. So a side that can stop the
     query is put in a CASE, which makes Sail skip it too.
     """
+    # One false side decides an AND, and one true side decides an OR.
     word, deciding = (" AND ", "false") if isinstance(node, exp.And) else (" OR ", "true")
     sides: list[str] = []
     for part in node.flatten(unnest=False):
@@ -416,7 +429,10 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _aggregate(name: str, nodes: Sequence[exp.Expr], over: str, scope: Scope) -> Value:
-    """Returns a call of an aggregate function. `over` is the SQL of its FILTER and OVER, if any."""
+    """Returns a call of the aggregate function `name`, whose arguments are the `nodes`.
+
+    `over` is the SQL of its FILTER and OVER, if any.
+    """
     match name, nodes:
         case "count", [exp.Star()]:
             return call(name, [_number("1")], AGGREGATES, over=over)
@@ -426,7 +442,7 @@ def _aggregate(name: str, nodes: Sequence[exp.Expr], over: str, scope: Scope) ->
 
 
 def _window(node: exp.Expr, scope: Scope) -> str:
-    """Returns what stands in the brackets after OVER."""
+    """Returns the SQL that stands in the brackets after OVER. A window's name is looked up."""
     if node.alias:
         is_only_a_name = not any(map(node.args.get, ("partition_by", "order", "spec")))
         if not is_only_a_name or node.alias.lower() not in scope.windows:

@@ -1,11 +1,17 @@
 """The functions that Sail may run for the user, by the types of their arguments.
 
 An entry such as `"datediff(date, date)": (INT, ...)` says that Spark casts both arguments to dates
-and returns an int. Its text is Sail's SQL, in which {0} is the first argument after that cast. An
-entry may also be a Python function of the arguments.
+and returns an int. The words in brackets are keys of `PARAMETERS`. The entry's text is Sail's SQL,
+in which {0} is the first argument after that cast, and {all} is all of them. An entry may also be a
+Python function, which gets the arguments after the same casts.
 
 - A `Value` is a piece of SQL for Sail, with the type that Spark would give it and, for a literal,
-  its Python value. `typed` wraps SQL in a cast to such a type.
+  its Python value. `VOID` is the type of a bare NULL. `kind_of` gives a type's name without its
+  size, and "whole" for every integer type.
+- `cast` converts a value as Spark would, and `typed` only states the type of some SQL with a CAST.
+  `as_key` returns a value in a form that Sail compares as Spark does.
+- `stored` makes a `Value` of SQL that reads a column or calls one of Sail's own functions. It tags
+  a timestamp with the zone UTC, since Sail reads a date or an hour in the zone of the tag.
 - A **clock** is a timestamp shifted so that, read in UTC, it shows the session's local time.
 - Where Sail could answer differently, the whole run is handed to Spark. `left_to_spark` is the
   error that does so at once. `stop_sql` is SQL that does so by stopping the query at such a cell,
@@ -147,7 +153,11 @@ def _word(value: Value, known: Mapping[str, object]) -> str:
 
 
 def _of_common_type(name: str, *values: Value, promotes_to_text: bool = True) -> Value:
-    """Returns a call of the function `name`, with all its arguments cast to their common type."""
+    """Returns a call of the function `name`, with all its arguments cast to their common type.
+
+    With `promotes_to_text`, a mix such as text and a number becomes text. Without it, such a mix is
+    left to Spark.
+    """
     alike = in_common_type(values, promotes_to_text=promotes_to_text)
     return Value(f"{name}({', '.join(value.sql for value in alike)})", alike[0].type)
 
@@ -192,7 +202,8 @@ def _floor_or_ceil(name: str, number: Value) -> Value:
         return typed(f"{name}({number.sql})", T.DecimalType(digits, 0))
     if kind_of(number.type) == "whole":
         return cast(number, LONG)
-    # The cast stops the query at a number that is too large.
+    # The cast to a bigint drops the decimals, and stops the query at a number that is too large.
+    # `step` then corrects the result by one where that cast went the wrong way.
     whole, exact = cast(cast(number, DOUBLE), LONG).sql, cast(number, DOUBLE).sql
     step = f"IF({exact} < {whole}, -1, 0)" if name == "floor" else f"IF({exact} > {whole}, 1, 0)"
     return typed(f"({whole} + {step})", LONG)
@@ -220,6 +231,9 @@ def _substring(text: Value, position: Value, length: Value | None = None) -> Val
     return typed(f"substr({text.sql}, {start}, IF({count} < 0, 0, {count}))", TEXT)
 
 
+# Spark's regular expressions are Java's, and Sail's are Rust's. In the next four functions,
+# `rust_regex` rewrites one for Sail. With `must_consume`, it refuses one that can match empty text.
+# `searchable` wraps the text so that the query stops where a $ would match differently.
 def _split(text: Value, regex: Value) -> Value:
     """Returns the array of the text's parts between matches of a Java regular expression."""
     java = str(regex.literal)
@@ -252,6 +266,7 @@ def _regexp_replace(text: Value, regex: Value, replacement: Value) -> Value:
 
 
 def _sha2(text: Value, bits: Value) -> Value:
+    """Returns the SHA-256 or SHA-512 of a text, in hexadecimal. Any other is left to Spark."""
     if bits.literal not in (256, 512) or text.type != TEXT:
         raise left_to_spark("sha2 other than of text, with 256 or 512 bits")
     return Value(f"sha2({text.sql}, {bits.sql})", TEXT)
@@ -264,24 +279,30 @@ def _array(*values: Value) -> Value:
 
 
 def _item_type(array: Value) -> T.DataType:
+    """Returns the type of an array's items. The caller must pass a value of an array type."""
     assert isinstance(array.type, T.ArrayType)
     return array.type.elementType
 
 
 def element_at(array: Value, position: Value) -> Value:
-    """Returns an array's item, counted from 1 or, if the position is negative, from the end."""
+    """Returns an array's item, counted from 1 or, if the position is negative, from the end.
+
+    A position beyond the array gives null.
+    """
     if position.literal == 0:
         raise left_to_spark("element_at with the position 0")
     return stored(f"try_element_at({array.sql}, {position.sql})", _item_type(array))
 
 
 def _array_join(array: Value, separator: Value) -> Value:
+    """Returns an array's texts joined by the separator. Any other array is left to Spark."""
     if _item_type(array) != TEXT:
         raise left_to_spark("array_join of other than texts")
     return Value(f"array_join({array.sql}, {separator.sql})", TEXT)
 
 
 def _sequence(first: Value, last: Value) -> Value:
+    """Returns the array of the whole numbers from `first` to `last`, both included."""
     first, last = in_common_type([first, last])
     if kind_of(first.type) != "whole":
         raise left_to_spark("a sequence of other than whole numbers")
@@ -301,9 +322,11 @@ def _from_unixtime(seconds: Value, pattern: Value = _ISO_PATTERN) -> Value:
 
 
 def _to_timestamp(value: Value, pattern: Value) -> Value:
-    """Returns text parsed by a date pattern, or null if it does not fit.
+    """Returns text parsed as a timestamp by a date pattern, or null if it does not fit.
 
-    Text that only nearly fits, and that Java might still accept, stops the query.
+    With the pattern 'd/M/yyyy', '1/3/2025' fits plainly, and Sail parses it. '001/3/2025' only
+    nearly fits: Spark might accept it, so it stops the query, and the run is handed to Spark.
+    'soon' gives null. A value that is already a date or a timestamp is only cast.
     """
     if value.type in (DATE, TIMESTAMP):
         # Spark ignores the pattern.
@@ -311,6 +334,8 @@ def _to_timestamp(value: Value, pattern: Value) -> Value:
     if value.type not in (TEXT, VOID):
         raise left_to_spark(f"a date pattern for {value.type.simpleString()}")
     text, fits = cast(value, TEXT).sql, patterns.date_regex(str(pattern.literal))
+    # A `generous` expression also matches a year with a sign or more digits, and a one-letter
+    # field, such as d, with any number of digits.
     loosely = patterns.date_regex(str(pattern.literal), generous=True)
     parsed = stored(f"try_to_timestamp({text}, {pattern.sql})", TIMESTAMP).sql
     return Value(
@@ -338,6 +363,9 @@ def _date_trunc(unit: Value, time: Value) -> Value:
     """Returns the start of the time's hour, day or other unit, in the session's time zone."""
     name = TRUNCATIONS[_word(unit, TRUNCATIONS)]
     clock = f"date_trunc('{name}', {times.clock(time.sql)})"
+    # Both branches turn the clock back into a timestamp. If that local time occurs twice, as when
+    # daylight saving ends, `instant` takes the earlier, and `with_clock` keeps the offset of
+    # `time`.
     is_by_date = name in (*times.MONTHS, "week")
     return Value(
         times.instant(clock) if is_by_date else times.with_clock(time.sql, clock), TIMESTAMP
@@ -378,6 +406,7 @@ def _make_date(year: Value, month: Value, day: Value) -> Value:
     )
 
 
+# The second argument, a length, with a negative one taken for 0, as Spark takes it.
 _NOT_BELOW_ZERO = "IF({1} < 0, 0, {1})"
 
 FUNCTIONS: dict[str, Entry] = {
@@ -491,6 +520,7 @@ FUNCTIONS: dict[str, Entry] = {
 }
 
 
+# In the next three functions, `over` is the SQL that follows the call: FILTER, OVER, both or "".
 def _sum(number: Value, over: str) -> Value:
     """Returns a sum with Spark's type: a bigint, a double, or a decimal with 10 more digits."""
     to: T.DataType = LONG if kind_of(number.type) == "whole" else DOUBLE
@@ -511,7 +541,10 @@ def _average(number: Value, over: str) -> Value:
 
 
 def _offset(name: str, value: Value, rows: Value, default: Value, over: str) -> Value:
-    """Returns `lag` or `lead` with a default, which is cast to the value's type."""
+    """Returns `lag` or `lead`, whichever `name` says, of the value that many `rows` away.
+
+    Where there is no such row it gives `default`, cast to the value's type.
+    """
     fill = cast(default, value.type)
     return Value(f"{name}({value.sql}, {rows.sql}, {fill.sql}){over}", value.type)
 
@@ -559,7 +592,10 @@ ALIASES = {
 
 
 def parse_signature(signature: str) -> tuple[str, list[str]]:
-    """Returns the name and the parameters of an entry. A last one that ends in ... may repeat."""
+    """Returns an entry's name and parameters: "left(text, int)" gives left, and text and int.
+
+    A last parameter that ends in ... may repeat, and keeps its dots here.
+    """
     name, _, parameters = signature.rstrip(")").partition("(")
     return name, parameters.split(", ") if parameters else []
 
@@ -575,7 +611,12 @@ def call(
     entries: Mapping[str, Entry] = FUNCTIONS,
     **clauses: str,
 ) -> Value:
-    """Returns the result of a function in `entries`. An aggregate takes the clause `over`."""
+    """Returns the translation of a call of the function `name`, from one of the tables above.
+
+    It takes the entry with that name and that number of arguments, and checks and casts each
+    argument by `PARAMETERS`. If no entry fits, the run is handed to Spark. For an aggregate or a
+    window function, the caller must also pass `over`: the SQL of its FILTER and OVER, or "".
+    """
     for signature, entry in entries.items():
         own_name, kinds = parse_signature(signature)
         if kinds and kinds[-1].endswith("..."):

@@ -10,11 +10,12 @@ import re
 from churn_etl.engine.sail_sql.values import left_to_spark, sail_literal, stop_sql
 
 _LINE_ENDS = r"\n\r\x85\u2028\u2029"
-# Java keeps these classes to ASCII, and Rust does not.
+# Java keeps these classes to ASCII, and Rust does not. So Sail gets the characters spelled out.
 CLASSES = {r"\d": "0-9", r"\w": "A-Za-z0-9_", r"\s": r" \t\n\x0b\f\r"}
 _ESCAPED_SIGN = r"\\[-.^$*+?()\[\]{}|\\/]"
 # One character, or a range, within square brackets. Both languages give && a meaning, and Rust ~~.
 _MEMBER = re.compile(rf"\\[dws]|{_ESCAPED_SIGN}|\w-\w|[^\\\[\]&~-]|(?<=\[)-(?!-)|-(?=\])")
+# The kinds of part that can be translated, each with a regular expression that recognises it.
 REGEX_PARTS = {
     "set": rf"\[\^?(?:{_MEMBER.pattern})+\]",
     "class": r"\\[dwsDWS]",
@@ -51,6 +52,7 @@ DATE_FIELDS = {
     "'T'": "T",
     "'Z'": "Z",
 }
+# Wider expressions for the fields in which Java may accept a sign or extra digits.
 _GENEROUS_FIELDS = {"yyyy": "[+-]?[0-9]{4,}", **dict.fromkeys("MdHh", "[0-9]+")}
 _DATE_PART = re.compile(r"'[^']*'|([A-Za-z])\1*|.", re.DOTALL)
 _DATE_SEPARATORS = "-/.,: "
@@ -67,10 +69,10 @@ def parts_of_date_pattern(pattern: str) -> list[str]:
 
 
 def rust_regex(java: str, *, must_consume: bool = False) -> str:
-    """Returns Sail's literal for a regular expression.
+    """Returns a Java regular expression as a quoted literal for Sail, or hands the run to Spark.
 
-    The two languages replace and split differently at a match of no characters, which
-    `must_consume` rules out.
+    Pass `must_consume` for a replace or a split. It refuses an expression that can match empty
+    text, such as `a*`, because the two languages replace and split differently at such a match.
     """
     parts = parts_of_regex(java)
     try:
@@ -107,7 +109,11 @@ def searchable(text: str, java: str) -> str:
 
 
 def rust_replacement(java: str, regex: str) -> str:
-    """Returns Sail's literal for a replacement. Rust would read $1x as a group called 1x."""
+    """Returns a Java replacement text for the expression `regex` as a quoted literal for Sail.
+
+    $1 becomes ${1}, since Rust would read $1x as a group called 1x. A backslash, or a $ that is not
+    followed by the single digit of one of the groups, hands the run to Spark.
+    """
     groups = re.compile(regex).groups
     if re.search(rf"\\|\$(?![0-{min(groups, 9)}](?!\d))", java):
         raise left_to_spark(f"the replacement {java!r}")
@@ -117,7 +123,8 @@ def rust_replacement(java: str, regex: str) -> str:
 def date_regex(pattern: str, *, generous: bool = False) -> str:
     """Returns a regular expression for the texts that plainly fit a date pattern.
 
-    A `generous` one also matches the rare spellings that Java may accept, such as 001 or +12025.
+    A `generous` one also matches the rare spellings that Java may accept, such as 001 for d or
+    +12025 for yyyy. A pattern with an unknown field or separator hands the run to Spark.
     """
     parts = parts_of_date_pattern(pattern)
     if not parts or not all(part in DATE_FIELDS or part in _DATE_SEPARATORS for part in parts):

@@ -3,8 +3,13 @@
 Each table and subquery gets a new alias, t1, t2 and so on, and columns named by position, c0, c1
 and so on. So every name is resolved here, by Spark's rules, and none by Sail.
 
-- A `node` is a part of the tree that sqlglot parsed. A `Value` is a piece of SQL for Sail, with the
-  type that Spark would give it. A `Scope` holds the columns that a name can mean.
+- A `node` is a part of the tree that sqlglot parsed, and its `this` is its first operand. A `Value`
+  is a piece of SQL for Sail, with the type that Spark would give it.
+- A `SqlColumn` is a table's name, a column's name and its `Value`. A `Scope` holds the columns that
+  a name can mean, and looks for any other name in its `outer` scope. Within an aggregate's
+  brackets, it looks in its `aggregated` scope instead, if it has one.
+- `stored` makes a `Value` of a column, and tags a timestamp with the zone UTC, since Sail reads a
+  date in the zone of the tag. `as_key` returns a value in a form that Sail compares as Spark does.
 - `unknown` and `left_to_spark` make the error that hands the whole run to Spark.
 - A value that `may_stop` fails the query at a cell on which Sail could differ from Spark. A
   **fence** keeps Sail from computing it for rows that a filter leaves out: see `_fenced`.
@@ -142,7 +147,10 @@ class _Translator:
         )
 
     def _aliased(self, relation: Relation, name: str = "") -> tuple[str, list[SqlColumn]]:
-        """Returns SQL for a relation within FROM, and its columns."""
+        """Returns SQL such as `(SELECT ...) AS t3` for a relation within FROM, and its columns.
+
+        `name` is what the user's SQL calls the relation, if anything.
+        """
         alias = f"t{next(self.aliases)}"
         columns = [
             SqlColumn(name.lower(), column, Value(f"{alias}.c{at}", spark_type))
@@ -165,7 +173,10 @@ class _Translator:
         return Relation(f" {operator} ".join(queries), relations[0].names, types)
 
     def _source(self, node: exp.Expr, fenced: bool) -> tuple[str, list[SqlColumn]]:
-        """Returns the SQL and the columns of one item of FROM: a table, VALUES or a subquery."""
+        """Returns the SQL and the columns of one item of FROM: a table, VALUES or a subquery.
+
+        If `fenced`, every column is put behind a fence.
+        """
         if isinstance(node, exp.Table):
             if not isinstance(node.this, exp.Identifier) or node.name.lower() not in self.tables:
                 raise Unsupported(f"{unknown(node).reason}, which is not in [tables]")
@@ -213,7 +224,11 @@ class _Translator:
     def _exploded(
         self, clauses: str, columns: Sequence[SqlColumn], call: exp.Expr, table: str, name: str
     ) -> tuple[str, list[SqlColumn]]:
-        """Returns a FROM clause with a row for each item of an array, and its columns."""
+        """Returns a FROM clause with a row for each item of an array, and its columns.
+
+        `clauses` is the SQL so far, from FROM on, and gives the `columns`. `call` is the node of
+        `explode(array)`. The item is a new last column, which the user's SQL calls `table`.`name`.
+        """
         arrays = [translate(each, Scope(columns)) for each in call.expressions]
         array_type = arrays[0].type if len(arrays) == 1 else None
         if function_name(call) != "explode" or not isinstance(array_type, T.ArrayType):
@@ -252,9 +267,10 @@ class _Translator:
     def _select_list(
         self, node: exp.Expr, clauses: str, scope: Scope
     ) -> tuple[str, Scope, list[tuple[SqlColumn, exp.Expr]]]:
-        """Returns the columns of a SELECT, each with the item that gives it.
+        """Returns the SQL from FROM on, the scope, and a SELECT's columns, each with its node.
 
-        An `explode` among the items changes FROM and the scope, so these are returned first.
+        The first two are `clauses` and `scope` as given, unless an item is an `explode`, which
+        wraps the SQL so far in a subquery.
         """
         exploding = [i for i in node.expressions if function_name(i.unalias()) == "explode"]
         exploded = []
@@ -312,7 +328,12 @@ def _renamed(relation: Relation, node: exp.Expr) -> Relation:
 def _using(
     names: Sequence[str], kind: str, left: Sequence[SqlColumn], right: Sequence[SqlColumn]
 ) -> tuple[str, list[SqlColumn]]:
-    """Returns the condition of a join with USING, and its columns, of which the keys come first."""
+    """Returns the condition of a join with USING, and its columns, of which the keys come first.
+
+    `names` are the keys, and `kind` is a value of `JOINS`. A key takes the left side's value, but
+    the right's in a RIGHT join, and whichever is not null in a FULL join. Each side's own key is
+    hidden: * omits it, and only a name such as `a.id` finds it.
+    """
     conditions, keys = [], []
     for name in names:
         one, other = Scope(left).find([name]), Scope(right).find([name])
@@ -359,7 +380,11 @@ def _by_position(node: exp.Expr, results: Sequence[SqlColumn]) -> Value | None:
 
 
 def _grouping(node: exp.Expr, scope: Scope, outputs: Sequence[tuple[SqlColumn, exp.Expr]]) -> str:
-    """Returns GROUP BY and HAVING, which may also name the columns of the result."""
+    """Returns the SQL of a SELECT's GROUP BY and HAVING, or "" if it has neither.
+
+    `outputs` has each column of the result, with its node in the SELECT list. Both clauses may name
+    those columns as well as the columns in `scope`.
+    """
     results, keys, sql = [column for column, _ in outputs], [], ""
     if group := node.args.get("group"):
         by_name = replace(scope, outer=Scope(results))
@@ -371,6 +396,7 @@ def _grouping(node: exp.Expr, scope: Scope, outputs: Sequence[tuple[SqlColumn, e
             as_key(key)
         sql += f" GROUP BY {', '.join(_not_a_position(key) for key in keys)}" if keys else ""
     if having := node.args.get("having"):
+        # In HAVING, a name means a grouped column, else a column of the result, else any other.
         grouped = [column for column in scope.columns if column.value in keys]
         names = replace(scope, columns=grouped, outer=Scope(results, scope), aggregated=scope)
         sql += f" HAVING {condition(having.this, names)}"
@@ -378,7 +404,7 @@ def _grouping(node: exp.Expr, scope: Scope, outputs: Sequence[tuple[SqlColumn, e
 
 
 def _not_a_position(key: Value) -> str:
-    """Returns SQL for a key that Sail cannot take for the position of a column."""
+    """Returns SQL for a key of GROUP BY. A constant 2 is cast, or it would mean column 2."""
     return f"CAST({key.sql} AS BIGINT)" if key.sql.isdigit() else key.sql
 
 

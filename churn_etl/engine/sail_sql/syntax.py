@@ -12,8 +12,9 @@ from sqlglot.tokenizer_core import Token
 from churn_etl.engine.sail_sql.values import left_to_spark
 from churn_etl.errors import Unsupported
 
+# sqlglot calls a node's first operand `this`, and its second `expression`.
 _BINARY = "this expression"
-# Each kind of node in sqlglot's tree, with the parts that it may have.
+# Each kind of node in sqlglot's tree, with the names of the parts that it may have, between spaces.
 SYNTAX: dict[type[exp.Expr], str] = {
     # Names and literals
     exp.Column: "this table db",
@@ -75,13 +76,18 @@ _KEYWORDS = """
     intersect join like not numeric on or over rlike select then try_cast union using values when
     where
 """
-# Marks a function's name, so that sqlglot keeps the call as it is written.
+# A prefix for each function's name. sqlglot knows no function called "call datediff", so it keeps
+# the call as it is written, in an `Anonymous` node, and does not rewrite it.
 CALL = "call "
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "%": "\\%", "_": "\\_"}
 
 
 def parse(text: str) -> exp.Expr:
-    """Returns the tree of one query or expression, in which each function is `Anonymous`."""
+    """Returns sqlglot's tree of one query or expression, or raises `Unsupported`.
+
+    Each call of a function is an `Anonymous` node, whose name is in lower case and starts with
+    `CALL`.
+    """
     dialect = sqlglot.Dialect.get_or_raise("spark")
     try:
         tokens = dialect.tokenize(text)

@@ -47,6 +47,7 @@ def midnight(day: str) -> str:
 
 
 def plus_microseconds(time: str, count: str) -> str:
+    """Returns the timestamp that is `count` microseconds after `time`."""
     return f"timestamp_micros({microseconds(time)} + {count})"
 
 
@@ -80,7 +81,11 @@ def plus_interval(time: str, count: str, unit: str) -> str:
 
 
 def whole_units_between(unit: str, start: str, end: str) -> str:
-    """Returns how many full units lie between two clocks: 18:00 to 09:00 next day is no day."""
+    """Returns how many full units lie between two clocks.
+
+    From 18:00 to 09:00 on the next day is 0 days. The result is negative if `end` is a full unit or
+    more before `start`.
+    """
     if unit in MICROSECONDS:
         return f"(({_between(start, end)}) DIV {MICROSECONDS[unit]})"
     first = f"CAST({start} AS DATE)"
@@ -90,7 +95,11 @@ def whole_units_between(unit: str, start: str, end: str) -> str:
 
 
 def months_between(end: str, start: str) -> str:
-    """Returns the months between two instants, with 31 days to a month, to eight decimals."""
+    """Returns Spark's `months_between` of two instants, to eight decimals.
+
+    The result is whole if both fall on the same day of the month, or both on a month's last day.
+    Otherwise the difference in days and time of day is added, with 31 days to a month.
+    """
     last, first = (f"CAST({clock(time)} AS DATE)" for time in (end, start))
     months = f"((year({last}) - year({first})) * 12 + month({last}) - month({first}))"
     is_whole = (

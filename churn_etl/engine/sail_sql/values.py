@@ -17,6 +17,8 @@ DATE, TIMESTAMP = T.DateType(), T.TimestampType()
 
 
 class Value(NamedTuple):
+    """A translated expression: its SQL for Sail, and the type that Spark would give it."""
+
     # SQL that can be used as an operand without brackets around it.
     sql: str
     type: T.DataType
@@ -25,7 +27,10 @@ class Value(NamedTuple):
 
 
 def left_to_spark(what: str) -> Unsupported:
-    """Returns the error to raise for SQL that has no translation."""
+    """Returns the error to raise for SQL that has no translation.
+
+    `what` ends the sentence "Sail could answer differently from Spark for ...".
+    """
     return Unsupported(f"Sail could answer differently from Spark for {what}")
 
 
@@ -56,7 +61,10 @@ def text_literal(text: str) -> Value:
 
 
 def literal_text(value: Value, what: str) -> str:
-    """Returns the text of an argument that must be a literal."""
+    """Returns the text of an argument that must be a literal, or hands the run to Spark.
+
+    `what` names the argument in the message, as in "a time zone".
+    """
     if not isinstance(value.literal, str):
         raise left_to_spark(f"{what} that is not a text in quotes")
     return value.literal
@@ -71,8 +79,10 @@ def typed(sql: str, spark_type: T.DataType) -> Value:
 
 
 def stored(sql: str, spark_type: T.DataType) -> Value:
-    """Returns a value that a table or one of Sail's own functions gave.
+    """Returns a `Value` for SQL that reads a column, or calls one of Sail's own functions.
 
-    Such a timestamp may be tagged with any time zone, so it is tagged with UTC, as `times` expects.
+    Sail tags each timestamp with a time zone, and reads its date and hour in that zone. Such SQL
+    may give any tag, so a timestamp is tagged with UTC here, as times.py expects. The instant does
+    not change. SQL of any other type is kept as it is.
     """
     return Value(in_utc(sql) if spark_type == TIMESTAMP else sql, spark_type)
