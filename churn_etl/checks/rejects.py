@@ -78,7 +78,10 @@ class Listing:
         return rows.coalesce(self._files) if self._files else rows
 
     def findings(self, cache: Cache) -> list[BrokenRule]:
-        """Returns each rule that rows break. Runs a query, and caches the rows for writing."""
+        """Returns each rule that rows break. Runs a query, and caches the rows for writing.
+
+        A row counts only for the first rule that it breaks.
+        """
         self._listed = cache.persist(self._listed)
         measures = {"n": "count(1)", "least": "min(sample)", "most": "max(sample)"}
         groups = aggregate(self._listed, ["source", "rule"], measures)
@@ -91,9 +94,9 @@ class Listing:
 
 
 def _listed_name(table: Table, column: str) -> str:
-    """Returns a column's name in the `rejects` table, which is the user's own name for it.
+    """Returns a column's name in the `rejects` table: the name that the user knows it by.
 
-    A name that the table itself uses, such as "reason", gets the suffix "_value".
+    A name that the `rejects` table itself uses, such as "reason", gets the suffix "_value".
     """
     name = table.shown_as.get(column, column)
     return f"{name}_value" if name.lower() in _OWN_COLUMNS else name
@@ -108,8 +111,10 @@ def listed_columns(tables: Sequence[Table]) -> list[str]:
 def _listed(checked: CheckedTable, names: Sequence[str]) -> DataFrame:
     """Returns one table's rows that break a rule, with a column for each of `names`.
 
-    Two more columns serve the summary: `rule`, the index of the first rule broken, and `sample`,
-    the bad value and its customer in words.
+    `names` is the result of `listed_columns`. The columns follow its order, but have working names,
+    which `Listing.rows` replaces. `source` is the table's name, and a column that this table lacks
+    is null. Two more columns serve the summary: `rule`, the index of the first rule broken, and
+    `sample`, the bad value and its customer in words.
     """
     rules, columns = checked.rules, checked.table.columns
     first = " ".join(f"WHEN {rule.broken} THEN {at}" for at, rule in enumerate(rules))
@@ -150,7 +155,10 @@ def _listed(checked: CheckedTable, names: Sequence[str]) -> DataFrame:
 def enforce_reject_rate(
     findings: Sequence[BrokenRule], table_rows: Mapping[str, int], max_rate: float
 ) -> None:
-    """Raises `TooManyRejects` if more than `max_rate` of any table's rows are rejected."""
+    """Raises `TooManyRejects` if more than `max_rate` of any table's rows are rejected.
+
+    `table_rows` has each table's number of rows. Rules that only warn do not count.
+    """
     rejects = [finding for finding in findings if not finding.rule.only_warns]
     counts = {name: sum(f.rows for f in rejects if f.table == name) for name in table_rows}
     over = [

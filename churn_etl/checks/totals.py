@@ -1,8 +1,9 @@
 """Counts customers, rows and money in one query, over the joined input tables.
 
-An id is **kept** if the results are made from it, and **rejected**, or left out, if it has a bad
-row. A **leaver** is a customer who has left. **Turnover** is the sum of the amounts without their
-signs, in whole units of money.
+An id is **kept** if the results are made from it, and **rejected**, or left out, if a bad row
+disqualifies it. An id that has no subscription or billing row may be neither. A **leaver** is a
+customer who has left. **Turnover** is the sum of the amounts without their signs, in units of money
+and not in cents.
 """
 
 from collections.abc import Mapping
@@ -25,7 +26,7 @@ class Totals:
     """The counts that describe a run's input."""
 
     table_rows: dict[str, int]
-    # The ids that have a row in each table.
+    # By table, the number of ids that have a row in it.
     table_customers: dict[str, int]
     # By name, the counts that only one kind of input asks for.
     others: dict[str, int]
@@ -66,9 +67,14 @@ def count_totals(
 ) -> Totals:
     """Returns the totals of `everyone`, which has a row for each id in any table. Runs one query.
 
-    The other arguments are SQL over that frame. `table_rows` counts an id's rows in each table, and
-    `cents` is its turnover. Each of `others` is a condition, and the kept ids that meet it are
-    counted.
+    `everyone` must have the booleans `kept`, `rejected`, `has_warning` and `Churn` (has left), the
+    count `late_events`, and the dates `start`, `last_payment` and `last_termination`. The other
+    arguments are SQL over that frame:
+
+    - `table_rows` gives, for each table, an id's number of rows in it.
+    - Each of `others` is a condition, and the kept ids that meet it are counted.
+    - `is_customer` says which kept ids count as customers.
+    - `cents` is an id's turnover, in cents.
     """
     charged_late = f"datediff(last_payment, last_termination) > {LATE_CHARGE_DAYS}"
     counts = {

@@ -1,4 +1,8 @@
-"""How many rows each table has on each day. The default as-of date is chosen from these counts."""
+"""How many rows each table has on each day. The default as-of date is chosen from these counts.
+
+The **as-of date** is the last day that the tables cover. `instant(name)` is the column that holds a
+date's time, in seconds since 1970, if the input gives times.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -63,7 +67,8 @@ def measure_activity(
     """Returns the number of rows on each day, and the time of each day's last row. Runs one query.
 
     `records` are the tables with a `date`: the charges and the event logs. `periods` are the rows
-    of [subscriptions], with `span_end`, their first day without service.
+    of [subscriptions], or None without that table. They have `cents`, their monthly amount, and
+    `span_end`, their first day without service. `ending` is the end as the user wrote it.
     """
 
     def dated(rows: DataFrame, series: int, day: str, column: str) -> DataFrame:

@@ -2,7 +2,9 @@
 
 The rows have our column names (see `tables.py`), and a cell that could not be read is null.
 `amount` is in hundredths of the row's own currency. `cents` is that amount in the business's
-currency and, for a subscription, for one month. A **term** is the billing period.
+currency and, for a subscription, for one month. A **term** is the billing period. `ending` is our
+name for the role `end`, and `original(name)` is the column that keeps a cell's text. `rate_top` /
+`rate_bottom` is the row's exchange rate.
 """
 
 from dataclasses import replace
@@ -49,7 +51,9 @@ _ENDS_NOTHING = f"""product IS NULL AND cents = 0
 def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTable:
     """Returns a table's rows with the rules that apply to them. It runs no query.
 
-    The rows gain `is_repeat` and, if they have an amount, `cents` and `term_months`.
+    `own` describes one section of churn.toml, and the roles that it names decide which rules apply.
+    If the rows have an amount, they gain `cents` and `term_months`. All gain `is_repeat`, which
+    marks all but one of the rows with the same `row_id` or, in [customers], the same customer.
     """
     columns = own.table.columns
     found = rules.key_rules()
@@ -130,16 +134,17 @@ def _if_filled(rule: Rule) -> Rule:
 
 
 def _in_users_words(rule: Rule, own: OwnTable) -> Rule:
-    """Returns the rule with the user's name for its column in the reason, in place of ours."""
+    """Returns the rule with churn.toml's name for its column in the reason: "end" for "ending"."""
     name = own.table.shown_as.get(rule.column, rule.column)
     return replace(rule, reason=rule.reason.replace(rule.column, name, 1))
 
 
 def _with_cents(business: Business, own: OwnTable, rows: DataFrame) -> DataFrame:
-    """Adds `term_months` and `cents` and, if lines can be prorated, `rounding_cents`.
+    """Adds `term_months`, `paid_months`, `cents` and, if lines can be prorated, `rounding_cents`.
 
-    A prorated line pays for part of a term. Its amount was rounded, so the monthly price that is
-    worked out from it may be off by up to `rounding_cents`.
+    `paid_months` is the months that `amount` pays for. That is the term, or less for a prorated
+    line, which pays for only part of one. Such a line's amount was rounded, so the monthly price
+    that is worked out from it may be off by up to `rounding_cents`.
     """
     columns = own.table.columns
     has_rate = "currency" in columns

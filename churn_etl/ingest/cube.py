@@ -11,10 +11,12 @@ _MOST_ATTRIBUTES = 8
 
 
 def cube(customers: DataFrame, ledger: Ledger) -> DataFrame:
-    """Returns the `count` and `mrr` of each combination of `Churn` and the first eight attributes.
+    """Returns the `count` and `mrr` of the customers in each combination of dimensions.
 
-    A null in a dimension means "all values", as in SQL's CUBE. `mrr` is monthly recurring revenue,
-    and is left out if prices are not known.
+    The dimensions are `Churn`, which says whether a customer has left, and the first eight
+    attributes that are not numbers. A null in a dimension means "all values", as in SQL's CUBE.
+    `mrr` is monthly recurring revenue, which is 0 for those who have left. It is left out if prices
+    are not known.
     """
     attributes = ledger.segment_attributes[:_MOST_ATTRIBUTES]
     labels = {"Churn": "Churn", **{a.name: str(a.label) for a in attributes}}
@@ -40,5 +42,5 @@ def cube(customers: DataFrame, ledger: Ledger) -> DataFrame:
 
 
 def _summed(rows: DataFrame, dimensions: Sequence[str]) -> DataFrame:
-    """Returns the customers and their cents, summed by the dimensions."""
+    """Returns `members`, the number of customers, and their `cents`, summed by the dimensions."""
     return aggregate(rows, dimensions, {"members": "sum(members)", "cents": "sum(cents)"})

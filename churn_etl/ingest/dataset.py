@@ -5,6 +5,10 @@
 its column `kept` marks those that the results are made from. A **dated** attribute is one of a
 subscription, and has a history. An **undated** one is the customer's, as it is today. MRR is
 monthly recurring revenue.
+
+A business's **own** tables are those that its churn.toml describes. The **as-of date** is the last
+day that they cover. In `everyone`, `start` is an id's first paid day, and `Churn` says whether it
+has left by the as-of date. `creations` and `terminations` are the days on which it came and left.
 """
 
 import functools
@@ -95,7 +99,12 @@ def own_dataset(
     *,
     as_of_is_from_init: bool,
 ) -> Dataset:
-    """Checks and joins the tables, has `validate` judge the counts, and returns the dataset."""
+    """Checks and joins the tables, and returns the dataset that every output is built from.
+
+    `sources` holds each table as it was read. `validate` is given the counts of rows and customers,
+    and raises if the run may not go on. This function also raises if the tables leave the as-of
+    date in doubt. `as_of_is_from_init` is as in `own_inputs`.
+    """
     business = options.business
     assert business
     tables = own_tables(business)
@@ -210,7 +219,11 @@ def _store_rows(
     sources: Mapping[str, Source],
     cache: Cache,
 ) -> dict[str, DataFrame]:
-    """Returns each table's rows, stored so that they are read, checked and shuffled only once."""
+    """Returns each table's rows, stored so that they are read, checked and shuffled only once.
+
+    Only the columns that the ledger needs are stored. Rows that break a rule are among them, marked
+    by `is_bad`.
+    """
     logs = {declared.place.key for declared in business.events.values()}
     stored = {}
     for key, table in checked.items():
@@ -233,6 +246,9 @@ def _as_of_date(
 
     A fixed date in churn.toml outlives the export that it was meant for, so it is compared with the
     tables. If they go further, that is a warning, or an error if `init` wrote the date.
+
+    `rows` are each table's usable rows, and `periods` the rows of [subscriptions] with the days
+    that they cover.
     """
     stated, zone = options.stated_as_of(), business.time_zone
     if stated and (options.as_of or not isinstance(business.as_of, date)):
@@ -259,7 +275,11 @@ def _has_started(as_of: date) -> str:
 
 
 def _is_undescribed(tables: Iterable[str]) -> str:
-    """Returns SQL for whether an id is named as a parent, but has no row in [customers]."""
+    """Returns SQL for whether an id is named as a parent, but has no row in [customers].
+
+    Such an id has rows there only from the accounts under it. Its `account` in `everyone` is null,
+    because that column comes from an id's own row, if that row is usable.
+    """
     return f"account IS NULL AND {joining.row_counts(tables)[CUSTOMERS]} > 0"
 
 
@@ -314,7 +334,11 @@ def _count_rows(
 def _warnings(
     totals: Totals, ledger: Ledger, notes: Sequence[str | None], one_offs: int
 ) -> list[str]:
-    """Returns the warnings about missing attributes and ignored rows, with the `notes`."""
+    """Returns the warnings about missing attributes and ignored rows.
+
+    `notes` are further warnings, of which any None is skipped. `one_offs` is the number of invoice
+    lines that were left out of MRR for covering under a week.
+    """
     warnings = [
         f"{a.name} is missing for {count:,} customer(s); in segments it is {UNKNOWN}."
         for a in ledger.segment_attributes

@@ -22,9 +22,11 @@ from churn_etl.sql import aggregate, literal, month_number, select, where
 
 
 def monthly_rates(rows: DataFrame, business: Business) -> tuple[ExchangeRates, int]:
-    """Returns the rates of the business's currencies, and the table's number of rows.
+    """Returns each currency's last rate of each month, and the table's number of rows.
 
-    It runs one query, and raises at a bad row. Rows of other currencies are ignored.
+    The rates are keyed by currency code, and then by month number. Only the currencies in
+    churn.toml's `rates` are returned. It runs one query, and raises at a bad row, or if a
+    currency's rates are upside down.
     """
     is_used = (
         f"{CURRENCY_CODE} IN ({', '.join(map(literal, [business.currency, *business.rates]))})"
@@ -63,7 +65,11 @@ def monthly_rates(rows: DataFrame, business: Business) -> tuple[ExchangeRates, i
 
 
 def _fault(is_used: str, own_currency: str | None) -> str:
-    """Returns SQL for what is wrong with a row, in words, or null."""
+    """Returns SQL for what is wrong with a row, in words, or null if nothing is.
+
+    `is_used` is SQL for whether the business uses the row's currency. If it does not, the row's
+    date and rate are not checked. `own_currency` is the currency of the results.
+    """
     # The rate itself is not shown, because a GPU cannot print a double.
     code, day = (f"substr(coalesce({c}, ''), 1, 40)" for c in (CURRENCY_CODE, original("date")))
     its_rate = f"'the rate of ', {code}, ' on ', {day}"

@@ -5,7 +5,8 @@ the rest of a term. So its monthly price depends on which term that is, and on h
 system worked out the share.
 
 A line runs from `start` to `ending`. `amount` is in hundredths, and `instant(name)` is the column
-that holds a date's time, in seconds.
+that holds a date's time, in seconds. `with_months` adds the line's own length for the functions
+after it, as `days`, `seconds` and `own_months`, and `day_after`, its first day without service.
 """
 
 from pyspark.sql import DataFrame
@@ -33,7 +34,11 @@ _WEEK_DAYS = 7
 
 
 def _short_and_long(amount: str, months: str) -> tuple[str, str]:
-    """Returns SQL for whether a line is for under a week, and for whether it is a longer charge."""
+    """Returns two SQL conditions: the line is short, and the line is long.
+
+    A short line charges or credits under a week. A long one charges for a week or more. A free line
+    is neither. The arguments name the columns with the line's amount and its length in months.
+    """
     days = f"{months} * {_MONTH_DAYS}D"
     return (
         f"coalesce({amount} != 0 AND {days} < {_WEEK_DAYS - 0.5}D, false)",
@@ -51,7 +56,8 @@ def recurring_lines(rows: DataFrame) -> tuple[DataFrame, int]:
     """Returns the lines that recur, and the number left out as one-off charges. Runs a query.
 
     A line of under a week is a one-off charge. But if most customers have only such lines, the
-    business sells day passes, and those customers keep theirs.
+    business sells day passes, and those customers keep theirs. The rows must have `term_months`,
+    and `cents`, their monthly amount.
     """
     # A prorated line has the term of a full one.
     is_short, is_long = _short_and_long("cents", "term_months")
@@ -72,9 +78,10 @@ def recurring_lines(rows: DataFrame) -> tuple[DataFrame, int]:
 
 
 def with_months(rows: DataFrame, *, end_inclusive: bool) -> DataFrame:
-    """Adds `term_months`, and `paid_months`, which is less for a prorated line.
+    """Adds `term_months`, the line's term, and `paid_months`, the months that its amount pays for.
 
-    A line that is within three days of a whole number of months counts as exactly that many.
+    The two differ only for a prorated line. Without the column `is_prorated`, every line is full. A
+    line that is within three days of a whole number of months counts as exactly that many.
     `end_inclusive` says that `ending` is the last day of service, and not the day after.
     """
     days = f"datediff(ending, start) + {int(end_inclusive)}"
@@ -99,9 +106,10 @@ def with_months(rows: DataFrame, *, end_inclusive: bool) -> DataFrame:
 def _with_full_lines(rows: DataFrame) -> DataFrame:
     """Adds what the customer's full lines show, so that a prorated line can be matched to one.
 
-    Of the full lines that end on the same day, it adds the least and greatest length and amount
-    (`min_*`, `max_*`), and `net_amount`, their sum after discounts. Of all their paid full lines,
-    it adds `shortest_months`.
+    From the full lines that end on the same day as this row, it adds `min_*` and `max_*` of
+    `seconds`, `own_months` and `amount`. It also adds `net_amount`, their sum after discounts.
+    `shortest_months` is the length of the customer's shortest paid full line, whenever it ends.
+    One-off charges count in none of these.
     """
     rows = extend(rows, {"is_one_off": _is_one_off("amount", "own_months")})
     is_recurring = f"days > 0 AND NOT is_one_off AND (amount != 0 OR days >= {_WEEK_DAYS})"
@@ -123,9 +131,13 @@ def _with_full_lines(rows: DataFrame) -> DataFrame:
 def _with_terms(rows: DataFrame) -> DataFrame:
     """Adds `term_months` and `term_seconds`: for a prorated line, the term that it is part of.
 
-    That is the shortest full line that ends with it and is long enough to hold it. A first line up
-    to the billing day has none. It takes the customer's shortest term, or a month; if it is too
-    long for that, it is part of a term of whole years.
+    A prorated line from July to December is part of the customer's yearly line that ends on the
+    same day. If several full lines end on that day, it takes the shortest or, if that is too short
+    to hold it, the longest.
+
+    There may be no such line, as for a new customer's days up to their first billing day. The term
+    is then assumed to be the customer's shortest, or a month if they have no full line. If the
+    prorated line is too long for that, its term is its own length rounded up to whole years.
     """
     usual = "CAST(greatest(shortest_months + 0.5D, 1) AS INT)"
     # The days up to the first billing day are often billed together with the first whole term, so
@@ -136,10 +148,7 @@ def _with_terms(rows: DataFrame) -> DataFrame:
     assumed_days = f"datediff(day_after, {months_after('day_after', '(-assumed)')})"
 
     def of_term(column: str, otherwise: str) -> str:
-        """Returns SQL for a column of the shortest full line that is as long as this line.
-
-        If there is no such line, the SQL gives `otherwise`.
-        """
+        """Returns SQL for a column of the full line that this line is part of, else `otherwise`."""
         return (
             f"CASE WHEN min_seconds >= seconds THEN min_{column}"
             f" WHEN max_seconds + {_NEAR_DAYS * _DAY_SECONDS} >= seconds THEN max_{column}"
@@ -154,11 +163,15 @@ def _with_terms(rows: DataFrame) -> DataFrame:
 
 
 def _with_paid_months(rows: DataFrame) -> DataFrame:
-    """Adds `paid_months`: the term's months, times a prorated line's share of them.
+    """Adds `paid_months`: the term's months or, for a prorated line, its share of them.
 
-    A credit of 900 for the last nine months of a line of 1,200 a year cancels that line exactly,
-    although nine months are 275 of 365 days. So the share is by time, unless the amount shows that
-    the billing system counted in another way.
+    The share is usually `by_time`, the line's seconds over the term's. But the amount can show that
+    the billing system counted in another way:
+
+    - A credit of 900 for the last nine months of a line of 1,200 a year cancels that line exactly,
+      although nine months are 275 of 365 days. So if one of the usual ways to count, `shares`,
+      turns a full line's amount into this credit, the share is the credit over that amount.
+    - Any other line is shared by whole months, if only that gives a round price for its term.
     """
     months = f"{month_number('day_after')} - {month_number('start')}"
     odd_days = "least(dayofmonth(day_after), 30) - least(dayofmonth(start), 30)"

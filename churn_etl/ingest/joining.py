@@ -1,8 +1,11 @@
 """Joins a business's own tables by customer, and decides which customers are kept.
 
-Tables are keyed by their section of churn.toml. A row is **bad** if it breaks a rule, and a
-**repeat** if another row has the same key. The **money** tables are [subscriptions] and [charges].
-`turnover` is the sum of an id's amounts in those, in cents and without their signs.
+Tables are keyed by their section of churn.toml. A row is **bad** if it breaks a rule. Of the rows
+with one key, all but the first are **repeats**. The **money** tables are [subscriptions] and
+[charges]. `turnover` is the sum of an id's amounts in those, in cents and without their signs.
+
+A row's `cents` is its amount in the business's currency and, for a subscription, for one month.
+`lacks_rate` marks a row whose currency has no exchange rate in churn.toml.
 """
 
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -70,6 +73,10 @@ def _totals_by_id(key: str, position: int, rows: DataFrame, as_of: date) -> Data
 
     Every table gives the same columns, so that one aggregate can merge them all. Flags are counted
     as numbers, because those add up alike on every engine.
+
+    `bad_amounts` counts the bad rows of a money table, `unrated_rows` those that lack a rate, and
+    `late_events` the usable rows dated after the as-of date. `longest_term` is the longest billing
+    period, in months, of the paid rows that have started.
     """
     today = literal(as_of)
     measures = {"table_rows": "count(1)", "bad_rows": sum_where("is_bad", "1")}
@@ -99,7 +106,13 @@ def join_tables(
 ) -> DataFrame:
     """Returns a row for each id in any table, with its totals, lifetime and `customer_columns`.
 
-    `kept` marks the ids that the results are made from: those with a row of money, and no bad one.
+    `tables` are the results of `needed_columns`. `lifetimes` has a row for each id that is ever
+    active, with the arrays of days on which it came (`creations`) and left (`terminations`).
+    `customer_columns` are taken from [customers].
+
+    An id is `rejected` if it has a bad row in a money table, or too many charges. It is `kept`, and
+    so in the results, if it has a row in a money table and is not rejected. `has_warning` marks an
+    id with a bad row in any table.
     """
     keys = [*tables]
     table_totals = (_totals_by_id(key, at, tables[key], as_of) for at, key in enumerate(keys))
@@ -140,9 +153,10 @@ def join_tables(
 
 
 def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Listing:
-    """Returns the rows that break a rule.
+    """Returns the rows that break a rule, of their own or about their customer.
 
-    This reads the inputs again. A run with clean data does not need it.
+    `everyone` is the result of `join_tables`. It shows who has too many charges, and who has no row
+    in a money table. This reads the inputs again. A run with clean data does not need it.
     """
     flagged = everyone.where("NOT kept").select(ID, "money_rows", "charges")
     paying = " or ".join(key for key in tables if key in (SUBSCRIPTIONS, CHARGES))
@@ -164,7 +178,11 @@ def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Lis
 
 
 def missing_rates_error(tables: Mapping[str, CheckedTable], business: Business) -> str | None:
-    """Returns the message that names the currencies without a rate, if a sound row has one."""
+    """Returns the message that names the currencies without a rate, or None if there are none.
+
+    Only rows that break no rule count, and only the first table with such rows is named. Runs
+    queries.
+    """
     for key, checked in tables.items():
         if "currency" not in checked.table.columns:
             continue

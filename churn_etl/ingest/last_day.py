@@ -91,7 +91,11 @@ class _TableHistory:
         self._longest_silence = max(silences, default=timedelta(30))
 
     def has_stopped(self, by: date) -> bool:
-        """Whether the table would have later rows, if it covered the days through `by`."""
+        """Whether the table would have later rows, if it covered the days through `by`.
+
+        That is so if its silence up to `by` is over 1.5 times its longest earlier one, and an
+        equally long period before the silence had several rows.
+        """
         silence = by - self.last_day
         # A short burst of rows, such as the tickets after one outage, shows no rhythm to break.
         is_burst = self.last_day - min(self.daily.rows) < min(silence, _MONTH)
@@ -102,7 +106,12 @@ class _TableHistory:
 
 
 def last_day(activity: Activity, today: date) -> LastDay:
-    """Returns the default as-of date, or the question to ask in its place."""
+    """Returns the default as-of date, with a warning or a question for the user if it is uncertain.
+
+    It starts from the last day of the table that goes furthest. It moves back to the earliest day
+    on which another table stopped or the periods ran out, and one day more if the export was taken
+    before that day was over. With no rows at all, the date is `today`.
+    """
     records = [_TableHistory(name, daily) for name, daily in activity.records.items() if daily.rows]
     starts = _TableHistory(SUBSCRIPTIONS, activity.starts) if activity.starts.rows else None
     tables = [*records, *filter(None, [starts])]
@@ -135,13 +144,17 @@ def last_day(activity: Activity, today: date) -> LastDay:
 
 
 def goes_beyond(found: LastDay, stated: date) -> date | None:
-    """Returns the day that the tables reach, if that is well after the stated one."""
+    """Returns the day that the tables reach if that is well after the `stated` one, or else None.
+
+    `found` is the result of `last_day`. Well after is over a week later, or late enough to complete
+    another month.
+    """
     reached = found.latest or found.day
     return reached if reached - stated > _WEEK or _closes_a_month(stated, reached) else None
 
 
 def _closes_a_month(earlier: date, later: date) -> bool:
-    """Whether some month is whole on the later day, and not on the earlier."""
+    """Whether the later day completes a month that the earlier does not, as 31 May after 30 May."""
     return latest_cutoff(later) > latest_cutoff(earlier)
 
 
@@ -158,8 +171,10 @@ def _is_tiny(tables: list[_TableHistory]) -> bool:
 def _furthest_table(records: list[_TableHistory], starts: _TableHistory | None) -> _TableHistory:
     """Returns the table with the latest row that is known to have happened.
 
-    Charges and events record the past. Later starts were only planned if the records stop before
-    them, and they come at under half the earlier rate.
+    `starts` is the table of the subscriptions' starts and notices. Charges and events record the
+    past, but a start may be only planned. Starts after the last record are taken for planned if a
+    record table has stopped by the last of them, and they come at under half the earlier rate. The
+    caller must pass at least one table.
     """
     if not records:
         assert starts
@@ -175,9 +190,9 @@ def _furthest_table(records: list[_TableHistory], starts: _TableHistory | None) 
 
 
 def _ends_after(activity: Activity, day: date) -> Mapping[date, int]:
-    """Returns how many subscriptions end on each day after `day`, in order of that end.
+    """Returns how many paid subscriptions end on each day after `day`, in order of that end.
 
-    Those without an end come last.
+    The open ones come last, under the date `NEVER`.
     """
     return {end: rows for end, rows in sorted(activity.ends.rows.items()) if end > day}
 
@@ -185,7 +200,8 @@ def _ends_after(activity: Activity, day: date) -> Mapping[date, int]:
 def _are_periods(ends: Mapping[date, int], now: date) -> bool:
     """Whether an end in this table is a renewal date, and not a cancellation.
 
-    That is so if hardly any of these rows is open, or if most that run on after `now` have an end.
+    `ends` is a result of `_ends_after`. The answer is yes if under a tenth of its rows are open, or
+    if most of those that run on after `now` have an end.
     """
     open_rows = ends.get(NEVER, 0)
     running_on = sum(rows for end, rows in ends.items() if end > now)
@@ -193,9 +209,10 @@ def _are_periods(ends: Mapping[date, int], now: date) -> bool:
 
 
 def _periods_run_out(activity: Activity, day: date) -> date | None:
-    """If many periods end without a renewal, the export probably stops there.
+    """Returns the last day that a table of periods covers if they run out by `day`, or else None.
 
-    Returns the day before the earliest of those ends, or None.
+    If many periods end after the latest start, none of them was renewed, so the export probably
+    stops there. The result is the day before the earliest of those ends.
     """
     latest_start = max((start for start in activity.starts.rows if start <= day), default=day)
     running = _ends_after(activity, latest_start)
@@ -210,7 +227,10 @@ def _doubt_about_later_ends(
 ) -> LastDay | None:
     """Returns a question if subscriptions end after `day`, and the export may be as late as that.
 
-    Such an end may have happened, or may have been only planned when the export was taken.
+    The last start is on 20 March, and one subscription ends on 1 June. In an export from March that
+    end is only planned, but in one from July it has happened. An end raises no doubt if it is after
+    `today`, or if some table would have had more rows by then. The result is None if no doubt is
+    left.
     """
     running, is_tiny = _ends_after(activity, day), _is_tiny(tables)
     are_periods = _are_periods(running, today)
@@ -240,7 +260,11 @@ def _doubt_about_later_ends(
 
 
 def _is_part_day(activity: Activity, tables: list[_TableHistory], day: date) -> bool:
-    """Whether the export was taken before that day was over."""
+    """Whether the export was taken before that day was over.
+
+    There are three signs: at least half of that day's renewals are missing, a period ends later in
+    the day than any table's last row, or a table's rows stop far earlier in the day than usual.
+    """
     running = _ends_after(activity, day - _DAY)
     due = running.get(day, 0) if _are_periods(running, day) else 0
     if due - activity.starts.rows.get(day, 0) >= max(_FEWEST_LAPSES, due / 2):
@@ -259,9 +283,11 @@ def _is_part_day(activity: Activity, tables: list[_TableHistory], day: date) -> 
 def _ends_early(daily: DailyRows, day: date, exported: int) -> bool:
     """Whether the table's last row of that day is far earlier than on the days before.
 
-    Take the tenth percentile of those days' last times. Far earlier is ten minutes before it, and
-    twice its distance from their median. `exported` is the time of that day's last row in any
-    table.
+    Say that a tenth of those days end by 22:00, and half of them by 22:30. The spread between the
+    two is 30 minutes, and a day ends early if its last row is over two spreads before 22:00. The
+    spread counts as at least five minutes.
+
+    Times are seconds after midnight. `exported` is the time of that day's last row in any table.
     """
     earlier_days = sorted(other for other in daily.latest_time if other < day)[-_MOST_DAYS:]
     if len(earlier_days) < _FEWEST_DAYS:

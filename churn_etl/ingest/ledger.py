@@ -3,6 +3,10 @@
 The rows passed in are the usable ones: neither bad nor repeated. Nothing here knows yet which
 customers will be left out for a bad row. A customer's **lifetime** is one row with the days on
 which they became active (`creations`) and left (`terminations`). MRR is monthly recurring revenue.
+
+A **line** is something that a customer bought, which adds `monthly_cents` to their MRR from `start`
+up to `end`. The largest that covers a day is the **leading line**. An **attribute** is a column
+that describes a customer or a line, such as the plan.
 """
 
 from collections.abc import Mapping
@@ -23,7 +27,11 @@ from churn_etl.sql import aggregate, extend, literal, select, where
 
 
 def attributes_of(own: OwnTable, rows: DataFrame) -> list[Attribute]:
-    """Returns a table's attributes, the owner among them. Text gets a label, and numbers do not."""
+    """Returns a table's attributes, with the customer's owner if churn.toml names that role.
+
+    A text attribute gets a `label`, by which customers are put into segments. A number gets none.
+    `rows` is read only for its columns' types.
+    """
     types = dict(rows.dtypes)
     owner = {"owner": "owner"} if "owner" in own.roles else {}
     return [
@@ -37,7 +45,11 @@ def attributes_of(own: OwnTable, rows: DataFrame) -> list[Attribute]:
 def subscriptions_of(
     own: OwnTable, lines: DataFrame, grace_days: int, cache: Cache
 ) -> Subscriptions:
-    """Returns the ledger's subscriptions: the lines, and the changes of MRR that they add up to."""
+    """Returns the ledger's subscriptions: the lines, and the changes of MRR that they add up to.
+
+    `own` describes [subscriptions]. A customer keeps their MRR for `grace_days` after their lines
+    run out.
+    """
     paid, has_notice = lines.where("monthly_cents > 0"), "notice" in own.roles
     steps = daily_mrr.mrr_steps(
         lines.where("monthly_cents != 0"), grace_days, has_notice=has_notice
@@ -58,7 +70,10 @@ def subscriptions_of(
 
 
 def bills_of(charges: DataFrame, as_of: date, cache: Cache | None) -> Bills:
-    """Returns the ledger's bills, from the rows of [charges]. Their sums are kept in `cache`."""
+    """Returns the ledger's bills: the rows of [charges], and their sums by year and by month.
+
+    The sums are kept in `cache`. If that is None, each reader computes them again.
+    """
     as_events = {
         "kind_code": f"CAST({EVENT_KINDS.index(CHARGE)} AS TINYINT)",
         "value": "cents",
@@ -92,9 +107,10 @@ def event_logs_of(
 
 
 def payer_lifetimes(charges: DataFrame, silence_days: int | None, as_of: date) -> DataFrame:
-    """Returns a row for each customer of a business that has only charges.
+    """Returns the lifetime of each customer of a business that has only charges.
 
     A payment keeps its customer active for `silence_days`, as a line of that length would.
+    `silence_days` must not be None; the parser of churn.toml requires it of such a business.
     """
     as_lines = {"start": "date", "end": f"date_add(date, {silence_days})", "monthly_cents": "1L"}
     payments = select(charges.where("cents > 0"), as_lines, keep=[ID])
@@ -102,10 +118,11 @@ def payer_lifetimes(charges: DataFrame, silence_days: int | None, as_of: date) -
 
 
 def subscriber_lifetimes(subscriptions: Subscriptions, as_of: date) -> DataFrame:
-    """Returns a row for each customer who is ever active, with the line that they held last.
+    """Returns the lifetime of each customer who is ever active, with the line that they held last.
 
     That is the leading line on the as-of date or, for a customer who has left, on the last paid
-    day. A line can outlast its customer, if a credit has made it free.
+    day. It need not be the line that ends last, because a credit can bring MRR to 0 while a line
+    runs on. The row gets that line's attributes, and its renewal date as `held_renews`.
     """
     tomorrow = literal(day_after(as_of))
     seen = f"day < {tomorrow}"
@@ -121,7 +138,11 @@ def subscriber_lifetimes(subscriptions: Subscriptions, as_of: date) -> DataFrame
 
 
 def _lifetimes(mrr_changes: DataFrame, as_of: date) -> DataFrame:
-    """Returns the days on which each customer came and left, and `Churn`: whether they are gone."""
+    """Returns each customer's lifetime, from the days on which their MRR changes.
+
+    `Churn` is true if they have left by the end of the as-of date, and have not come back by then.
+    `last_termination` is the last day up to that date on which they left, or null.
+    """
     tomorrow = literal(day_after(as_of))
     state = {
         "Churn": life.left_before(tomorrow),

@@ -78,8 +78,9 @@ def fixed_rate(business: Business) -> str:
 def cents_for(months: str, *, has_rate: bool) -> str:
     """Returns SQL for `amount` x rate / `months`, in whole cents, with a half rounded away from 0.
 
-    The arithmetic is exact if `months` is a whole number. `has_rate` says that the row has
-    `rate_columns`.
+    The argument `months` is SQL for a number, and not the text column of that name. The arithmetic
+    is exact if that number is whole. `has_rate` says that the row has `rate_columns`; otherwise the
+    rate is 1.
     """
     whole = f"CAST({months} AS BIGINT)"
     if has_rate:

@@ -46,7 +46,10 @@ def top_parents(customers: CheckedTable, cache: Cache) -> DataFrame:
 
 
 def _cycle_error(direct: DataFrame, account: str) -> ChurnError:
-    """Returns the error that shows the chain of parents from an account that has no top."""
+    """Returns the error that shows the chain of parents from an account that leads into a cycle.
+
+    In `direct`, each account's `top` is its immediate parent. Runs a query for each step shown.
+    """
     chain = [account]
     while chain[-1] not in chain[:-1] and len(chain) <= _MOST_STEPS_SHOWN:
         chain.append(direct.where(f"account = {literal(chain[-1])}").collect()[0].top)
@@ -67,7 +70,9 @@ def under_parents(rows: DataFrame, links: DataFrame) -> DataFrame:
 def undescribed_warning(parents: DataFrame, count: int, accounts: str) -> str:
     """Returns the warning about `count` parents that have no row of their own. Runs a query.
 
-    It names the one with the most `accounts`, which may be a placeholder for "no parent".
+    `parents` has a row for each, and its column named by `accounts` counts the rows of [customers]
+    under it. The warning names the parent with the most, which may be a placeholder for "no
+    parent".
     """
     largest = parents.orderBy(parents[accounts].desc(), ID).select(ID, accounts).limit(1)
     parent, children = largest.collect()[0]

@@ -1,4 +1,8 @@
-"""Reads the cells of [reconcile], which holds another system's MRR for each customer."""
+"""Reads the cells of [reconcile], which holds another system's MRR for each customer.
+
+A row's `amount` is that MRR in hundredths, and `month` is a date. Either is null if it could not be
+read. `original(name)` is the column that keeps a cell's text.
+"""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F

@@ -55,7 +55,10 @@ def unfit_attributes(
 
 
 def _why_unfit(attribute: Attribute, row: Row) -> str | None:
-    """Returns the warning for an unfit attribute, or None. `row` has its counts."""
+    """Returns the warning for an unfit attribute, or None.
+
+    `row` has the attribute's counts, which a comment in `unfit_attributes` names.
+    """
     if _tells_who_left(row):
         return (
             f"{attribute.name} is set, or changes, almost only when a customer leaves. It would"
@@ -76,6 +79,8 @@ def _tells_who_left(row: Row) -> bool:
 
     It does if almost only leavers have a value, as with a cancellation reason. It also does if
     nearly all leavers have values that those who stay rarely have, as with a status.
+
+    A comment in `unfit_attributes` names the counts in `row`.
     """
     if not (row.gone and row.staying):
         return False

@@ -3,6 +3,9 @@
 The rows have been checked, and have our column names: `start`, `ending` (the end as the user wrote
 it), `ended` (an early stop), `trial_end` and `cents` (the amount for one month). A date column that
 came with a time of day has a second column, `instant(name)`, in seconds since 1970.
+
+A **line** is something that a customer bought, for a span of days; `ledger/schemas.py` lists its
+columns. `own` describes the section [subscriptions], and `own.roles` holds the columns that it has.
 """
 
 from pyspark.sql import DataFrame
@@ -27,7 +30,8 @@ def start_time(rows: DataFrame) -> str:
 def replaced_within(rows: DataFrame) -> str:
     """Returns a PARTITION BY list for the rows that can replace each other.
 
-    They are of one account and product. Discounts are kept apart, and replace nothing.
+    They are of one account and product. An account is the customer's id as the source has it,
+    before it is put under a parent. Discounts are kept apart, and replace nothing.
     """
     return ", ".join([*(n for n in (ID, "account", "product") if n in rows.columns), "cents < 0"])
 
@@ -35,8 +39,10 @@ def replaced_within(rows: DataFrame) -> str:
 def periods(own: OwnTable, rows: DataFrame, time_zone: str) -> DataFrame:
     """Returns the rows that cover a day, with `span_end`: their first day without service.
 
-    With `overlapping = "replace"`, a row ends at the latest when the next row of its account
-    and product starts.
+    `own_end` is that day by the row's own `ending` and `ended`, or null if it has neither.
+    `span_end` is the same, unless `overlapping = "replace"` and the next row of the same account
+    and product starts sooner. An invoice line also gets `period_end`, the end that it was billed
+    for.
     """
     end = _NO_DATE
     if "ending" in own.roles:
@@ -62,7 +68,11 @@ def periods(own: OwnTable, rows: DataFrame, time_zone: str) -> DataFrame:
 
 
 def ledger_lines(own: OwnTable, rows: DataFrame, business: Business) -> DataFrame:
-    """Returns `periods` as the ledger's lines. A row's trial becomes a free line of its own."""
+    """Returns the ledger's lines, from `rows`, which is the result of `periods`.
+
+    A row that begins with a trial gives two lines: a free one for the trial, and a paid one for the
+    days after it, if there are any.
+    """
     columns = {"start": "start", "end": "span_end", "amount": "amount", "monthly_cents": "cents"}
     if "trial_end" in own.roles:
         rows = extend(rows, {"paid_from": _first_paid_day(own, rows, business.time_zone)})
@@ -98,7 +108,11 @@ def ledger_lines(own: OwnTable, rows: DataFrame, business: Business) -> DataFram
 
 
 def _first_paid_day(own: OwnTable, rows: DataFrame, time_zone: str) -> str:
-    """Returns SQL for the day after the trial. One that ends when its row does has no paid day."""
+    """Returns SQL for the first day after the row's trial, or null if it has no `trial_end`.
+
+    If the trial lasts until the row's end, the result is at least `own_end`, the row's first day
+    without service. Such a row has no paid day.
+    """
     after_trial = _first_day_after(rows, "trial_end", time_zone)
     if "ending" not in own.roles:
         return after_trial
@@ -111,7 +125,10 @@ def _first_paid_day(own: OwnTable, rows: DataFrame, time_zone: str) -> str:
 
 
 def _first_day_after(rows: DataFrame, column: str, time_zone: str) -> str:
-    """Returns SQL for the column's day or, for a time of 23:59:59, the next day."""
+    """Returns SQL for the first day that is not covered by something that ends at `column`.
+
+    That is the column's own date. But a time of 23:59:59 covers its day, and so gives the next.
+    """
     if instant(column) not in rows.columns:
         return column
     is_moved = f"{column} < {literal(LAST_DATE)} AND {_is_last_second(column, time_zone)}"

@@ -68,9 +68,9 @@ class OwnTable:
     declared: SourceConfig
     # Our columns, and what each holds.
     table: Table
-    # By our column, the user's column or SQL expression that fills it.
+    # Maps each of our columns to the user's column or SQL expression that fills it.
     roles: Mapping[str, Role]
-    # By the user's name, our column.
+    # These two map the user's name for a column to ours.
     attributes: Mapping[str, str]
     measures: Mapping[str, str]
 
@@ -82,7 +82,11 @@ def own_tables(business: Business) -> dict[str, OwnTable]:
 
 
 def _own_table(declared: SourceConfig) -> OwnTable:
-    """Returns one section's table. Attributes and measures get numbered columns."""
+    """Returns the description of one section, with our name for each column that it uses.
+
+    A role's column is named by `_ROLES`. Attributes and measures are numbered, as in
+    `customers_value0` and `measure0`.
+    """
     key = declared.place.key
     attributes = {name: f"{key}_value{at}" for at, name in enumerate(declared.attributes)}
     measures = {name: f"measure{at}" for at, name in enumerate(declared.measures)}
@@ -105,12 +109,14 @@ def read_own(
 ) -> dict[str, Source]:
     """Returns each table's rows, by section. Raises if the amounts are in mixed currencies.
 
-    `more_instants` are the date columns that keep their time of day, as a start and an end always
-    do.
+    The columns `start` and `ending` always keep their time of day, as `instant(name)`.
+    `more_instants` names the other date columns that should. It also fits the session's shuffles to
+    the tables' size.
     """
 
     def read(own: OwnTable) -> Source:
         # Of one day's exchange rates, the last counts.
+        """Reads one table, blanks its placeholder dates, and moves its ends at 23:59:59."""
         wanted = ["date"] if own.table.name == EXCHANGE_RATES else more_instants
         instants = [name for name in ("start", "ending", *wanted) if name in own.roles]
         source = read_declared(

@@ -4,6 +4,9 @@ It takes one aggregate and no sort. Every input row first becomes a **fact**: a 
 about one **key**. The key of a feature table's row is its feature, such as Contract, and the code
 is its value. The key of a `customer_meta` row is "meta". Such a row is a **snapshot** of the
 customer, dated by `now`, and only the latest counts.
+
+The rows come from `tables.with_codes`, which gives each column of labels a number, `<column>_code`.
+A row is **bad** if it breaks a rule that rejects it.
 """
 
 from collections.abc import Mapping
@@ -69,6 +72,9 @@ def _meta_facts(checked: CheckedTable) -> dict[str, str]:
 
     From its high bits to its low ones, `code` holds the snapshot's time, whether the row is bad,
     and a hash of its values. So a customer's largest code is their latest snapshot.
+
+    A row without an id or a usable `now` cannot be ordered. It gets no code, and sets
+    `has_bad_attribute` whatever the customer's other snapshots say.
     """
     # xxhash64 skips nulls, so (null, 1) and (1, null) would hash alike without a flag for each
     # value.
@@ -86,7 +92,11 @@ def _meta_facts(checked: CheckedTable) -> dict[str, str]:
 
 
 def _feature_facts(checked: CheckedTable) -> dict[str, str]:
-    """Returns SQL for the fact of a feature table's row. A snapshot's values are null in it."""
+    """Returns SQL for the fact of a feature table's row, in the same columns as `_meta_facts`.
+
+    `feature_code` is the feature's index among its table's, so adding the index of that table's
+    first feature gives its `position` in `_KEYS`. The columns that only a snapshot has are null.
+    """
     first = _KEYS.index(FEATURES_BY_TABLE[checked.table.name][0])
     return {
         "position": f"feature_code + {first}",
@@ -97,7 +107,11 @@ def _feature_facts(checked: CheckedTable) -> dict[str, str]:
 
 
 def _facts(checked: CheckedTable) -> DataFrame:
-    """Returns a table's rows as facts, with `code` and the `position` of their key in `_KEYS`."""
+    """Returns a table's rows as facts, with `code` and the `position` of their key in `_KEYS`.
+
+    `source` is the table's index in `TABLES`. `has_warning` is true for a row that breaks a rule
+    that only warns, and otherwise null.
+    """
     columns = {
         **(_meta_facts if checked.table is META else _feature_facts)(checked),
         "source": str(TABLES.index(checked.table.name)),
@@ -109,7 +123,13 @@ def _facts(checked: CheckedTable) -> DataFrame:
 def attributes(tables: Mapping[str, CheckedTable]) -> DataFrame:
     """Returns a row for each customer, with their attributes as codes, or null where one is absent.
 
-    It also says whether any of their rows is bad, and which keys have `conflicts`.
+    The values of `customer_meta` come from the latest snapshot, whose time in seconds is
+    `latest_instant`. The row also has:
+
+    - `has_bad_attribute`: a feature row or the latest snapshot is bad, or a snapshot is undated.
+    - `has_warning`: some row breaks a rule that only warns.
+    - `conflicts`: a bit for each key on which their rows disagree. `has_conflict` tests it.
+    - The number of their rows in each table, under the name that `row_count` gives.
     """
     # Shuffle the facts as they are. A task sees few rows of any one customer, so aggregating before
     # the shuffle would only make the rows wider.

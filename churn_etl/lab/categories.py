@@ -2,7 +2,7 @@
 
 Spark groups numbers faster than text, so the labels are put back only in the outputs. The input's
 **codes** are nearly those indexes already, but an absent value is null, and a label that we do not
-know is a negative hash.
+know is a negative hash. The **wide table** is the output with one row for each customer.
 """
 
 from collections.abc import Mapping
@@ -43,7 +43,8 @@ _NEEDS = {"MultipleLines": "PhoneService", **dict.fromkeys(INTERNET_ADD_ONS, "In
 class Categories:
     """The labels of every category in one run's input."""
 
-    # By category, the labels that we did not know, each under the codes of its spellings.
+    # For each category, maps the negative code of a label that is not in `KNOWN_LABELS` to that
+    # label. Two spellings of one label have two codes, and both map to the commoner spelling.
     new_labels: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
     def labels(self, name: str) -> tuple[str, ...]:
@@ -89,7 +90,11 @@ def find_categories(tables: Mapping[str, CheckedTable]) -> Categories:
 
 
 def _new_labels(tables: Mapping[str, CheckedTable], name: str) -> dict[int, str]:
-    """Returns a category's unknown labels by code, in their commonest spelling. Runs a query."""
+    """Returns a category's unknown labels by code, in their commonest spelling. Runs a query.
+
+    It reads the table that holds the category, and skips rejected rows. It raises if the category
+    has more than `MAX_LABELS` values.
+    """
     owner = next((table for table, names in FEATURES_BY_TABLE.items() if name in names), META.name)
     checked = tables[owner]
     column, applies = (

@@ -1,8 +1,10 @@
 """Builds the lab's five cubes and five rollups from one aggregation.
 
-A **cube** counts customers by every combination of nine dimensions, where null means "all". A
-**rollup** sums their charges by the prefixes of seven of them. There is one of each for each
-**span**, the width in months of the bands of tenure; the column `spans` is a customer's band.
+"The lab" is Google's Telco example for Dataproc, whose outputs these match. A **cube** counts
+customers by every combination of nine dimensions, where null means "all". A **rollup** sums their
+charges by the prefixes of seven of them. There is one of each for each **span**, the width in
+months of the bands of tenure. The column `spans` is a customer's band: with a `span` of 3, a tenure
+of 4 to 6 months has `spans` 2. Rows with a `span` of 0 cover all tenures, and belong to every cube.
 
 Spark's own cube would expand every customer into 512 grouping sets, five times over. Here customers
 are counted first, and the dimensions are rolled up in two cheaper ways:
@@ -12,7 +14,8 @@ are counted first, and the dimensions are rolled up in two cheaper ways:
 - The three yes/no dimensions have 8 combinations, the **corners**, and a cell keeps a count for
   each. With "all" as a third value there are 27 **faces**, and each is a sum of corners.
 
-The dimension `log_charges` is the monthly charge's **step**: 10 x log2 of it, rounded up.
+The dimension `log_charges` is the monthly charge's **step**: 10 x log2 of it, rounded up. So 2.00
+has the step 10, and 2.01 has 11.
 """
 
 from collections.abc import Sequence
@@ -81,10 +84,11 @@ def _nearest_step(cents: str) -> str:
 
 
 def _log_step(cents: str, nearest_step: str) -> str:
-    """Returns SQL for an amount's exact step, counted from the first.
+    """Returns SQL for an amount's exact step, as an index into `_STEPS`.
 
-    A floating-point logarithm can fall on the wrong side of a boundary. So it only finds the
-    boundary `nearest_step`, and a comparison of integers decides the side.
+    A floating-point logarithm can fall on the wrong side of a boundary between steps. So the column
+    `nearest_step`, from `_nearest_step`, only says which boundary is nearest. Comparing the cents
+    with that boundary, as integers, decides the side.
     """
     # Ten steps down halve a boundary, so the ten highest give them all.
     below = f"CAST({len(_STEPS) - 1} - {nearest_step} AS INT)"
@@ -166,7 +170,9 @@ def _rows(
 ) -> DataFrame:
     """Returns a row for each face of each cell that has customers.
 
-    Its columns are `span`, the dimensions in `names`, and the SQL `measure`.
+    `cells` comes from `cube_cells`. The result's columns are `span`, the dimensions in `names`, and
+    `measure`. That is SQL with its own alias, and may read the row's `face` and its `count` of
+    customers.
     """
     faces = cells.selectExpr("*", f"posexplode({_faces('count')}) AS (face, count)")
     dimensions = {name: _dimension(name, categories) for name in names}

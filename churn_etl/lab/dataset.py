@@ -2,6 +2,10 @@
 
 `churn_etl/dataset.py` describes the steps. `everyone` is a frame with a row for each id in any
 table, and its column `kept` marks those that the results are made from. Amounts are cents.
+
+"The lab" is Google's Telco example for Dataproc. Its **wide table** has one row for each customer.
+A **category** is a column of labels, such as Contract. In `everyone`, `events` counts an id's
+billing events, and `charges` its charges. `spend` sums those, and `bill` only the positive ones.
 """
 
 import functools
@@ -70,9 +74,11 @@ def five_table_inputs(session: Session, options: Options) -> Inputs:
 def five_table_dataset(
     options: Options, sources: Mapping[str, Source], cache: Cache, validate: Validator
 ) -> FiveTableDataset:
-    """Checks and joins the five tables, has `validate` judge the counts, and returns the dataset.
+    """Checks and joins the five tables, and returns the dataset that every output is built from.
 
-    If no output needs a ledger, the pass is cheaper, and there is no as-of date.
+    `validate` is given the counts of rows and customers, and raises if the run may not go on. The
+    as-of date is the one that the user states, or else the latest `now` in `customer_meta`. If no
+    output needs a ledger, the pass is cheaper, and there is no as-of date.
     """
     tables = {name: with_codes(source) for name, source in sources.items()}
     events = _events(tables[BILLING.name])
@@ -132,10 +138,11 @@ def five_table_dataset(
 
 
 def _gathered(events: DataFrame) -> DataFrame:
-    """Returns the events partitioned by customer, which is the only shuffle that later work needs.
+    """Returns the events partitioned by customer, or on Sail as they are.
 
-    Summing them before the shuffle is slower, because events come by month, and each task would
-    need a hash table of nearly every customer. On Sail, though, that takes less memory.
+    That is the only shuffle that later work needs. Summing the events before it is slower, because
+    they come by month, and each task would need a hash table of nearly every customer. On Sail,
+    which shuffles in memory, summing first takes less memory.
     """
     return events if engine_of(events.sparkSession).shuffles_in_memory else events.repartition(ID)
 
@@ -191,7 +198,11 @@ def _warnings(rows: CountedRows) -> list[str]:
 
 
 def wide_table(customers: DataFrame, categories: Categories, money_type: str) -> DataFrame:
-    """Returns the lab's wide table: a row for each customer, with labels in place of indexes."""
+    """Returns the lab's wide table: a row for each customer, with labels in place of indexes.
+
+    `tenure` is the number of the customer's charges. Amounts are exact decimals if `money_type` is
+    "decimal", and otherwise 32-bit floats.
+    """
 
     def amount(cents: str) -> str:
         # Dividing exact cents rounds the same on every engine; casting a decimal does not.

@@ -2,7 +2,12 @@
 
 A customer is **kept** if they have a billing event, a row in `customer_meta`, a contract and a
 payment method, and no bad or conflicting row. The rules here are about a whole customer, so they
-are SQL over the joined row. `events` counts the customer's billing events.
+are SQL over the joined row. `events` counts the customer's billing events, and is null without any.
+
+"The lab" is Google's Telco example for Dataproc. A **feature**, such as Contract, is an attribute
+that has its own row in one of three feature tables. A row of `customer_meta` is a **snapshot** of
+the customer, dated by `now`, and only the latest counts. `conflicts` is not 0 if the latest
+snapshots disagree, or if a feature has two values.
 """
 
 from collections.abc import Mapping
@@ -74,7 +79,13 @@ def _billed_customer_rules() -> list[Rule]:
 
 
 def join_tables(lifetimes: DataFrame, attributes: DataFrame) -> DataFrame:
-    """Returns a row for each id in any table. `kept` marks those that the results are made from."""
+    """Returns a row for each id in any table. `kept` marks those that the results are made from.
+
+    `lifetimes` has each customer's billing totals, and `attributes` their merged rows of the other
+    four tables. An id is `rejected` if it has a bad or a conflicting row, or if it is billed and
+    breaks one of `_billed_customer_rules`. An id that only lacks billing events is neither kept nor
+    rejected.
+    """
     joined = lifetimes.join(attributes.hint("shuffle_hash"), ID, "full_outer")
     has_bad_row = "coalesce(has_bad_event, false) OR coalesce(has_bad_attribute, false)"
     incomplete = f"events IS NOT NULL AND {any_broken(_billed_customer_rules())}"

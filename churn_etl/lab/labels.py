@@ -36,7 +36,8 @@ def yes_no(name: str, *, may_be_unknown: bool = False) -> str:
 def open_label(name: str, attribute: str) -> str:
     """Returns SQL for the code of a label of an attribute that can have any label.
 
-    A known label gets its index in `KNOWN_LABELS`, any other a negative hash, and a blank null.
+    `attribute` is a key of `KNOWN_LABELS`, such as "Contract". A known label gets its index there,
+    any other label gets a negative hash, and a blank gets null.
     """
     codes = {label: position for position, label in enumerate(KNOWN_LABELS[attribute])}
     others = {word: codes[label] for word, label in _OTHER_LABELS.get(attribute, {}).items()}

@@ -2,6 +2,10 @@
 
 `count_columns` runs the one query, and `summary` arranges its result. The part called "encoding"
 lists each category's labels, and is written as encodings.json too.
+
+"The lab" is Google's Telco example for Dataproc, and its **wide table** has one row for each
+customer. A customer's `charges` counts their charges, and `spend` sums them in cents. `Churn` says
+whether they have left, and `last_termination` when.
 """
 
 import json
@@ -25,8 +29,8 @@ from churn_etl.sql import aggregate, extend, month_number, where
 QUANTILES = ("0.0", "0.01", "0.05", "0.1", "0.25", "0.5", "0.75", "0.9", "0.95", "0.99", "1.0")
 LEAVING_MONTH = "leaving_month"
 
-# By the wide table's name: SQL for each number that gets quantiles, and each column that is
-# counted.
+# SQL over a customer's row, by the name that the summary uses. `_NUMBERS` get quantiles, and
+# `_GROUPS` get a count of each value.
 _NUMBERS = {"tenure": "charges", "MonthlyCharges": "MonthlyCharges", "TotalCharges": "spend"}
 _GROUPS = {
     **{name: name for name in (*WIDE_CATEGORIES, *WIDE_BOOLEANS)},
@@ -56,7 +60,9 @@ class ColumnCounts:
 def count_columns(customers: DataFrame, count: int) -> ColumnCounts:
     """Returns the counts of each category's values, and each number's exact quantiles.
 
-    It runs one query. `count` is the number of customers.
+    It runs one query. `count` must be the number of rows in `customers`, because the quantiles'
+    ranks are worked out from it. The result also counts the values of the booleans and, under
+    `LEAVING_MONTH`, the customers who left in each month.
     """
     columns = {**_NUMBERS, **_GROUPS}
     values = ", ".join(f"CAST({sql} AS BIGINT)" for sql in columns.values())
@@ -83,7 +89,7 @@ def count_columns(customers: DataFrame, count: int) -> ColumnCounts:
 
 
 def _encodings(counts: ColumnCounts, categories: Categories) -> dict[str, Any]:
-    """Returns which columns are categories, numbers or ids, with each category's labels."""
+    """Returns which columns are categories, numbers or ids, with the labels that customers have."""
     return {
         "categorical": {
             name: sorted(map(categories.labels(name).__getitem__, counts.by_value[name]))

@@ -1,8 +1,8 @@
 """Finds and reads the lab's five tables, codes their labels as numbers, and gives their row rules.
 
-`billing_events` has charges, account creations and terminations. `customer_meta` has snapshots of
-each customer, dated by `now`. The three **feature tables** have a row for each customer and
-feature, such as Contract, with its `value`.
+"The lab" is Google's Telco example for Dataproc. `billing_events` has charges, account creations
+and terminations. `customer_meta` has snapshots of each customer, dated by `now`. The three
+**feature tables** have a row for each customer and feature, such as Contract, with its `value`.
 
 A run rejects unreadable rows, a negative `MonthlyCharges`, and meta or feature rows that conflict.
 An unknown `feature`, or a customer without billing events, gets a warning.
@@ -37,7 +37,11 @@ def is_feature(table: Table, feature: str) -> str:
 
 
 def find_inputs(storage: Storage, prefix: str, kind: str) -> dict[str, str]:
-    """Returns the path of each table under the prefix, or raises if one is missing."""
+    """Returns the path of each table under the prefix, or raises if one is missing.
+
+    `kind` is the files' format, such as "parquet". If none of the five is there in any format, the
+    error suggests `churn-etl init`.
+    """
     paths, missing = {}, []
     for table in INPUT_TABLES:
         try:
@@ -58,7 +62,11 @@ def find_inputs(storage: Storage, prefix: str, kind: str) -> dict[str, str]:
 def read_inputs(
     session: Session, storage: Storage, paths: Mapping[str, str], kind: str, spelling: Spelling
 ) -> dict[str, Source]:
-    """Returns each table by name. It also fits the session's settings to their place and size."""
+    """Returns each table by name. Raises if the amounts are in mixed currencies.
+
+    `paths` is the result of `find_inputs`, `kind` is the files' format, and `spelling` says how
+    they write dates and numbers. It also fits the session's settings to the files' place and size.
+    """
 
     def read(table: Table) -> Source:
         finder = ColumnFinder(table, watched="currency" if table is BILLING else None)
@@ -74,7 +82,12 @@ def read_inputs(
 
 
 def with_codes(source: Source) -> CheckedTable:
-    """Returns the table with its rules, and with `<column>_code` for each column of labels."""
+    """Returns the table with its rules, and with `<column>_code` for each column of labels.
+
+    `kind_code` is an index into `EVENT_KINDS`, and `feature_code` into the table's own features.
+    Both are null for unknown text. `labels.py` gives the codes of `gender`, `Partner`, `Dependents`
+    and a feature's `value`.
+    """
     if source.table is BILLING:
         codes, own_rules = {"kind": position_in("kind", EVENT_KINDS)}, _event_rules()
     elif source.table is META:

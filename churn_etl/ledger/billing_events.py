@@ -1,10 +1,15 @@
 """Sums billing events (charges, account creations and terminations) into a row for each customer.
 
-Each event first becomes a **total** of one event. Totals can be merged into coarser ones with
-`MERGES`, so a year's and a lifetime's are defined only once. A total covers either some charges or,
-if it has a `change_day`, that day's creations and terminations.
+An event has a `date`, a `value` in cents, and a `kind_code`, which is its index in `EVENT_KINDS`.
+`has_bad_event` is true if its row breaks a validation rule.
 
-`spend` is the sum of the charges in cents, refunds included, and `bill` that of the positive ones.
+A **total** is a row of counts, sums and dates about some of one customer's events. Each event first
+becomes a total of its own, and `MERGES` merges totals into coarser ones, such as a year's. A total
+covers either some charges, or the creations and terminations of one day. That day is its
+`change_day`, which is null for charges. `created` and `terminated` say what happened on it.
+
+`charges` counts the charges and `spend` sums them, refunds included. `bill` sums only the positive
+ones, and `last_payment` is the date of the last of those.
 """
 
 from datetime import date
@@ -62,14 +67,22 @@ def event_totals(rows: DataFrame, as_of: date | None) -> DataFrame:
 
 
 def by_change_day(totals: DataFrame) -> DataFrame:
-    """Returns one total for each customer's charges, and one for each of their change days."""
+    """Merges totals into one for all of a customer's charges, and one for each `change_day`."""
     return aggregate(totals, [ID, "change_day"], MERGES)
 
 
 def lifetimes(totals: DataFrame) -> DataFrame:
-    """Returns a row for each customer: their sums, `start`, `last_termination` and `Churn`.
+    """Returns a row for each customer, with their sums and the days on which they came and left.
 
-    `Churn` says whether they have left. A customer may have only one total for each `change_day`.
+    The caller must first merge the totals, with `by_change_day` or `bills.by_year`. Otherwise a
+    creation and a termination on the same day are in two rows, and are not seen as a change of
+    plan.
+
+    - `first_event` is the date of the customer's first event of any kind.
+    - `start` is the date of their first charge or creation, or null if they have neither.
+    - `last_termination` is the last day on which they left, or null if they never did.
+    - `Churn` is true if they have left and no creation follows, and otherwise false. Events after
+      the as-of date count too.
     """
     summed = {name: sql for name, sql in MERGES.items() if name not in ("created", "terminated")}
     measures = {
@@ -80,7 +93,9 @@ def lifetimes(totals: DataFrame) -> DataFrame:
         "last_creation": f"max({_CREATION})",
         "latest_termination": f"max({_TERMINATION})",
     }
-    # If the customer's very first day has both, it is no change of plan: they joined and left.
+    # `latest_termination` skips every day that has both a creation and a termination. But if that
+    # is the customer's very first day, it is no change of plan: they joined and left. So
+    # `last_termination` falls back on that day.
     left_at_once = where("first_with_both = first_event", "first_event")
     last_termination = f"coalesce(latest_termination, {left_at_once})"
     columns = {
@@ -92,7 +107,12 @@ def lifetimes(totals: DataFrame) -> DataFrame:
 
 
 def with_change_days(customers: DataFrame, totals: DataFrame) -> DataFrame:
-    """Adds to `lifetimes` the lists of each customer's `creations` and `terminations`."""
+    """Adds `creations` and `terminations`, the arrays of days on which each customer came and left.
+
+    `customers` is the result of `lifetimes(totals)`. A change of plan is in neither array, but a
+    first day with both events is a termination. `life.with_bounds` then adds `first_termination`
+    and `final_termination`.
+    """
     # The lists get their own aggregate, because Spark compiles none that has `collect_list`.
     lists = {
         "created_on": f"collect_list({_CREATION})",

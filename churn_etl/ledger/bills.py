@@ -16,10 +16,12 @@ _MONTHS = [f"bill_{at}" for at in range(12)]
 
 
 def by_year(totals: DataFrame) -> DataFrame:
-    """Returns `billing_events.event_totals` merged into a row for each customer and year.
+    """Returns the result of `billing_events.event_totals`, merged by customer and calendar year.
 
-    That row's `month` is January, and `bill_0` to `bill_11` are the year's bills. Refunds,
-    creations and terminations keep rows in their own months.
+    A year's positive charges share one row. Its `month` is January, and `bill_0` to `bill_11` are
+    the bills of January to December. Any other charge, such as a refund, goes to a row whose
+    `month` is its own. Account creations and terminations get a row for each day, with that date as
+    `change_day`.
     """
     months = extend(totals, {"month_of_year": "month % 12"})
     rows = extend(months, {"period": "IF(bill > 0, month - month_of_year, month)"})
@@ -33,10 +35,12 @@ def by_year(totals: DataFrame) -> DataFrame:
 
 
 def bill_changes(years: DataFrame) -> DataFrame:
-    """Returns each `month` whose bill, `closing`, differs from that of the month before, `opening`.
+    """Returns a row for each customer and `month` whose bill differs from the month before's.
 
-    `years` is `by_year`. `until` is the month of the next change, and `previous_bill` the last
-    earlier bill that was not 0.
+    `years` is the result of `by_year`. `opening` is the bill of the month before, and `closing` is
+    this month's. A month without a positive charge has a bill of 0. `until` is the month of the
+    next change, and `previous_bill` is the last earlier bill that was not 0. Both are null if there
+    is none.
     """
     # Pad each year with a zero bill at both ends, which gives 13 edges between months. The padding
     # cancels between adjacent years, when their rows for one January are summed.

@@ -8,11 +8,19 @@ Take a customer who joins in January at 100 a month, upgrades in April and leave
     June     true        false          150        0  churn
 
 Most months hold no change, so a row also stands for the quiet months before `until`. `opening` and
-`closing` are the monthly recurring revenue (MRR), in cents, at the month's start and end. The month
-of the as-of date closes on that date. Months are numbered as in `sql.month_number`.
+`closing` are the monthly recurring revenue (MRR), in cents, at the month's start and end. Months
+are numbered as in `sql.month_number`, and `cohort` is the month in which the customer started.
+
+The **as-of date** is the last day that the input covers, and its month closes on that date. A month
+is **whole** if it is over by the end of that day: on 20 March, February is the last whole month.
+
+A **line** is something that a customer bought, for a span of days. The largest that covers a day is
+the **leading line**, which gives the customer's attributes, such as the plan. The **grace** is the
+days for which a customer keeps their MRR after their lines run out. `unpaid_since` is then the
+first day that no line paid for.
 
 The retention tables and the forecast all read this table. `schemas.CUSTOMER_CHANGES` lists its
-columns, and `lines.py` explains lines and the leading line.
+columns.
 """
 
 from collections.abc import Sequence
@@ -70,14 +78,21 @@ def customer_changes(ledger: Ledger) -> DataFrame:
 
 
 def mrr_months(changes: DataFrame) -> DataFrame:
-    """Returns the changes that MRR reports show: in whole months, with MRR at either end."""
+    """Returns the rows of `customer_changes` that MRR reports show.
+
+    It drops the months that are not over by the end of the as-of date. It also drops a month in
+    which the customer is active neither at the opening nor at the close, as when they join and
+    leave within it.
+    """
     return changes.where("is_whole_month AND (was_active OR is_active)")
 
 
 def _customer_facts(ledger: Ledger) -> dict[str, str]:
-    """Returns SQL, over `ledger.customers`, for what each of a customer's rows repeats.
+    """Returns SQL, over `ledger.customers`, for the columns that all of a customer's rows repeat.
 
-    Readers then need no join to the customers.
+    Readers then need no join to the customers. `has_left` and the `today_*` attributes are as they
+    stand on the as-of date. `last_price` is what the customer pays a month, or paid last, and 0 if
+    the ledger has no prices.
     """
     return {
         "cohort": month_number("start"),
@@ -90,8 +105,10 @@ def _customer_facts(ledger: Ledger) -> dict[str, str]:
 def _from_account_events(ledger: Ledger) -> DataFrame:
     """Returns the changes of a business that records only when accounts open and close.
 
-    An active customer pays today's price in every month. Every customer has a first row, even one
-    who was never active, so a row need not hold a change.
+    A customer gets a row for the month of their `start`, and for each month with one of their
+    `creations` or `terminations`: the days on which an account opened or closed. An active customer
+    pays today's price in every month. Every customer has a first row, even one who was never
+    active, so a row need not hold a change.
     """
     days = "concat(array(start), creations, terminations)"
     # The union drops repeats, which array_distinct cannot on a GPU.
@@ -118,7 +135,11 @@ def _from_account_events(ledger: Ledger) -> DataFrame:
 
 
 def _from_lines(ledger: Ledger, subscriptions: Subscriptions) -> DataFrame:
-    """Returns the changes of a business with subscriptions."""
+    """Returns the changes of a business with subscriptions.
+
+    A customer gets a row for each month in which their MRR changes, they leave, or the attributes
+    or billing term that they take from their leading line change.
+    """
     terms = _leading_term_columns(ledger, subscriptions)
     # What a customer takes from their leading line, and so can change while MRR does not.
     held = [*(attribute.column for attribute in subscriptions.attributes), *terms]
@@ -151,10 +172,12 @@ def _from_lines(ledger: Ledger, subscriptions: Subscriptions) -> DataFrame:
 
 
 def _leading_term_columns(ledger: Ledger, subscriptions: Subscriptions) -> dict[str, str]:
-    """Returns SQL, over a line, for its term in whole months and the months in which it renews.
+    """Returns SQL, over a line, for `leading_term` and `leading_phase`, which say when it renews.
 
-    It renews in the months whose number is `leading_phase` modulo `leading_term`. If everyone is
-    billed monthly, there are no such columns.
+    `leading_term` is the billing period, rounded to whole months. A yearly line from 20 March
+    renews each March. With 30 days of grace, a missed renewal shows only in April, so its phase is
+    April's month number modulo 12. A line that is billed monthly has a null phase. If the ledger
+    has no term of over a month, the result is empty.
     """
     if not ledger.has_long_terms:
         return {}
@@ -192,7 +215,12 @@ def _monthly_mrr(
 def _with_leading_line(
     months: DataFrame, ledger: Ledger, subscriptions: Subscriptions, terms: dict[str, str]
 ) -> DataFrame:
-    """Adds the attributes and `terms` of the line that led at the close, or led last."""
+    """Adds to `_monthly_mrr` the attributes and billing term of each month's leading line.
+
+    That is the line that leads on the month's last day. For a customer who has left or is in grace,
+    it is the line that led on their last paid day. `terms` is the result of
+    `_leading_term_columns`.
+    """
     close = f"least({month_start('(month + 1)')}, {literal(day_after(ledger.as_of))})"
     dated = extend(months, {"cutoff": f"IF(closing > 0, {close}, unpaid_since)"})
     pairs = dated.join(subscriptions.paid_lines.hint("shuffle_hash"), ID)
@@ -204,7 +232,11 @@ def _with_leading_line(
 
 
 def _only_changes(months: DataFrame, held: Sequence[str]) -> DataFrame:
-    """Drops the months in which a customer pays and holds the same, and adds `next_month`."""
+    """Drops the months in which nothing changed, and adds `next_month`, that of the next row kept.
+
+    A month stays if MRR changed or closed at 0, or if one of the `held` columns, which come from
+    the leading line, differs from its value at the opening.
+    """
     differences = [
         "opening != closing OR closing = 0",
         *(f"NOT ({column} <=> {at_opening(column)})" for column in held),

@@ -2,6 +2,10 @@
 
 A plan of 100 whose term ends in March stays at 100. With a notice, it falls to 0 in March. If a row
 of 150 is signed to follow it, it rises to 150.
+
+A **line** is something that a customer bought. It adds `monthly_cents` to their MRR from `start` up
+to `end`, and is negative for a discount. A **notice** is a customer's cancellation. The **grace**
+is the days for which a customer keeps their MRR after their lines run out.
 """
 
 from pyspark.sql import DataFrame
@@ -27,10 +31,16 @@ COMMITTED_MONTHS = 12
 
 
 def scheduled_lines(ledger: Ledger) -> DataFrame:
-    """Returns the lines that count on the as-of date or start later, with `committed_end`.
+    """Returns the lines that count on the as-of date or start later, and when each will stop.
 
-    That is null for a line that is taken to renew. `next_start` is the day on which another line of
-    the product follows it, and `is_notice` says that the customer has cancelled it.
+    The ledger must have subscriptions. If the input has no column for notices, this runs a query.
+    It adds three columns:
+
+    - `is_notice` says that the customer has cancelled the line.
+    - `next_start` is the day on which another line of the same product takes over: on this line's
+      `end`, or within the grace after it. It is null if none does.
+    - `committed_end` is `end` for a cancelled line, and otherwise `next_start`. So it is null for a
+      line that is taken to renew.
     """
     subscriptions, as_of = ledger.subscriptions, literal(ledger.as_of)
     assert subscriptions
@@ -72,9 +82,10 @@ def scheduled_lines(ledger: Ledger) -> DataFrame:
 
 
 def committed_cents(ledger: Ledger) -> dict[int, int]:
-    """Returns committed MRR at the close of each of the months after the last whole one.
+    """Returns committed MRR, in cents, at the close of each of the next twelve months.
 
-    The keys are month numbers. Runs a query.
+    The keys are month numbers. The first is the earliest month that is not over by the end of the
+    as-of date. Runs a query.
     """
     months = range(ledger.months.stop, ledger.months.stop + COMMITTED_MONTHS)
     closes = {}
@@ -92,10 +103,11 @@ def committed_cents(ledger: Ledger) -> dict[int, int]:
 
 
 def cents_with_notice(ledger: Ledger) -> DataFrame:
-    """Returns `notice_cents` for each customer who has cancelled any of what they hold today.
+    """Returns `notice_cents`, the MRR that each customer has cancelled but still has today.
 
-    A line that is signed to take a cancelled one's place is deducted, since that is a change of
-    plan. `notice_from` is the day on which MRR first falls.
+    A customer gives notice on a line of 100, and signs a line of 60 to start on its end. That is a
+    change of plan, so only 40 counts. `notice_from` is the first day on which a notice lowers their
+    MRR. A customer whose notices lower nothing has no row. The ledger must have subscriptions.
     """
     assert ledger.subscriptions
     as_of = literal(ledger.as_of)

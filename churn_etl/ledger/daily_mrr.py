@@ -8,6 +8,7 @@ is negative for a discount or a credit. Only the days on which the sum changes g
   renewal is only late. Outside a grace, MRR is the level.
 - A prorated line pays for part of a term, so its monthly price is known only to within
   `rounding_cents`. Lines have that column only if some can be prorated.
+- A line's `notice` is the day on which the customer cancelled it, or null.
 """
 
 from datetime import date
@@ -26,10 +27,15 @@ _STEP_KEYS = (ID, "day", "level", "next_day")
 def mrr_steps(
     lines: DataFrame, grace_days: int = 0, *, has_notice: bool = False, hindsight: bool = True
 ) -> DataFrame:
-    """Returns each `day` on which a customer's MRR changes, or on which their grace begins.
+    """Returns a row for each `day` on which a customer's MRR changes, or a grace begins or ends.
 
-    It has `mrr_before` and `mrr_after`. While no line pays for the day, `unpaid_since` is the first
-    such day; otherwise it is null. Without `hindsight`, no later line corrects a prorated one.
+    Take a line of 100 that ends on 1 March, with 10 days of grace. On 1 March, `mrr_before` and
+    `mrr_after` are both 100. On 11 March they are 100 and 0. Both rows have 1 March as
+    `unpaid_since`, the day on which the level fell to 0. That column is null while the level is
+    above 0.
+
+    With `has_notice`, a line's `notice` cuts its grace short. With `hindsight`, a prorated line's
+    price is corrected by the exact price that follows it: see `_without_rounding_errors`.
     """
     levels = _levels(lines, hindsight).where("level != level_before")
     if not grace_days:
@@ -66,7 +72,9 @@ def mrr_changes(steps: DataFrame) -> DataFrame:
 def changes_as_known(subscriptions: Subscriptions) -> DataFrame:
     """Returns the changes of MRR as they looked at the time, for features.
 
-    A price that a later line has corrected by a few cents would tell a model who renews.
+    They differ from `subscriptions.changes` only where lines are prorated. There, a renewal
+    corrects the earlier prorated price by a few cents, and that correction would tell a model who
+    renews.
     """
     if "rounding_cents" not in subscriptions.lines.columns:
         return subscriptions.changes
@@ -78,9 +86,12 @@ def changes_as_known(subscriptions: Subscriptions) -> DataFrame:
 def _grace_until_notice(falls: DataFrame, lines: DataFrame, grace_days: int) -> DataFrame:
     """Returns what is left of MRR, `mrr_after`, when `waited` days of a grace have passed.
 
-    Each line that covered the last paid day keeps its amount until its notice. A notice given by
-    the line's end leaves it no grace. A later one cannot change the days before it, or features
-    would know of it too early.
+    `falls` are the days on which a customer's level fell to 0. Each gets a row for 0 days, and one
+    for each number of days after which a line stops counting.
+
+    A line that covered the last paid day counts until its `notice`, or until the grace is over if
+    that comes first. So a notice given by the line's end leaves it no grace. A later notice cannot
+    change the days before it, or features would know of it too early.
     """
     held = falls.select(*_STEP_KEYS, "level_before").join(
         lines.select(ID, "start", "`end`", "monthly_cents", "notice").hint("shuffle_hash"), ID
@@ -102,14 +113,18 @@ def _grace_until_notice(falls: DataFrame, lines: DataFrame, grace_days: int) -> 
 
 
 def mrr_in_grace(steps: DataFrame, day: date) -> DataFrame:
-    """Returns the `cents` of each customer whose MRR on that day is kept only by grace."""
+    """Returns the `cents` of each customer whose MRR on that day is kept only by grace.
+
+    `steps` is the result of `mrr_steps`. `cents` is that MRR, and `unpaid_since` is the day on
+    which the grace began.
+    """
     last = first_rows(steps.where(f"day <= {literal(day)}"), [ID], "day DESC")
     in_grace = last.where("unpaid_since IS NOT NULL AND mrr_after > 0")
     return select(in_grace, {"cents": "mrr_after"}, keep=[ID, "unpaid_since"])
 
 
 def _levels(lines: DataFrame, hindsight: bool) -> DataFrame:
-    """Returns `level` and `level_before` for each `day` on which a line starts or ends."""
+    """Returns each `day` on which the level may change, with `level_before` and the new `level`."""
     is_prorated = "rounding_cents" in lines.columns
     summed = ["monthly_cents", "rounding_cents"] if is_prorated else ["monthly_cents"]
     # A line adds its amount on its start, and takes it away on its end.
@@ -131,8 +146,10 @@ def _levels(lines: DataFrame, hindsight: bool) -> DataFrame:
 def _without_rounding_errors(sums: DataFrame, hindsight: bool) -> DataFrame:
     """Adds `level` and `level_before` to daily sums that may be off by up to `rounding_cents`.
 
-    A sum that close to 0 is 0. With `hindsight`, one that close to the next exact sum takes its
-    value, so that a renewal at the same price is no change of MRR.
+    `sums` has `monthly_cents` and `rounding_cents`, each summed over the lines that cover the day.
+    A sum within `rounding_cents` of 0 is 0. With `hindsight`, a sum that close to the customer's
+    next sum without a prorated line takes that one's value. So a prorated 99.99 that renews at
+    100.00 is 100.00 throughout, and the renewal is no change of MRR.
     """
     level = "IF(monthly_cents <= rounding_cents, 0L, monthly_cents)"
     if hindsight:
@@ -144,11 +161,12 @@ def _without_rounding_errors(sums: DataFrame, hindsight: bool) -> DataFrame:
 
 
 def customer_lifetimes(changes: DataFrame, as_of: date) -> DataFrame:
-    """Returns a row for each customer who is ever active, from their changes of MRR.
+    """Returns a row for each customer who is ever active, from the result of `mrr_changes`.
 
     `creations` are the days on which MRR rose from 0, and `start` is the first. `terminations` are
-    the days on which it fell to 0. `last_cents` is their MRR on the as-of date, or the last that
-    they paid.
+    the days on which it fell to 0. Both arrays include days after the as-of date. `last_cents` is
+    the customer's MRR on the as-of date, or the last that they paid. `life.with_bounds` adds
+    `first_termination` and `final_termination`.
     """
     paid, observed = "IF(mrr_after > 0, mrr_after, mrr_before)", f"day <= {literal(as_of)}"
     measures = {

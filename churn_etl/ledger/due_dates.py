@@ -1,7 +1,8 @@
 """Says when a line comes due for renewal. Every table, list and score takes "due" from here.
 
-A **term** is the billing period. A line whose term is a month or less never comes due. Any other
-comes due by the first of these rules that applies:
+A **line** is something that a customer bought, from `start` up to `end`. Its **term** is its
+billing period, `term_months`. A line whose term is a month or less never comes due. Any other comes
+due by the first of these rules that applies:
 
 1. On its `renews` date or, for an invoice line, at the end of its period.
 2. On the dates of the line that it continues, if it ends on one of them. A yearly plan from 1 March
@@ -10,6 +11,9 @@ comes due by the first of these rules that applies:
 
 A date counts only if the line covers the day before. So of three yearly steps that all renew at the
 end of the third year, only the last comes due.
+
+In the code, `recorded` is the date of rule 1, or null. A line's **anchor** is the date from which
+its terms are counted.
 """
 
 import math
@@ -40,9 +44,10 @@ from churn_etl.sql import (
     where,
 )
 
-# Over a line. A term of 31 days may be given as 31 / 30 months.
+# SQL for whether a line's term is over a month. A term of 31 days may be given as 31 / 30 months.
 HAS_LONG_TERM = "term_months > 1.05D"
-# Whole months differ from their mean length by fewer than `SLACK_DAYS`, however many they are.
+# `TERM_DAYS` is SQL for a term's mean length in days. Any run of calendar months differs from its
+# mean length by fewer than `SLACK_DAYS`.
 TERM_DAYS, SLACK_DAYS = "(term_months * 30.4375D)", 4
 _IS_WHOLE_MONTHS = "term_months = rint(term_months)"
 #: [figures] An overwritten `renews` | Take the customers who will have paid one price for over a
@@ -53,9 +58,12 @@ _FEWEST_CUSTOMERS, _SHARE_WITHIN_A_TERM, _LEAST_ODDS = 3, 0.8, 20
 
 
 def due_dates(subscriptions: Subscriptions, until: date, as_of: date, cache: Cache) -> DataFrame:
-    """Returns a row for each line and `due_on`: all up to `until`, and at least the next after it.
+    """Returns a row for each line and each date, `due_on`, on which it comes due.
 
-    Discounts and credits are among the lines, since they lower what is due.
+    The rows cover all of a line's dates up to `until`, and at least the next one, if it has one.
+    Discounts and credits are among the lines, since they lower what is due. `as_of` serves only
+    `_renews_is_overwritten`, which runs two queries. If `renews` is overwritten, a line also came
+    due on the dates that are whole terms before it.
     """
     keys = product_keys(subscriptions)
     on_record = f"coalesce({where(f'renews < {literal(LAST_DATE)}', 'renews')}, period_end)"
@@ -110,12 +118,16 @@ def _with_due_on(rows: DataFrame, anchor: str) -> DataFrame:
 
 
 def _with_anchor(lines: DataFrame, keys: list[str], kept: list[str]) -> DataFrame:
-    """Adds `anchor`, the date that a line's terms count from, and whether that `is_recorded`.
+    """Returns the lines' `kept` columns, with `anchor` and `is_recorded`.
 
-    A line that continues another takes that one's anchor and term.
+    A line with a `recorded` date has that as its anchor, and `is_recorded` is true. Any other line
+    has its `start`, unless it continues an earlier line by rule 2. It then takes that line's
+    `anchor`, `term_months` and `is_recorded`. Only lines with the same `keys`, the customer and
+    perhaps the product, can continue each other.
     """
 
     def ends_on_a_date_of(anchor: str, term: str, is_recorded: str) -> str:
+        """Returns SQL for whether `end` is a due date of a line with this anchor and term."""
         months = f"{month_number('`end`')} - {month_number(anchor)}"
         is_whole_terms = (
             f"({months}) % {term} = 0 AND dayofmonth(`end`) = {anniversary(anchor, '`end`')}"
@@ -162,15 +174,21 @@ def _renews_is_overwritten(lines: DataFrame, as_of: date) -> bool:
     """Returns whether `renews` moves on by a term at each renewal, as a next billing date does.
 
     Such a column keeps a past date only for those who left, so it would give a renewal rate of 0.
-    It shows in the customers who have paid one price for over a term by their next `renews`: nearly
-    all of them renew within one term of the export. A contract of three terms is in its last only a
-    third of the time, so for three such customers the odds against chance are 27. Runs two queries.
+
+    Take a customer who has paid one yearly price since 2023, and whose `renews` is in 2026. Either
+    the date has been overwritten, or they have a three-year contract. An overwritten date is always
+    within one term of the export. A three-year contract is in its last year only a third of the
+    time. So if three such customers all renew within a year, the odds against chance are 3 x 3 x 3
+    = 27. The answer is true if the number of such customers, their share and the odds all reach the
+    constants above. Runs two queries.
     """
-    # The as-of date may be long before the export, which the latest starts then date.
+    # The as-of date may be long before the export. The latest starts of the lines without an end
+    # then show when the export was taken.
     latest = f"percentile(datediff(start, {literal(EPOCH)}), 0.99)"
     [(days,)] = aggregate(lines.where("`end` IS NULL"), [], {"days": latest}).collect()
     exported = f"greatest({literal(as_of)}, {plus_days(literal(EPOCH), str(int(days or 0)))})"
-    # One price may have a line for each term, all with today's date. A ramp's steps stay apart.
+    # One price may have a line for each term, all with the same `renews`, so those are merged. The
+    # steps of a contract whose price rises each year stay apart.
     price = {"since": "min(start)", "reaches": "bool_or(coalesce(`end` >= recorded, true))"}
     keys = [ID, "recorded", "term_months", "monthly_cents"]
     prices = aggregate(lines.where(f"recorded > {exported}"), keys, price)

@@ -7,14 +7,17 @@ Take a customer who has Core at 100 a month, and adds Reports at 40 in April:
     April  Reports        0       40               100               140
 
 These rows are **holdings**. A customer has them only for the months in which something may have
-changed. Amounts are cents, and a month's holdings always add up to the customer's MRR:
+changed. They are sums of **lines**: the things that the customer bought, each from `start` up to
+`end`. Amounts are cents, and a month's holdings always add up to the customer's MRR:
 
-- During a grace, the lines of the last paid day count, each until its notice.
+- During a **grace**, a customer keeps their MRR although their lines have run out. The lines of the
+  last paid day then count, each until its `notice`, the day on which it was cancelled.
 - A discount lowers its own product. What it has left over, such as all of a discount that names no
   product, lowers the customer's other products in proportion.
 - The cents by which a prorated line's price is uncertain go to a product that has such a line.
 
-A column that is known at both **sides** of a month comes twice: `units_opening`, `units_closing`.
+A month's **sides** are its opening and its close. A column that is known at both comes twice, as
+`units_opening` and `units_closing` do.
 """
 
 from collections.abc import Sequence
@@ -46,8 +49,15 @@ _CUSTOMER_MONTH = (ID, "month", "customer_opening", "customer_closing", "has_adj
 def line_sums(ledger: Ledger, changes: DataFrame, keys: Sequence[str]) -> DataFrame:
     """Returns the sums of the lines that count at each side, by customer, `month` and `keys`.
 
-    `changes` is the ledger's customer changes, and `keys` are columns of lines. The sums are
-    `cents`, `local` (in the lines' own currency), `units` and `rounding`. Pass them to `holdings`.
+    The ledger must have subscriptions. `changes` is its `customer_changes`, and `keys` are columns
+    of lines, such as "product". Pass the result to `holdings`. Each of these sums comes for both
+    sides:
+
+    - `cents` is the lines' monthly amount, and `local` is the same in their own currency.
+    - `units` is their quantity.
+    - `rounding` is the cents by which prorated lines may make `cents` wrong.
+
+    `has_adjustments` marks a customer who ever has a negative or a prorated line.
     """
     assert ledger.subscriptions
     lines = _priced_lines(ledger.subscriptions)
@@ -75,7 +85,9 @@ def line_sums(ledger: Ledger, changes: DataFrame, keys: Sequence[str]) -> DataFr
 def holdings(sums: DataFrame, key: str) -> DataFrame:
     """Returns the holdings of `key`, "product" or "currency", from `line_sums`.
 
-    Besides the columns that the module shows, they have `units` and `local` at both sides.
+    Besides the columns that the module shows, they have `units` and `local` at both sides. Where a
+    holding differs from the sum of its lines, as after a discount on all products, `local` is
+    scaled in the same proportion.
     """
     totals = {name: f"sum({name})" for name in sums.columns if name.endswith(SIDES)}
     totals = {name: sql for name, sql in totals.items() if name not in _CUSTOMER_MONTH}
@@ -113,8 +125,9 @@ def _priced_lines(subscriptions: Subscriptions) -> DataFrame:
 def _eventful_months(lines: DataFrame, subscriptions: Subscriptions) -> DataFrame:
     """Returns each customer and `month` in which a line starts or ends, or a grace runs.
 
-    With grace, `unpaid_opening` and `unpaid_closing` are the first unpaid day, if that side of the
-    month falls within one.
+    If the business has a grace, the rows also have `unpaid_opening` and `unpaid_closing`. Where
+    that side of the month falls within a grace, the column holds the day on which the grace began.
+    Otherwise it is null.
     """
     edges = lines.selectExpr(ID, "explode(array(start, `end`)) AS day").where("day IS NOT NULL")
     months = select(edges, {"month": month_number("day")}, keep=[ID])
@@ -134,7 +147,11 @@ def _eventful_months(lines: DataFrame, subscriptions: Subscriptions) -> DataFram
 
 
 def _with_customer_mrr(months: DataFrame, changes: DataFrame, ledger: Ledger) -> DataFrame:
-    """Adds the customer's MRR at both sides. It keeps only whole months with MRR at either."""
+    """Adds `customer_opening` and `customer_closing`, the customer's MRR at both sides of `month`.
+
+    It keeps only the months that are over by the end of the as-of date, and have MRR at either
+    side. A row of `changes` also stands for the unchanged months after it, up to `until`.
+    """
     runs = select(mrr_months(changes), {"since": "month"}, keep=[ID, "until", *SIDES])
     whole = months.where(f"month < {ledger.months.stop}")
     within = whole.join(runs.hint("shuffle_hash"), ID).where(
@@ -145,7 +162,12 @@ def _with_customer_mrr(months: DataFrame, changes: DataFrame, ledger: Ledger) ->
 
 
 def _counts_at(side: str, columns: Sequence[str]) -> str:
-    """Returns SQL for whether a line is part of its customer's MRR at that side of the month."""
+    """Returns SQL for whether a line is part of its customer's MRR at that side of the month.
+
+    `cutoff_<side>` is the first day of the month, or of the next one, and a line counts if it
+    covers the day before. `columns` are the names of the month's columns. They include
+    `unpaid_<side>` only if the business has a grace.
+    """
 
     def covers_day_before(day: str) -> str:
         return f"start < {day} AND coalesce(`end` >= {day}, true)"
@@ -159,7 +181,12 @@ def _counts_at(side: str, columns: Sequence[str]) -> str:
 
 
 def _with_shares(sums: DataFrame, key: str) -> DataFrame:
-    """Adds `opening` and `closing`: each key's share of the customer's MRR, in whole cents."""
+    """Adds `opening` and `closing`: each key's share of the customer's MRR, in whole cents.
+
+    Core's lines sum to 100 and Reports' to 50, and a discount without a product takes off 30. The
+    customer's MRR of 120 is then shared as 80 and 40, and the discount gets 0. If the sums miss the
+    customer's MRR only by their `rounding`, they are not scaled.
+    """
     same_month = f"PARTITION BY {ID}, month"
     weights, totals, parts, shares = {}, {}, {}, {}
     for side in SIDES:

@@ -24,7 +24,8 @@ def has_left(last_creation: str, last_termination: str) -> str:
 def with_bounds(customers: DataFrame) -> DataFrame:
     """Adds `first_termination`, and the `final_termination` of those who never come back.
 
-    With these two, `left_before` can answer for most customers without searching the arrays.
+    `final_termination` is the last termination if no creation follows it, and otherwise null. With
+    these two, `left_before` can answer for most customers without searching the arrays.
     """
     last = "array_max(terminations)"
     final = where(has_left("array_max(creations)", last), last)

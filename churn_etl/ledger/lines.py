@@ -18,7 +18,7 @@ from churn_etl.schema import ID
 
 
 def product_keys(subscriptions: Subscriptions) -> list[str]:
-    """Returns the columns that name a customer's product. Without products, they have only one."""
+    """Returns the columns that identify a customer's product: their id and, if given, `product`."""
     return [ID, "product"] if subscriptions.has_products else [ID]
 
 
@@ -36,8 +36,9 @@ def leading_lines(
 ) -> DataFrame:
     """Returns the line that led on the day before `cutoff`, for each customer and `keys`.
 
-    `cutoff` is a date column that the caller has added. If no line covers that day, the result is
-    the line that led last before it.
+    The caller must have added the date column `cutoff` to `paid_lines`, the lines with a positive
+    amount. If no line covers the day before it, the result is the line that led last. A customer
+    with no line that starts before `cutoff` has no row.
     """
     order = f"least(`end`, cutoff) DESC, {leading_order(attributes)}, `end` DESC NULLS FIRST"
     return first_rows(paid_lines.where("start < cutoff"), [ID, *keys], order)

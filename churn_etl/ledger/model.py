@@ -5,6 +5,9 @@ Code before the ledger knows the user's tables. Code after it knows only these r
 `schemas.py` lists the columns of the frames. MRR is monthly recurring revenue. Only
 `Ledger.customers` is sure to hold just the customers who are in the results. The other frames may
 hold rejected ones too, so readers join them to it.
+
+A **line** is something that a customer bought, for a span of days. An **account** is an id as the
+input has it. Several accounts count as one customer if they have the same parent.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,7 +35,8 @@ class Attribute:
     type: str
     # SQL over that column for the value that outputs show.
     value_sql: str
-    # SQL for the label that puts a customer in a segment, never null. A number has none.
+    # SQL for the label that puts a customer in a segment. That SQL never gives null. For a numeric
+    # attribute, this is None.
     label: str | None = None
     # All its labels, if the column holds an index into them and not the text.
     labels: tuple[str, ...] = ()
@@ -63,7 +67,8 @@ class Subscriptions:
     changes: DataFrame
     # A customer keeps their MRR for this many unpaid days, in case a renewal is only late.
     grace_days: int
-    # Whether the input records notices. If so, a null notice means that none was given.
+    # Whether the input records notices: the days on which customers cancelled. If so, a null notice
+    # means that none was given.
     has_notice: bool = False
     # The reasons that mean a failed payment.
     involuntary: Sequence[str] = ()
@@ -101,7 +106,7 @@ class Ledger:
     # "name" and "owner", if they are known, and the column of `customers` that holds each.
     shown: Mapping[str, str] = field(default_factory=dict)
     birth_column: str | None = None
-    # The column of `customers` with what each pays a month, or paid last.
+    # The column of `customers` with the cents that each pays a month, or paid last.
     price_column: str | None = None
     # Whether customers count as gone after `silence_days` without a payment. Then no departure is
     # known in advance.
@@ -123,7 +128,10 @@ class Ledger:
 
     @property
     def months(self) -> range:
-        """The numbers of the whole months, from the first customer's start up to the as-of date."""
+        """The numbers of the months from the first customer's start to the last that is over.
+
+        If the as-of date is 20 March, the last is February. If it is 31 March, the last is March.
+        """
         end = latest_cutoff(self.as_of)
         return range(min(month_of(self.first_start), end) if self.first_start else end, end)
 

@@ -5,7 +5,9 @@ Otherwise it is only the end of the paid term, when a renewal is due. If the inp
 notices, that decides. If not, an end is a notice where most customers with the same billing term
 have no end at all. Charges alone show no notices.
 
-A **line** is something that a customer bought. It **lapses** when the grace after its end runs out.
+A **line** is something that a customer bought, and its **term** is its billing period. After a
+line's end, the customer may keep its MRR for some days of **grace**. The line **lapses** when those
+run out.
 """
 
 from datetime import date
@@ -22,9 +24,10 @@ from churn_etl.sql import aggregate, extend, literal, select, where
 
 
 def known_ends(ledger: Ledger, cache: Cache) -> DataFrame:
-    """Returns a row for each active customer, with `known_end` and `gave_notice`.
+    """Returns a row for each customer who is active on the as-of date, with their `known_end`.
 
-    `known_end` is their first termination after the as-of date, or null.
+    That is the first day after the as-of date on which they are on record to leave, or null. It is
+    always null for a business that has only charges. `gave_notice` is true if that end is a notice.
     """
     tomorrow = literal(day_after(ledger.as_of))
     end = life.first_from("terminations", tomorrow)
@@ -46,10 +49,11 @@ def known_ends(ledger: Ledger, cache: Cache) -> DataFrame:
 
 
 def line_has_notice(subscriptions: Subscriptions, as_of: date, *, is_followed: str) -> str:
-    """Returns SQL for whether a line's end is a notice. Without that column, it runs a query.
+    """Returns SQL for whether a line's end is a notice.
 
-    `is_followed` is SQL for whether another line starts on its end. Such an end is a change of
-    plan, unless the input records a notice.
+    If the input has a column for notices, the line must have one by the as-of date. If not, this
+    runs a query, and an end is a notice where most running lines with the same term have no end.
+    But it is a change of plan if `is_followed`, which is SQL for whether another line takes over.
     """
     today = literal(as_of)
     if subscriptions.has_notice:
@@ -62,7 +66,10 @@ def line_has_notice(subscriptions: Subscriptions, as_of: date, *, is_followed: s
 
 
 def _is_usually_open(ends: DataFrame) -> str:
-    """Returns SQL for whether most customers with a row's term have no end. Runs a query."""
+    """Returns SQL for whether a row's `term_months` is a term that usually has no end.
+
+    That is so if most rows of `ends` with that term have a null `known_end`. Runs a query.
+    """
     terms = aggregate(ends, ["term_months"], {"open_majority": "sum(IF(known_end IS NULL, 1, -1))"})
     usually_open = [
         f"term_months = {term}D" for term, open_majority in terms.collect() if open_majority > 0
@@ -71,11 +78,13 @@ def _is_usually_open(ends: DataFrame) -> str:
 
 
 def _with_last_terms(ends: DataFrame, subscriptions: Subscriptions, day: date) -> DataFrame:
-    """Adds `term_months` and `is_cancelled`, from the running lines that no later line follows.
+    """Adds `term_months` and `is_cancelled` to `ends`, which has each customer's `known_end`.
 
-    The largest of those gives the term. The customer has cancelled if that line has a notice, and
-    so has a line that ends last. So neither a cancelled add-on, nor a cancelled plan whose add-on
-    runs on, is a departure.
+    Take the customer's paid lines that have not lapsed by `day`, and that start before `known_end`.
+    Of those that are still running when the last of them starts, the largest gives the term. The
+    customer has cancelled if that line has a notice by `day`, and so has a line whose end makes
+    them leave. So neither a cancelled add-on, nor a cancelled plan whose add-on runs on, is a
+    departure.
     """
     as_of, customer = literal(day), f"PARTITION BY {ID}"
     held = select(

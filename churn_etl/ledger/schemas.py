@@ -40,7 +40,7 @@ LINES = {
     # As the row gives it, and 1 if it does not.
     "quantity": "double",
     "start": "date",
-    # The first day without service. This and the last four are null unless known.
+    # The first day without service, or null if the line has no end.
     "end": "date",
     # What the row charges, in hundredths of its own `currency`; 0 during a trial.
     "amount": "bigint",
@@ -54,6 +54,8 @@ LINES = {
     "monthly_cents": "bigint",
     # Whether it ends early because the next row replaces it.
     "is_replaced": "boolean",
+    # The last four are null unless known. `notice` is the day on which the customer cancelled, and
+    # `renews` the day on which the contract comes due.
     "notice": "date",
     "renews": "date",
     # For an invoice line, the end of the period that it was billed for, even if it stopped sooner.
@@ -99,7 +101,8 @@ MRR_CHANGES = {
     "day": "date",
     "mrr_before": "bigint",
     "mrr_after": "bigint",
-    # Null while rows pay for the day. With grace, it is before the day of leaving.
+    # The day since which no line has paid, or null if one pays for this day. With grace, a customer
+    # leaves some days after it.
     "unpaid_since": "date",
 }
 CHARGES = {ID: "string", "date": "date", "cents": "bigint"}
@@ -113,7 +116,8 @@ BILL_CHANGES = {
     "closing": "bigint",
     "previous_bill": "bigint",
 }
-# Totals within one calendar year. `bill` sums the positive charges; any others fall in `month`.
+# Totals within one calendar year: see `bills.by_year`. `bill` sums the year's positive charges, in
+# the row whose `month` is January. Any other charge is in the row of its own month.
 YEARS = {
     ID: "string",
     "month": "int",
