@@ -2,6 +2,10 @@
 
 A feature sees only what happened before `cutoff`, a date column. `start` is the customer's first
 active day, and `terminations` are the days on which they left.
+
+An attribute is a column of the user's that describes a customer or a subscription, such as a plan.
+A `Feature` takes its name, type and SQL, then the group of related features that count as one
+reason for a score, and then the sentence that explains it. Its SQL reads the rows of `with_spell`.
 """
 
 from pyspark.sql import DataFrame

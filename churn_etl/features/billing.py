@@ -3,9 +3,11 @@
 A **cutoff** is a day from which features look back: they see only earlier days. `cutoff_index` is
 its position in the sorted list of cutoffs. A **window** is the last 3, 6 or 12 months before it. A
 month's **bill** is the sum of its positive charges, and `spend` is the sum of all charges, refunds
-included. Amounts are cents.
+included. Amounts are cents. `spell_start` is the day on which the customer last became active.
 
 `billing_totals` computes the sums, and `billing_features` declares the features as SQL over them.
+A `Feature` takes its name, type and SQL, then the group of related features that count as one
+reason for a score, and then the sentence that explains it.
 """
 
 from collections.abc import Sequence
@@ -40,13 +42,15 @@ def _months_before(cutoffs: Sequence[date], months: int) -> str:
 def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
     """Returns totals of each customer's charges: all before each cutoff, and those in each window.
 
-    The totals are the count, the sum, the lowest, the highest and the sum of squares.
+    Over all earlier charges, they are the count (`charges`), the sum (`spend`) and the latest date
+    (`last_charge`). A window has its months as a suffix, as in `spend_3`. It has the count and the
+    sum, the `lowest` and `highest` charge, and the three parts of the sum of squares: see `_HALF`.
 
     The windows' first and last days cut time into periods. Charges are summed by period first, so
     that only those few sums are repeated for each cutoff.
     """
     edges = sorted({add_months(cutoff, -size) for cutoff in cutoffs for size in (0, *WINDOWS)})
-    # The years before any window have been summed already.
+    # For the years before any window, `bills.years` has totals, so single charges are not read.
     since = date(edges[0].year, 1, 1)
     totals = {"charges": "sum(charges)", "spend": "sum(spend)", "last_charge": "max(last_charge)"}
     older = aggregate(bills.years.where(f"month < {month_of(since)}"), [ID], totals)
@@ -76,7 +80,11 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
 def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:
     """Returns each customer's last two bills and recently billed months, at each cutoff.
 
-    Only months that have ended count. A row of `changes` is a run of months with the same bill.
+    Only months that have ended count. `change_month` is the latest whose bill differed from the
+    bill before it.
+
+    A row of `changes` is a run of months with the same bill, `closing`. The run lasts from `month`
+    up to but not including `until`, and `previous_bill` is the last bill before it that was not 0.
     `age` is how many months before the cutoff the run began, and `since` how many ago it ended.
     """
     now, longest = pick(map(month_of, cutoffs), "cutoff_index"), max(WINDOWS)
@@ -85,9 +93,11 @@ def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:
     opens, closes = (f"shiftleft(1, least({months}, {longest}))" for months in ages)
     totals = {
         "last_bill": "max_by(closing, month)",
+        # If the latest run has lasted over a month, the bill before last is in that run too.
         "previous_bill": "max_by(IF(age - since > 1, closing, previous_bill), month)",
         "change_month": f"max({where('closing != previous_bill', 'month')})",
         # One bit for each recent month that had a bill. The latest month is the lowest bit.
+        # A run sets its bits as 2^age - 2^since: an age of 3 and a `since` of 1 give binary 110.
         "billed": f"sum({opens} - {closes})",
     }
     return aggregate(runs, [ID, "cutoff_index"], totals)
@@ -174,10 +184,13 @@ def _window_features(size: int) -> list[Feature]:
     count, spend = f"coalesce(charges_{size}, 0)", f"coalesce(spend_{size}, 0)"
     # A bill is expected in each whole month of the window since the customer last became active.
     expected = f"least(greatest({_MONTH} - {month_number('spell_start')} - 1, 0), {size})"
+    # `billed` has a bit for each recent month, latest lowest. This is those of the expected months
+    # as text, such as "101", in which each 1 is a month with a bill.
     bits = f"bin(coalesce(billed, 0) & (shiftleft(1, {expected}) - 1))"
     lately = f"in the last {size} months"
 
     def windowed(name: str, kind: str, sql: str, group: str, phrase: str, meaning: str) -> Feature:
+        """Returns a feature of type `kind`, with the window added to its name and its sentence."""
         name, phrase, if_null = f"{name}_{size}m", f"{phrase} {lately}", f"no charge {lately}"
         return Feature(
             name,
@@ -250,7 +263,9 @@ def _window_features(size: int) -> list[Feature]:
 def _deviation(size: int) -> str:
     """Returns SQL for the standard deviation of the charges in a window, in units of money.
 
-    It uses exact decimals up to the square root, because doubles lose a cent between large amounts.
+    For n charges, that is sqrt(n * sum of squares - sum ** 2) / n, over the columns of
+    `_charge_totals` for the last `size` months. The SQL uses exact decimals until it takes the
+    square root, because doubles would lose a difference of a cent between large amounts.
     """
 
     def exact(name: str, digits: int = 19) -> str:

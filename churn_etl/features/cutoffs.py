@@ -16,9 +16,11 @@ _CUTOFF = re.compile(r"(\d{4})-(\d\d?)(?:-(\d\d?))?")
 
 
 def parse_cutoffs(cutoffs: str | Iterable[str | date]) -> tuple[date, ...]:
-    """Returns the sorted days in `2025-03-17,2025-04`, in `2025-01:2025-12`, or in a list.
+    """Returns the distinct days that the user named as cutoffs, sorted.
 
-    A month stands for its first day, and a range steps by months.
+    `cutoffs` is text such as `2025-03-17,2025-04` or `2025-01:2025-12`, or a list of such items or
+    of dates. A month stands for its first day, and a range steps by months. Raises a `UsageError`
+    for an item that cannot be read, or unless there are from 1 to `MAX_CUTOFFS` days.
     """
     days: set[date] = set()
     for item in cutoffs.split(",") if isinstance(cutoffs, str) else cutoffs:

@@ -4,6 +4,10 @@ A **cutoff** is a day from which features look back, and `cutoff_index` its posi
 list of cutoffs. A **window** is the last so many days before it. A **measure** is a number that
 each event has, such as a login's minutes. `tag` is a prefix that keeps one log's columns apart from
 another's.
+
+A log's `rows` have the customer, the event's `date` and a column for each measure. `cutoffs` must
+be sorted. A `Feature` takes its name, type and SQL, then the group of related features that count
+as one reason for a score, and then the sentence that explains it.
 """
 
 import re
@@ -21,7 +25,15 @@ from churn_etl.sql import aggregate, count_where, extend, literal, pick, repeat,
 
 
 def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
-    """Returns the log's totals by window, and its last date, by customer and `cutoff_index`."""
+    """Returns each customer's totals of the log's events, for each `cutoff_index`.
+
+    With the tag `log0` and a window of 30 days, `log0_count_30` counts the events. Each measure has
+    its sum, in a column that ends `_sum_30`, and its number of non-null values, in `_known_30`.
+    `log0_last` is the date of the latest event before the cutoff.
+
+    A customer has no row until the cutoff after their first event. Where the longest window holds
+    no event, the totals are null or 0.
+    """
     measures = {}
     for days in log.windows:
         inside = f"age <= {days}"
@@ -34,7 +46,8 @@ def event_totals(log: EventLog, tag: str, cutoffs: Sequence[date]) -> DataFrame:
     totals = aggregate(aged, [ID, "cutoff_index"], {**measures, last: "max(date)"})
     if len(cutoffs) == 1:
         return totals
-    # The last event's date is carried on to the cutoffs that have none near them.
+    # A cutoff with no recent event has no row yet, but needs the last event's date. So repeat each
+    # row for the cutoffs before the customer's next row. Only the original keeps its totals.
     totals = with_neighbours(totals, [ID], "cutoff_index", after={"next_index": "cutoff_index"})
     carried = repeat(totals, f"coalesce(next_index, {len(cutoffs)}) - cutoff_index", "later")
     own = {name: where("later = 0", name) for name in measures}

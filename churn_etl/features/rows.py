@@ -3,6 +3,9 @@
 Each has a row for each customer who is active at a **cutoff**, a day from which features look back.
 Nothing dated on or after a cutoff enters its features, so that a model cannot see the future.
 `cutoff_index` is a cutoff's position in the sorted list of them.
+
+The **as-of date** is the last day that the input covers. A customer's `terminations` are the days
+on which they left. An **attribute** is a column of the user's, such as a plan or a region.
 """
 
 from collections.abc import Mapping, Sequence
@@ -47,9 +50,11 @@ def declared_features(
 def customer_features(
     ledger: Ledger, cutoff: date, *, horizon: int, lead: int, current_attributes: bool
 ) -> DataFrame:
-    """Returns the features at one cutoff, of those active then who have not left since.
+    """Returns the features at one cutoff, without labels, for the customers who can be scored.
 
-    `horizon` and `lead` give the label's window, as in `training_set`.
+    Those are the customers who were active at the cutoff, and are not gone on the as-of date.
+    `horizon` and `lead` give the label's window, as in `training_set`. It is needed because one
+    feature is the share of MRR that is due for renewal in that window.
     """
     rows = _active_rows(ledger, [cutoff], horizon, lead)
     # Naming `cutoff_index` keeps the optimiser from moving this filter: Sail cannot move a lambda.
@@ -65,8 +70,12 @@ def training_set(
     """Returns the features at each cutoff, with labels that say whether and when the customer left.
 
     The label's window opens `lead` months after the cutoff, and lasts `horizon` months. Customers
-    who leave before it opens are dropped. `churned` is null if the window is not over by the as-of
-    date.
+    who leave before it opens are dropped. `churned` says whether the customer left in the window,
+    and is null if the window is not over by the as-of date.
+
+    The other two labels are for survival models. `event_observed` says whether the customer left at
+    any time from the cutoff to the as-of date. `duration_days` runs from the cutoff to that
+    departure, or else to the day after the as-of date.
     """
     cutoffs = sorted(cutoffs)
     opens = [add_months(cutoff, lead) for cutoff in cutoffs]
@@ -98,7 +107,11 @@ def _with_columns(
 
 
 def _active_rows(ledger: Ledger, cutoffs: Sequence[date], horizon: int, lead: int) -> DataFrame:
-    """Returns a row for each cutoff and customer active at it, with the features' totals."""
+    """Returns a row for each cutoff and customer active at it, with all that features' SQL reads.
+
+    That is the customer's own columns, and the totals of their subscriptions, bills and events.
+    `cutoffs` must be sorted.
+    """
     held = ledger.subscriptions
     parts = subscription_totals(held, cutoffs, horizon, lead) if held else []
     if ledger.bills is not None:

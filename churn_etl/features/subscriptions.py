@@ -2,7 +2,12 @@
 
 A **cutoff** is a day from which features look back, and `cutoff_index` its position in the list of
 cutoffs. A **line** is something that a customer bought. The **leading** line is the largest that
-they held on the day before the cutoff.
+they held on the day before the cutoff. A line's **term**, `term_months`, is its billing period, and
+`monthly_cents` is its MRR.
+
+The **label window** is the period in which a model predicts departures. A `Feature` takes its name,
+type and SQL, then the group of related features that count as one reason for a score, and then the
+sentence that explains it.
 """
 
 from collections.abc import Sequence
@@ -39,9 +44,11 @@ def subscription_totals(
 ) -> list[DataFrame]:
     """Returns three frames by customer and `cutoff_index`.
 
-    They hold the leading line with its next renewal, the MRR and its change in the last three
-    months, and what lines are held. The label window opens `lead` months after the cutoff, and
-    lasts `horizon` months.
+    1. The leading line's term and attributes, such as its plan, and the date of its next `renewal`.
+    2. The MRR, `mrr_cents`, and its change in the last three months, `moved_cents`.
+    3. The result of `_held_totals`.
+
+    The label window opens `lead` months after the cutoff, and lasts `horizon` months.
     """
     attributes = subscriptions.attributes
     lines = at_each(subscriptions.paid_lines, cutoffs)
@@ -63,17 +70,20 @@ def subscription_totals(
 
 
 def _held_totals(held: DataFrame, opens: Sequence[date], horizon: int) -> DataFrame:
-    """Returns the number of lines held, and the percentage of their MRR that is due in the window.
+    """Returns each customer's number of lines, `covering`, and `percent_due`, at each cutoff.
 
-    `opens` has the window's first day for each cutoff. The percentage is null for a customer who is
-    only billed monthly, and so can leave at any time.
+    `held` has the lines that cover the day before each cutoff. `percent_due` is the percentage of
+    their MRR that is due for renewal in the label window, rounded up. It is null for a customer who
+    is only billed monthly, and so can leave at any time. `opens` has the window's first day for
+    each cutoff.
     """
     window = {
         "opens": pick(opens, "cutoff_index"),
         "closes": pick((add_months(day, horizon) for day in opens), "cutoff_index"),
     }
     lines = with_next_term(extend(held, window), "opens")
-    # An invoice line's period was known when it was billed.
+    # `due_on` is only a guess, from the line's start and term. An invoice line has its real date,
+    # `period_end`. That is no leak, because it was known when the line was billed.
     due_on = "coalesce(period_end, due_on)"
     is_due = f"{HAS_LONG_TERM} AND {due_on} >= opens AND {due_on} < closes"
     percent = ceil(f"100D * {sum_where(is_due, 'monthly_cents')} / sum(monthly_cents)")
@@ -144,7 +154,10 @@ def subscription_features(subscriptions: Subscriptions) -> list[Feature]:
 
 
 def _renewal_feature(name: str, sql: str, meaning: str) -> Feature:
-    """Returns a feature that is explained by the days until the customer's next renewal."""
+    """Returns a feature whose sentence in a score is "renews in 5 days", whatever its own value.
+
+    The days in that sentence are those until the renewal on record.
+    """
     return Feature(
         name,
         "integer",

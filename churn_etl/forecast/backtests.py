@@ -8,6 +8,12 @@ They decide how much weight each method gets, and how wide the forecast's interv
 - A projected series has a mean, a variance due to chance, and an *exposure*: the amount that the
   method's relative error applies to.
 - MRR is monthly recurring revenue, in cents.
+- A *term* is the months between renewals. A *kind* of customer shares a term, a joining month and
+  renewal months. `history.active(origin)` counts each kind's customers at the start of a month.
+- `history.outcome(origin, months)` is what really happened, as two arrays by month. Array 0 is how
+  many of the origin's customers had left so far, and array 1 is total MRR.
+- In a `Projection`, `closing` is total MRR at each month's end, and `kept` is how many of the
+  origin's customers remain.
 """
 
 from collections.abc import Iterable
@@ -56,6 +62,7 @@ class Backtests:
     """All the backtests that are possible before today's `origin`."""
 
     def __init__(self, history: History, terms: Array, origin: int) -> None:
+        """Finds the backtests' origins. Each is fitted on first use, for all of the `terms`."""
         self._history, self._origin = history, origin
         self._fit = cache(lambda origin: fit_model(history, origin, terms))
         self._leavers_by_method = cache(
@@ -65,7 +72,11 @@ class Backtests:
         self._starts = self._testable_origins(origin)
 
     def model(self, origin: int) -> ChurnModel:
-        """Returns the model as a run would have fitted and weighted it at `origin`."""
+        """Returns the churn model that a run would have used at `origin`.
+
+        It is fitted to the months before `origin`. It is then scaled to the methods' mean number of
+        leavers, weighted by the backtests that had ended by then.
+        """
         return blend_methods(self._history, self._fit(origin), self._weights(origin))
 
     def _project(self, origin: int) -> Projection:
@@ -75,6 +86,7 @@ class Backtests:
 
     def _actual_leavers(self, origin: int) -> int:
         """Returns how many of the customers at `origin` left within the next year."""
+        # Array 0 is the running total of leavers, so its last month has the whole year's.
         return int(self._history.outcome(origin, BACKTEST_MONTHS)[0][-1])
 
     def _testable_origins(self, origin: int) -> list[int]:
@@ -89,6 +101,7 @@ class Backtests:
         return [
             start
             for start in reversed(earlier[:_MOST_BACKTESTS])
+            # All who left before `start`. The axes are measure (0 is customers), kind and month.
             if history.left[0, :, : start - history.first].sum() >= _LEAST_LEAVERS
             and history.has_seen_renewal(start)
             and self._actual_leavers(start)
@@ -125,7 +138,11 @@ class Backtests:
         )
 
     def _backtest(self, origin: int) -> Backtest:
-        """Returns what was forecast for the year from `origin`, and what happened."""
+        """Returns what was forecast for the year from `origin`, and what happened.
+
+        The record has the leavers by the forecast, by the usual formula and in fact. Then it has
+        the MRR at the year's end: forecast, with its interval, in fact, and by a straight line.
+        """
         history, projection = self._history, self._projection(origin)
         customers = int(history.active(origin).customers.sum())
         lower, upper = self.mrr_band(origin, projection)
@@ -141,10 +158,11 @@ class Backtests:
         )
 
     def mrr_band(self, origin: int, projection: Projection) -> tuple[Array, Array]:
-        """Returns the ends of the 80% interval of the MRR that is projected from `origin`.
+        """Returns the lower and upper ends of the 80% interval of `projection`'s MRR, by month.
 
-        Each earlier backtest's miss is measured in its own standard deviations. So the large misses
-        of a young business, which were expected to be large, do not widen today's band.
+        The interval is wider if the backtests that had ended by `origin` missed by more. Each miss
+        is measured in its own backtest's standard deviations. So the large misses of a young
+        business, which were expected to be large, do not widen today's interval.
         """
         misses, weights = [_ORDINARY_MISS], [_IMAGINARY_BACKTESTS]
         for start in self._testable_origins(origin):
@@ -155,12 +173,16 @@ class Backtests:
         mean_miss = np.average(misses, weights=weights) if misses[1:] else _UNTRIED_MISS
         width = _BAND_IN_MISSES * mean_miss
         margin = width * np.sqrt(projection.closing_variance)
-        # With one very large customer the outcome is lopsided: at best, nobody leaves.
+        # With one very large customer the outcome is lopsided. At best nobody leaves, which saves
+        # `cents_lost`, and all else goes well. `growth_variance` is the variance of all else.
         best = projection.cents_lost + width * np.sqrt(projection.growth_variance)
         return (projection.closing - margin).clip(0), projection.closing + np.minimum(margin, best)
 
     def leaver_errors(self, months: int) -> Array:
-        """Returns the squared relative error in leavers, beyond chance, for each month ahead."""
+        """Returns the method's squared relative error in leavers, for each of the next `months`.
+
+        For example, 0.01 means that the backtests were about 10% off, beyond what chance explains.
+        """
         history = self._history
         trials = [
             (
@@ -193,7 +215,8 @@ def straight_line(history: History, origin: int) -> float:
 def _error_beyond_chance(trials: list[tuple[ProjectedSeries, Array]]) -> Array:
     """Returns the mean squared relative error that chance does not explain, for each month ahead.
 
-    Each trial is a backtest's projection and its outcome. `_USUAL_ERROR` counts as one more trial.
+    Each trial is one backtest: the customers that it expected to keep, and those really kept, by
+    month. `_USUAL_ERROR` counts as one more trial.
     """
     if not trials:
         return np.full(BACKTEST_MONTHS, _UNTRIED_ERROR**2)
@@ -208,6 +231,10 @@ def _error_beyond_chance(trials: list[tuple[ProjectedSeries, Array]]) -> Array:
 
 
 def band(series: ProjectedSeries, error: Array) -> tuple[Array, Array]:
-    """Returns the lower and upper ends of an 80% interval, given the method's squared `error`."""
+    """Returns the lower and upper ends of the 80% interval of `series`, by month.
+
+    The interval allows for chance and for the method's squared relative `error`, which comes from
+    `Backtests.leaver_errors`.
+    """
     margin = Z_80 * np.sqrt(series.variance + error * series.exposure**2)
     return (series.mean - margin).clip(0), series.mean + margin

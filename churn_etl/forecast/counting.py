@@ -1,6 +1,11 @@
-"""The forecast's queries. What they return is bounded by months, terms and labels.
+"""The forecast's Spark queries, which sum customers into tables small enough for the driver.
 
-They read the ledger's customer changes, and add what only the forecast needs:
+Those tables grow with the number of months, terms and segments, but not of customers. A segment is
+the customers who share a **label**: one value of an attribute, such as the plan "Basic". A **line**
+is one thing that a customer bought. The **as-of date** is the last day that the input covers.
+Months are running numbers, and amounts are cents.
+
+The queries read the ledger's customer changes, and add what only the forecast needs:
 
 - A customer's **term** is the ledger's `leading_term`: the billing period, in months, of their
   largest line. It is 0 while they are not a customer. MRR is monthly recurring revenue.
@@ -38,12 +43,15 @@ def modelled_term(months: str) -> str:
 def monthly_states(ledger: Ledger, changes: DataFrame) -> DataFrame:
     """Returns a row for each customer and `month` in which their MRR or their term changed.
 
-    `changes` is the ledger's table of customer changes. `term`, `phase` and `opening` are those at
-    the month's opening; `next_term`, `next_phase` and `closing` those at its close. Each row also
-    has the customer's first month (`began`), first departure (`left_in`) and last row (`latest`).
+    `changes` is the ledger's table of customer changes. `opening` is the MRR at the month's start,
+    with its `term` and `phase`. `closing` is the MRR at its end, with `next_term` and `next_phase`.
+
+    Each row also has three months of the customer's: their first (`began`), that of their last row
+    (`latest`), and that of their first departure before the origin (`left_in`, or null).
     """
 
     def term(is_active: str, leading_term: str) -> str:
+        """Returns SQL for a term: 0 if not active, and 1 if the input has no billing terms."""
         months = modelled_term(leading_term) if leading_term in changes.columns else "1"
         return f"IF({is_active}, {months}, 0)"
 
@@ -89,7 +97,11 @@ def _sums(cents: str) -> tuple[str, str]:
 
 
 def moves(states: DataFrame) -> DataFrame:
-    """Returns the `Move` rows: `monthly_states`, summed over the customers who changed alike."""
+    """Returns the `Move` rows: `monthly_states`, summed over the customers who changed alike.
+
+    Those customers share `month`, `cohort`, `term`, `phase` and `next_term`. A row has their
+    number, and the sums of their `opening` and `closing` MRR and of the squares of each.
+    """
     (opening, opening_squares), (closing, closing_squares) = _sums("opening"), _sums("closing")
     measures = "count(1)", opening, closing, opening_squares, closing_squares
     return aggregate(states, Move._fields[:5], dict(zip(Move._fields[5:], measures, strict=True)))
@@ -104,7 +116,11 @@ def current_customers(
     month in which they cannot leave, because they have renewed or signed for a later term. `ends`
     is the month in which they are known to leave. Either is 0 if there is none.
 
-    `states` is `monthly_states`, and `lines` is `scheduled.changing_lines`.
+    `is_active` and `closing` are their state and MRR on the as-of date. `was_active` says whether
+    they were a customer at the last whole month's close.
+
+    `states` is `monthly_states`. `lines` has the lines that will start or end after the as-of date,
+    from `scheduled.changing_lines`, and is None without subscriptions.
     """
     origin = ledger.months.stop
     last = states.where(f"month = latest AND (next_term > 0 OR month = {origin})")
@@ -118,11 +134,14 @@ def current_customers(
     }
     rows = select(last, held, keep=[ID, "cohort", "closing"])
     rows = rows.join(ends.hint("shuffle_hash"), ID, "left")
+    # `main_renews_on` is the date on record of the customer's largest coming renewal, if any.
+    # `own_phase` is the phase that their history gives.
     due = f"coalesce({month_number('main_renews_on')}, own_phase)"
     # A renewal on record replaces the phase, unless it is within a month of it. Renewals are that
     # far off in the history too, so the fitted curves already allow for it.
     is_near = f"pmod({due} - own_phase + 1, term) <= 2"
     rows = extend(rows, {"phase": f"IF({is_near}, own_phase, {due} % term)"})
+    # `known_end` may be just the end of a paid term. It is a departure only if they `gave_notice`.
     notice = f"IF(gave_notice, {month_number('known_end')}, 0)"
     # If the next renewal is a whole term or more after the origin, the customer cannot leave at the
     # renewals that their phase puts before it. `passed` is the month of the last of those.
@@ -130,7 +149,7 @@ def current_customers(
     bound = f"IF({due} > {origin + 1} AND {passed} >= {origin}, {passed}, 0)"
     if lines is not None:
         rows = rows.join(_signed_terms(lines, ledger).hint("shuffle_hash"), ID, "left")
-        # If rows are signed to follow at least half of a customer's MRR, the customer is bound
+        # If lines are signed to follow at least half of a customer's MRR, the customer is bound
         # until the last of them starts. Nobody on a monthly term is bound.
         bound = f"greatest({bound}, IF(2 * signed_cents >= closing, signed_for, 0))"
     known = {
@@ -141,10 +160,11 @@ def current_customers(
 
 
 def _signed_terms(lines: DataFrame, ledger: Ledger) -> DataFrame:
-    """Returns a row for each customer who has signed a row that follows on from another.
+    """Returns a row for each customer who has signed a line that will follow on from another.
 
-    `signed_cents` is their MRR on the as-of date that has such a successor, and `signed_for` is the
-    month in which the last successor starts.
+    In `lines`, `next_start` is the day on which a line's successor starts, or null. `signed_cents`
+    is the customer's MRR on the as-of date that has such a successor, and `signed_for` is the month
+    in which the last successor starts.
     """
     measures = {
         "signed_cents": sum_where(f"start <= {literal(ledger.as_of)}", "monthly_cents"),
@@ -154,7 +174,10 @@ def _signed_terms(lines: DataFrame, ledger: Ledger) -> DataFrame:
 
 
 def standings(current: DataFrame) -> DataFrame:
-    """Returns the `Standing` rows: `current_customers`, summed over those of one `KIND`."""
+    """Returns the `Standing` rows: `current_customers`, summed over those of one `KIND`.
+
+    A row has their number at the last whole month's close, their MRR then, and its sum of squares.
+    """
     measures = sum_where("was_active", "1"), *_sums("cents")
     return aggregate(current, KIND, dict(zip(Standing._fields[5:], measures, strict=True)))
 
@@ -165,6 +188,10 @@ def joiners(states: DataFrame, ledger: Ledger, offer_months: int) -> DataFrame:
     A customer's segments are their labels at the close of their first month. Their `cents` is their
     MRR `offer_months` after they joined, when any introductory offer has ended, or their last MRR
     before then. Their `weight` halves for every six months since they joined.
+
+    A customer counts once for each attribute, whose `position` is from 1, and once at position 0,
+    which is all customers. The four `recent_` fields sum the weight, and the weight times each of
+    `cents`, itself and the first month's MRR.
     """
     origin, attributes = ledger.months.stop, valued_attributes(ledger)
     early = states.where(f"month <= began + {offer_months} AND month < coalesce(left_in, {origin})")

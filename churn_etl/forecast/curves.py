@@ -7,6 +7,8 @@ loyalty, so the disloyal go first, and those who remain leave less and less.
 - A *hazard* is minus the log of the chance of staying for a month. It is about the churn rate.
 - A *cycle* is the term or, for monthly customers, a year. A *slot* is a month within the cycle.
   Each slot has its own share of the hazard, because annual customers mostly leave at renewal.
+  Newcomers, who are in the first half of their first cycle, have one more slot, which comes last.
+- A *step* is the curve's unit of time: a month or, if most leave in one slot, a whole cycle.
 """
 
 from dataclasses import dataclass, replace
@@ -26,21 +28,26 @@ _LEAST_HAZARD = 1e-12
 
 
 def slot_of(term: int, tenure: Array, since_phase: Array) -> Array:
-    """Returns the months since the last renewal or, for a monthly term, since the last anniversary.
+    """Returns the slot of each customer on this `term`, given their `tenure`.
 
-    `since_phase` counts months from any renewal. Customers in the first half of their first cycle
-    share one extra slot.
+    A slot is the months since the last renewal or, for a monthly term, since the last anniversary.
+    On a yearly term, tenures of 12 and 14 months are usually slots 0 and 2, and a tenure of 3 is
+    the newcomers' slot, 12. `since_phase` counts the months from any one of a customer's renewals.
     """
     cycle = _cycle_months(term)
     return np.where(2 * tenure < cycle, cycle, (since_phase if term > 1 else tenure) % cycle)
 
 
 def _cycle_months(term: int) -> int:
+    """Returns the months in a cycle: the term or, for a monthly term, a year."""
     return term if term > 1 else 12
 
 
 @dataclass(frozen=True)
 class HazardCurve:
+    """The hazard of one term's customers, by tenure and slot."""
+
+    # Three logs: see `_PRIOR`.
     parameters: Array
     # The months in one of the curve's steps, and each slot's share of its step's hazard.
     period: int
@@ -56,7 +63,8 @@ class HazardCurve:
         # B(alpha, beta + t**shape) / B(alpha, beta), and a step's hazard is the fall in its log.
         alpha, beta = odds / (1 + odds) / spread, 1 / (1 + odds) / spread
         by_step = -np.diff(betaln(alpha, beta + np.arange(step.max(initial=1) + 1) ** shape))
-        # Beyond the tenures in the data, the hazard may fall but not rise.
+        # Beyond the tenures in the data, the hazard may fall but not rise. `unseen` is a view, so
+        # writing to it changes `by_step`.
         unseen = by_step[max((self.oldest_tenure + self.period // 2) // self.period - 1, 0) :]
         unseen[:] = np.minimum.accumulate(unseen)
         hazard: Array = np.maximum(by_step[step - 1] * self.shares[slot], _LEAST_HAZARD)
@@ -66,7 +74,9 @@ class HazardCurve:
 def fit_hazard_curve(term: int, at_risk: Array, left: Array, guess: float) -> HazardCurve:
     """Returns the curve that best fits the customers `at_risk` and those who `left`.
 
-    Both are counted by tenure and slot. `guess` is a monthly hazard to assume where data is scarce.
+    Both have a row for each tenure and a column for each slot. `at_risk` counts the customers who
+    began a month there, and `left` those of them who left in it. `guess` is a monthly hazard to
+    assume where data is scarce.
     """
     cycle, at_risk, left = _cycle_months(term), at_risk.copy(), left.copy()
     # Add half an imaginary leaver at the first renewal, so that a term without leavers still fits.
@@ -98,7 +108,11 @@ def fit_hazard_curve(term: int, at_risk: Array, left: Array, guess: float) -> Ha
         )
 
     def shares(expected: Array) -> Array:
-        """Returns each slot's multiple of the `expected` leavers, averaging 1 over a cycle."""
+        """Returns each slot's ratio of actual to `expected` leavers, scaled to a mean of 1.
+
+        `expected` has an entry for each pair of `tenure` and `slot`. The mean leaves out the
+        newcomers' slot.
+        """
         ratios = _slot_ratios(term, *(np.bincount(slot, n, cycle + 1) for n in (left, expected)))
         scaled: Array = ratios / ratios[:cycle].sum() * cycle
         return scaled

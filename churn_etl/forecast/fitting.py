@@ -4,6 +4,12 @@
 - A *term* is the months between renewals, and *tenure* is the months since a customer joined.
 - A *kind* of customer shares a term, a joining month (*cohort*) and renewal months (*phase*).
 - MRR is monthly recurring revenue, in cents.
+- A `Standing` is today's customers of one kind. Its first five fields, `row[:5]`, identify the
+  kind. Besides the three above, they are the last month in which the customers cannot leave
+  (`bound_until`) and the month in which they are known to leave (`ends`). Either may be 0 for none.
+- `counts.scheduled` has the changes of MRR that are on record for coming months, such as a signed
+  upgrade. Its rows begin with the same five fields.
+- The *valued months* are the next `VALUED_MONTHS`, whose payments make up a customer's value.
 """
 
 import numpy as np
@@ -32,10 +38,12 @@ def fit_forecast(
     """Returns the forecast for `months` months, and how long each kind of customer should stay.
 
     It fits and backtests the model, projects today's customers with it, and adds 80% intervals.
-    Raises `ChurnError` if no customer has reached a renewal yet.
+    `discount_rate` is the yearly rate by which lifetime value discounts future payments. Raises
+    `ChurnError` if no customer has reached a renewal yet.
     """
     origin, horizon = counts.months.stop, max(months, VALUED_MONTHS)
-    # Those who are signed to join are kinds that have no customers yet.
+    # Customers who have signed but not started are only in `scheduled`. Give their kinds an empty
+    # standing, so that their MRR is projected too.
     by_kind = {row[:5]: Standing(*row[:5], 0, 0, 0.0) for row in counts.scheduled}
     standings = sorted((by_kind | {row[:5]: row for row in counts.standings}).values())
     history = History(counts.moves, counts.months)
@@ -92,6 +100,8 @@ def fit_forecast(
         discount_rate,
         backtests.track_record(),
     )
+    # `survival` is each kind's chance of remaining at each month's end. Its sum over the valued
+    # months is the expected stay, which a `Prospect` has both plain and discounted.
     valued = ahead.survival[:, :VALUED_MONTHS]
     worth = zip(
         standings, valued.sum(axis=1), valued @ discount_factors(discount_rate, 1), strict=True
@@ -100,7 +110,11 @@ def fit_forecast(
 
 
 def _scheduled_changes(counts: Counts, standings: list[Standing], months: int) -> Array:
-    """Returns the changes on record of MRR and of its squares, by kind and by coming month."""
+    """Returns `counts.scheduled` as two matrices: the changes of MRR, and of its sum of squares.
+
+    Each has a row for each of the `standings`, and a column for each of the next `months` months.
+    `standings` must include every kind that has a scheduled change.
+    """
     place = {row[:5]: index for index, row in enumerate(standings)}
     changes = np.zeros((2, len(standings), months))
     for row in counts.scheduled:

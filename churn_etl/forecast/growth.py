@@ -3,6 +3,13 @@
 Both use only the months before the *origin*, the first month that a forecast covers. Both leave out
 one-offs, such as an acquisition, one very large deal or a rise in all prices. MRR is monthly
 recurring revenue, in cents.
+
+- A *term* is the months between renewals. A *kind* of customer shares a term, a joining month and
+  renewal months.
+- The history's `joined`, `left` and `active_at_start` are indexed by measure (0 is customers, 1 is
+  cents, 2 is squared cents), kind and month. `history.before` gives a slice of those months.
+- `offers` describes introductory prices, by month. `offers.joined` is the MRR that joined, at the
+  *full price* that follows the offer. `offers.rises` is the MRR that the ends of offers added.
 """
 
 from typing import NamedTuple
@@ -21,6 +28,8 @@ _PRICE_VOLATILITY = 0.2
 
 
 class NewBusiness(NamedTuple):
+    """The forecast of what new and returning customers bring."""
+
     # The MRR, at full prices, that joins in each coming month, and its covariance.
     cents: Array
     covariance: Array
@@ -29,7 +38,12 @@ class NewBusiness(NamedTuple):
 
 
 def new_business(history: History, offers: Offers, origin: int, months: int) -> NewBusiness:
-    """Returns what new and returning customers are expected to bring in each of `months` months."""
+    """Returns what new and returning customers are expected to bring in each of `months` months.
+
+    It fits one trend with seasons to the number of joiners, and another to their mean price, and
+    multiplies the two. A one-off in the number is a `surge`, and one in the price a `windfall`.
+    Both are removed before the fit.
+    """
     terms = np.unique(history.term)
     # Skip the first month, in which everyone who predates the records may seem to have joined.
     span = history.before(origin, min(TREND_MONTHS, origin - history.first - 1))
@@ -84,9 +98,10 @@ def _surges(logs: Array, noise: Array) -> Array:
 
 
 def expansion(history: History, offers: Offers, origin: int, months: int) -> tuple[Array, Array]:
-    """Returns the factor by which staying customers' MRR grows by each month, and its variance.
+    """Returns the factor by which staying customers' MRR has grown, and its variance, by month.
 
-    The monthly rate is the last year's upgrades less its downgrades, over the MRR that stayed.
+    At 1% a month, the factors are about 1.01, 1.02 and so on. The monthly rate is the last year's
+    upgrades less its downgrades, over the MRR that stayed. The end of an offer is no upgrade.
     """
     span, ahead = history.before(origin, TREND_MONTHS), np.arange(1, months + 1)
     stayed = (history.active_at_start[1, :, span] - history.left[1, :, span]).sum(axis=0)
@@ -96,6 +111,8 @@ def expansion(history: History, offers: Offers, origin: int, months: int) -> tup
         return np.ones(months), np.zeros(months)
     rate = np.average(rates, weights=stayed)
     rate_variance = (((rates - rate) * stayed) ** 2).sum() / stayed.sum() ** 2
+    # An error in the rate grows with `ahead` squared. Each coming month adds its own noise too,
+    # whose variance is 12 times that of a year's mean rate.
     return np.exp(_without_compounding(rate * ahead)), rate_variance * (ahead**2 + 12 * ahead)
 
 

@@ -5,6 +5,9 @@
 - A *kind* of customer shares a term, a joining month (*cohort*) and renewal months (*phase*).
 - MRR is monthly recurring revenue, in cents.
 - There are three *measures*: 0 is customers, 1 is their MRR, and 2 is the sum of its squares.
+- A *move* is the customers of one kind who changed alike in a month. It has their `term` and MRR
+  (`opening`) before, and their `next_term` and MRR (`closing`) after. A term of 0 means not being a
+  customer, so joiners have `term` 0 and leavers `next_term` 0.
 """
 
 from collections.abc import Sequence
@@ -37,6 +40,7 @@ class History:
 
     def __init__(self, moves: Sequence[Move], months: range) -> None:
         """Adds up the `moves`, each of which counts customers who changed alike in a month."""
+        # The month of column 0.
         self.first = months.start
         moves = sorted(move for move in moves if move.month < months.stop)
         kinds = sorted(
@@ -44,6 +48,7 @@ class History:
         )
         row = {kind: index for index, kind in enumerate(kinds)}
         self.term, self.cohort, self.phase = np.array(kinds, dtype=int).reshape(-1, 3).T
+        # One column more than there are months holds the customers at the start of the next.
         shape = len(kinds), len(months) + 1
         # These three arrays, and `active_at_start`, are indexed by measure, kind and month.
         # `joined` counts those who returned too.
@@ -99,7 +104,7 @@ class History:
         )
 
     def has_seen_renewal(self, origin: int) -> bool:
-        """Returns whether anyone had reached a renewal before `origin`."""
+        """Returns whether anyone began a month before `origin` with a tenure of a whole term."""
         tenure = np.arange(self.first, origin) - self.cohort[:, None]
         return bool(
             self.active_at_start[0, :, : origin - self.first][tenure >= self.term[:, None]].any()
@@ -112,6 +117,7 @@ class History:
         MRR of all customers, new ones included.
         """
         column = origin - self.first
+        # Someone who leaves and returns is in a later cohort, so nobody is counted twice.
         leavers = self.left[0, self.cohort < origin, column : column + months].sum(axis=0).cumsum()
         return leavers, self.active_at_start[1, :, column + 1 : column + months + 1].sum(axis=0)
 

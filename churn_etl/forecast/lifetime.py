@@ -5,6 +5,16 @@
 - A *term* is the months between renewals, and *tenure* is the months since a customer joined.
 - A *hazard* is minus the log of the chance of staying for a month. It is about the churn rate.
 - MRR is monthly recurring revenue, in cents.
+- The *valued months* are a customer's first `VALUED_MONTHS`. Later payments do not count.
+- An *offer* is an introductory price. All offers have ended by the tenure `offers.months`, and
+  `offers.progress_at` is the share of the rise to the *full price* that has happened by a tenure.
+
+A `Joiners` row sums the `customers` of one segment and term who have stayed for `months`, and says
+whether they then left (`has_left`). `cents` is their MRR once any offer had ended, or their last
+MRR before then, and `squares` is its sum of squares. The `recent_` fields give more weight to
+customers who joined lately: `recent_customers` sums the weights, and `recent_squares` their
+squares. `recent_cents` is the weighted `cents`, and `recent_first_cents` is the weighted MRR of
+their first month.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +41,7 @@ _TENURE_BAND = np.searchsorted([4, 15, 27], np.arange(VALUED_MONTHS))
 
 
 def discount_factors(rate: float, first_month: int) -> Array:
-    """Returns today's worth of 1 paid in each valued month, at a yearly discount `rate`.
+    """Returns today's worth of 1 paid in each of `VALUED_MONTHS` months, at a yearly `rate`.
 
     The first payment is `first_month` months from now.
     """
@@ -51,6 +61,7 @@ def lifetime_values(
     progress = offers.progress_at(np.arange(VALUED_MONTHS))
     terms = np.array(sorted({row.term for row in joiners}))
     hazards = model.hazards(model.newcomers(terms), VALUED_MONTHS)
+    # The squared relative error of the hazards: the backtests', plus chance in the leavers counted.
     level_variance = error + 1 / sum(model.leavers_seen.values())
     at_risk, left = _at_risk_and_left([row for row in joiners if not row.position], terms)
     overall_churn = left[0] / at_risk[0].clip(1)
@@ -102,7 +113,8 @@ def lifetime_values(
 def _can_be_valued(rows: Sequence[Joiners]) -> bool:
     """Returns whether a segment's past says enough about a new customer of it.
 
-    If all its customers have left, nobody joins it any more, or its label was given on leaving.
+    It needs enough customers and leavers, and someone who has not left. If all have left, then
+    either nobody joins the segment any more, or its label is one that customers get on leaving.
     """
     customers = sum(row.customers for row in rows)
     leavers = sum(row.customers for row in rows if row.has_left)
@@ -128,7 +140,11 @@ def _sums_by_term(rows: Sequence[Joiners], terms: Array, field: str) -> Array:
 
 
 def _mean_price(rows: Sequence[Joiners], terms: Array, field: str) -> Array:
-    """Returns each term's recent mean of an amount. A term without customers gets that of all."""
+    """Returns the mean price for each of the `terms`, with more weight on recent customers.
+
+    `field` is `recent_cents` or `recent_first_cents`. A term without customers gets the mean over
+    all terms.
+    """
     cents, weights = (_sums_by_term(rows, terms, name) for name in (field, "recent_customers"))
     overall = np.full(len(terms), cents.sum() / weights.sum())
     return np.asarray(np.divide(cents, weights, out=overall, where=weights > 0))
@@ -139,6 +155,8 @@ def _at_risk_and_left(rows: Sequence[Joiners], terms: Array) -> tuple[Array, Arr
 
     Each array is indexed by measure (customers, cents, squared cents), term and tenure.
     """
+    # Customers by the last tenure at which they were seen: index 0 if they stayed, and 1 if they
+    # left. Summing back from the longest tenure gives all who got at least that far.
     ended = np.zeros((2, 3, len(terms), VALUED_MONTHS))
     for row in rows:
         term_index = np.searchsorted(terms, row.term)
@@ -149,7 +167,8 @@ def _at_risk_and_left(rows: Sequence[Joiners], terms: Array) -> tuple[Array, Arr
 def _churn_ratios(left: Array, expected: Array) -> Array:
     """Returns a segment's ratio of actual to expected leavers, for each month of tenure.
 
-    A band of tenure departs from the segment's overall ratio only by what chance does not explain.
+    `left` and `expected` count leavers by tenure. The months of one `_TENURE_BAND` share a ratio.
+    It departs from the segment's overall ratio only by what chance does not explain.
     """
     overall = (left.sum() + 1) / (expected.sum() + 1)
     bands = zip(

@@ -10,6 +10,8 @@ Using no later month is what makes a backtest from an earlier origin fair.
 - A *level* multiplies a curve: 1.2 means that churn has lately been 20% above it.
 - MRR is monthly recurring revenue, in cents.
 - History's arrays are indexed by measure (customers, cents, squared cents), kind and month.
+  `history.switched`, by kind and month only, counts monthly customers who took a longer term.
+- `shrink_towards_zero(change, variance)` keeps the part of a change that chance does not explain.
 """
 
 from collections.abc import Mapping
@@ -34,10 +36,11 @@ _LEAST_SEASONS = 0.08
 
 
 def mrr_churn_multiple(left: Array, expected: Array) -> float:
-    """Returns how many times as fast as customers MRR is lost: over 1 if large customers leave.
+    """Returns MRR's rate of churn as a multiple of the customers' rate.
 
-    It compares the mean MRR of those who `left` with that of the `expected` leavers. Each argument
-    holds customers, cents and squared cents.
+    If those who `left` paid 120 on average, and the `expected` leavers 100, it is up to 1.2. The
+    less certain that ratio is, the nearer the result is to 1. Each argument holds three sums:
+    customers, cents and squared cents.
     """
     if not (left[1] and expected[1]):
         return 1.0
@@ -105,8 +108,14 @@ class ChurnModel:
 
 
 def fit_model(history: History, origin: int, terms: Array) -> ChurnModel:
-    """Returns the model of churn for `terms`, fitted to the months before `origin`."""
+    """Returns the model of churn for `terms`, fitted to the months before `origin`.
+
+    It fits a curve for each term, then the seasons, and then the levels that scale the curves to
+    recent churn. `terms` must include every term in the history.
+    """
     span = history.before(origin, _FITTED_MONTHS)
+    # The arrays below have one entry for each kind and month that began with customers. An entry's
+    # `age` is how many months before the origin it lies.
     kind, column = np.nonzero(history.active_at_start[0, :, span])
     column += span.start
     active_at_start, left = history.active_at_start[:, kind, column], history.left[:, kind, column]
@@ -131,7 +140,10 @@ def fit_model(history: History, origin: int, terms: Array) -> ChurnModel:
     chance = 1 - (1 - chance) ** seasons[month % 12]
 
     def level(rows: Array, expected: Array) -> float:
-        """Returns actual over expected leavers in `rows`, pulled towards 1 if they are few."""
+        """Returns actual over expected leavers, pulled towards 1 if they are few.
+
+        `rows` is a mask that selects the entries to count.
+        """
         expected_leavers = expected[rows].sum() + 1
         return max(
             1

@@ -5,6 +5,13 @@ fifth or more. Such a rise is not an upgrade: it belongs to the price at which t
 
 - *Tenure* is the months since a customer joined, and a *cohort* is those who joined in one month.
 - MRR is monthly recurring revenue, in cents.
+- The *origin* is the first month that a forecast covers. Arrays by month or by cohort start at the
+  history's first month.
+- `history.joined` has the joiners' number, MRR and sum of squared MRR, each by kind of customer and
+  month.
+- `history.early_stayers` counts the customers who stayed, by tenure and month. For those of them
+  whose price changed, `history.early_changes` has three such matrices: their number, their MRR
+  before, and its net change.
 """
 
 from dataclasses import dataclass
@@ -24,6 +31,8 @@ _RECENT_COHORTS = 6
 
 @dataclass(frozen=True)
 class Offers:
+    """The introductory offers that customers have had, and the rises in price when they ended."""
+
     # The tenure by which every offer has ended; 0 if there are none.
     months: int
     # By tenure, up to `months`: the share of the rise to the full price that has happened.
@@ -42,7 +51,11 @@ class Offers:
 
 
 def find_offers(history: History, origin: int) -> Offers:
-    """Returns the offers that the months before `origin` show. Usually there are none."""
+    """Returns the offers that the months before `origin` show. Usually there are none.
+
+    It finds the tenures at which offers end, and adds each cohort's rises at those tenures to the
+    price at which it joined. For a cohort that is still on an offer, it estimates the rise to come.
+    """
     known = origin - history.first
     customers, cents, squares = history.joined[:, :, :known].sum(axis=1)
     ends = _tenures_that_end_offers(history, origin)
@@ -50,7 +63,8 @@ def find_offers(history: History, origin: int) -> Offers:
     if not ends.any():
         return Offers(0, np.ones(1), np.zeros(known), cents, np.zeros(known), 1.0)
     months = int(np.flatnonzero(ends)[-1])
-    # Each cohort's mean price: at first, and with the rises that it has had so far.
+    # Each cohort's mean price: at `first`, and with the rises that it has had so far (`price`).
+    # `usual` is the rise that it would still have to come, if it got what recent cohorts got.
     first = cents / customers.clip(1)
     price, usual = first.copy(), np.zeros(known)
     for tenure in np.flatnonzero(ends):
@@ -75,7 +89,11 @@ def find_offers(history: History, origin: int) -> Offers:
 
 
 def _tenures_that_end_offers(history: History, origin: int) -> Array:
-    """Returns, for each tenure up to `LONGEST_OFFER`, whether an offer ends in it."""
+    """Returns, for each tenure up to `LONGEST_OFFER`, whether an offer ends in it.
+
+    One does if unusually many customers' prices change there, and together those prices rise by
+    over `_LEAST_RISE`. Only the last `TREND_MONTHS` months before `origin` count.
+    """
     span = history.before(origin, TREND_MONTHS)
     stayers = history.early_stayers[:, span].sum(axis=1)
     changed, before, rise = history.early_changes[:, :, span].sum(axis=2)

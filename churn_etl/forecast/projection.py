@@ -7,6 +7,13 @@
 - MRR is monthly recurring revenue, in cents.
 - A *method* is one way to estimate next year's leavers: the model at the churn level of a recent
   window, or the *usual formula*, which compounds the last six months' churn rate.
+- *Survival* is the chance of still being a customer. It and the hazards have a row for each kind,
+  and a column for each coming month.
+- *Expansion* is the upgrades less the downgrades of customers who stay.
+- An *offer* is an introductory price. `offers.progress_at` is the share of the rise to the full
+  price that has happened by a tenure.
+- `model.mrr_multiple` scales the hazards for MRR. It is over 1 if large customers leave faster.
+- History's arrays are indexed by measure (customers, cents, squared cents), kind and month.
 """
 
 from collections.abc import Mapping
@@ -54,6 +61,8 @@ class OnRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class Projection:
+    """The forecast from one origin. Each array has a value for the end of each coming month."""
+
     # Each kind's chance of still being a customer.
     survival: Array
     # How many of the starting customers remain, and their MRR.
@@ -62,9 +71,9 @@ class Projection:
     # All MRR, with that of new customers.
     closing: Array
     closing_variance: Array
-    # What today's customers are expected to take away by leaving, and the part of the variance that
-    # is not about which of them do.
+    # The MRR that is expected to be lost to departures that are not known yet.
     cents_lost: Array
+    # The part of `closing_variance` that comes from expansion and new business, and not from churn.
     growth_variance: Array
 
 
@@ -74,7 +83,11 @@ def _expected_leavers(model: ChurnModel, kinds: CustomerKinds, hazards: Array) -
 
 
 def leavers_by_method(history: History, model: ChurnModel) -> dict[str, float]:
-    """Returns how many of the origin's customers each method expects to leave within a year."""
+    """Returns how many of the origin's customers each method expects to leave within a year.
+
+    The keys are the methods' names. `model.recent_levels` gives one method for each window: the
+    hazards, multiplied so that they match the churn of that many recent months.
+    """
     kinds, recent = history.active(model.origin), history.before(model.origin, BASELINE_MONTHS)
     hazards = model.hazards(kinds, BACKTEST_MONTHS)
     rate = history.left[0, :, recent].sum() / max(history.active_at_start[0, :, recent].sum(), 1)
@@ -130,11 +143,16 @@ def project(
         return np.where(ends[:, None] == 0, survival, not_ended)
 
     def series(amounts: Array, squares: Array, scale: float) -> ProjectedSeries:
-        """Returns how much of each kind's `amounts` survives in all, with its uncertainty."""
+        """Returns how much of the `amounts` survives, summed over the kinds, with its uncertainty.
+
+        `amounts` has each kind's customers or MRR. `squares` sums the square of each customer's
+        amount, and `scale` multiplies the hazards.
+        """
         survival = staying(scale)
         # How much the figure falls when the hazards rise by 1%, scaled to a rise of 100%.
         exposures = amounts * (survival - staying(scale * 1.01)) * 100
         variance = (squares * survival * (1 - survival)).clip(0).sum(axis=0)
+        # A term's hazards were fitted to so many `leavers`, so their relative variance is 1 / that.
         for term, leavers in model.leavers_seen.items():
             variance += exposures[kinds.term == term].sum(axis=0) ** 2 / leavers
         return ProjectedSeries((amounts * survival).sum(axis=0), variance, exposures.sum(axis=0))
@@ -152,6 +170,7 @@ def project(
     paying[~is_joining] *= (1 - share_twice).clip(0)
     squares = kinds.squares[:, None] + known.squares.cumsum(axis=1)
     existing = series(paying, squares, model.mrr_multiple)
+    # `existing` includes those who are signed to join. Their MRR is new, so it is taken out below.
     signed = (paying * staying(model.mrr_multiple))[is_joining].sum(axis=0) * growth
     added, added_variance = _mrr_of_new_customers(
         history, model, offers, growth, known.cents[is_joining].sum(axis=0)
@@ -179,6 +198,8 @@ def _hazards_without_known_ends(
 
     The model learned from past leavers, some of whom gave notice too. So a month's known ends are
     part of its expected leavers, and only the rest are spread over the other customers.
+
+    The hazard is 0 for a kind that has a known end, and in the months in which it cannot leave.
     """
     leaving = -np.diff(model.survival(kinds.term, hazards), prepend=1) * kinds.customers[:, None]
     ahead, ends = model.origin + np.arange(hazards.shape[1]), known.ends[:, None]
@@ -197,7 +218,11 @@ def _hazards_without_known_ends(
 def _rises_after_offers(
     history: History, model: ChurnModel, offers: Offers, kinds: CustomerKinds, months: int
 ) -> Array:
-    """Returns what the ends of introductory offers have added to each kind's MRR, by each month."""
+    """Returns the MRR that each kind gains as its offers end, from the origin to each month.
+
+    `offers.pending` has, by cohort, the rise that one customer still has to come. `share` is the
+    part of that rise which has happened by each coming month.
+    """
     cohort = kinds.cohort.clip(max=model.origin - 1)
     progress = offers.progress_at(model.origin + np.arange(-1, months) - cohort[:, None])
     share = (progress[:, 1:] - progress[:, :1]) / (1 - progress[:, :1]).clip(1e-9)
@@ -216,10 +241,12 @@ def _mrr_of_new_customers(
     joining = new_business(history, offers, model.origin, months)
     unseasonal = replace(model, seasons=np.ones(12))
     hazards = model.mrr_multiple * unseasonal.hazards(model.newcomers(terms), months)
+    # By tenure: the share of new MRR that survives, over the mix of terms and without seasons.
     remaining = (joining.term_shares @ model.survival(terms, hazards)).clip(1e-12)
     # In these matrices, a row is a coming month, and a column is the month of joining.
     leaving = np.tril(toeplitz(-np.diff(np.log(remaining), prepend=0)))
     leaving *= model.seasons[(model.origin + np.arange(months)) % 12, None]
+    # By tenure: the share of the full price that a customer pays. It starts at `first_share`.
     price = offers.first_share + (1 - offers.first_share) * offers.progress_at(np.arange(months))
     # What 1 of MRR that joins in the column's month has become by the row's month.
     there = np.exp(-leaving.cumsum(axis=0)) * np.tril(toeplitz(price * np.append(1, growth[:-1])))

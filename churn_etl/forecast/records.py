@@ -6,6 +6,8 @@
 - A *phase* says in which months renewals fall: the month of taking the term, modulo the term.
 - A *backtest* is a forecast made from an earlier month, and compared with what happened.
 - The *usual formula*, or baseline, compounds the last six months' churn rate.
+- A *kind* of customer shares the first five fields of `Standing`. The forecast treats them alike.
+- A *segment* is the customers who began with one value of an attribute, such as the plan "Basic".
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -106,12 +108,16 @@ class Joiners(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
+    """All that the forecast is fitted to. Spark counts it, and it is small enough to collect."""
+
     # The whole months of the history.
     months: range
     moves: Sequence[Move]
     standings: Sequence[Standing]
-    # Given the months that an introductory offer lasts, which the moves show.
+    # Runs the query for `Joiners`, given the months that an introductory offer lasts. It is a
+    # function because that length is known only after the moves have been examined.
     joiners: Callable[[int], Sequence[Joiners]]
+    # The attributes' names. The first is that of `Joiners.position` 1.
     attributes: Sequence[str]
     scheduled: Sequence[Scheduled] = ()
 
@@ -124,7 +130,9 @@ class Prospect(NamedTuple):
     phase: int
     bound_until: int
     ends: int
+    # Within the next `VALUED_MONTHS`.
     expected_months: float
+    # Those months, each discounted to today. Multiplied by a customer's MRR, this is their value.
     discounted_months: float
 
 
@@ -211,16 +219,18 @@ class TrackRecord:
     """How accurate the backtests were. An error is a mean share, or None with no backtest."""
 
     backtests: Sequence[Backtest]
-    # In the number of leavers, and in MRR.
+    # The errors in the number of leavers: the forecast's, and the usual formula's.
     error: float | None
     baseline_error: float | None
+    # The errors in MRR: the forecast's, and that of a straight line through the last twelve months.
     mrr_error: float | None
     mrr_baseline_error: float | None
-    # Each method's weight in today's forecast.
+    # Today's weight of each way to estimate the leavers, such as the usual formula. They sum to 1.
     weights: Mapping[str, float]
 
     @property
     def is_untried(self) -> bool:
+        """Whether no backtest has measured the errors, in leavers or in MRR."""
         return self.error is None or self.mrr_error is None
 
     @property
@@ -244,6 +254,8 @@ class TrackRecord:
 
 @dataclass(frozen=True)
 class Forecast:
+    """The forecast's results, which its outputs and the report show."""
+
     # The last day of the last whole month, and the customers and MRR at its end.
     origin: date
     customers: int

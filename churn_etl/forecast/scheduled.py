@@ -1,11 +1,20 @@
 """The forecast's queries for the changes of MRR that are already on record for the coming months.
 
-Those are the changes so far in the month of the as-of date, and the subscription rows (*lines*)
-that `committed_mrr` counts: those that start later, and those that end with a notice or because
-another row follows. MRR is monthly recurring revenue, in cents.
+The forecast starts after the last whole month. Two sorts of later change are known:
 
-A *kind* of customer is one value of the `KIND` columns. Among them, `ends` is the month in which
-the customer is known to leave, or 0.
+- Those that happened up to the *as-of date*, the last day that the input covers.
+- Those of subscription rows (*lines*) that start after that date, or that end after it because they
+  are cancelled or another line follows. Such an end is the line's `committed_end`, which is null
+  for a line that is taken to renew.
+
+A *kind* of customer is one value of the `KIND` columns:
+
+- `term` is the months between renewals, and `cohort` is the month of joining. Renewals fall in the
+  months whose number, modulo the term, is the `phase`.
+- `bound_until` is the last month in which the customer cannot leave, or 0.
+- `ends` is the month in which they are known to leave, or 0. `known_end` is the day.
+
+MRR is monthly recurring revenue, in cents.
 """
 
 from pyspark.sql import DataFrame
@@ -27,8 +36,10 @@ def changing_lines(ledger: Ledger) -> DataFrame:
 def scheduled_changes(current: DataFrame, lines: DataFrame | None, ledger: Ledger) -> DataFrame:
     """Returns the `Scheduled` rows: the changes of MRR on record, by kind of customer and month.
 
-    `current` is `counting.current_customers`, and `lines` is `changing_lines`. The departure of a
-    whole customer is not among the changes, because their kind's `ends` has it.
+    `current` is `counting.current_customers`. It has each customer's MRR after the last whole month
+    (`cents`), and on the as-of date (`closing`). `lines` is `changing_lines`, or None without
+    subscriptions. The departure of a whole customer is not among the changes, because their kind's
+    `ends` has it.
     """
     so_far = {"month": str(ledger.months.stop), "step": "closing - cents"}
     steps = select(current.where("is_active AND closing != cents"), so_far, keep=KIND)
@@ -39,7 +50,10 @@ def scheduled_changes(current: DataFrame, lines: DataFrame | None, ledger: Ledge
 
 
 def _later_steps(current: DataFrame, lines: DataFrame, ledger: Ledger) -> DataFrame:
-    """Returns each customer's net `step` of MRR in each `month`, after the as-of date."""
+    """Returns each customer's net change of MRR, `step`, in each `month`, after the as-of date.
+
+    A row has the customer's `KIND` columns, but not their id. The ledger must have subscriptions.
+    """
     assert ledger.subscriptions
     # Each line becomes two rows: `side` 1 on the day that it starts, and -1 on the day that it
     # ends.
@@ -51,10 +65,11 @@ def _later_steps(current: DataFrame, lines: DataFrame, ledger: Ledger) -> DataFr
         active.hint("shuffle_hash"), ID, "left"
     )
     # Leave out the ends that make up a customer's known departure: those on the day of leaving, or
-    # within the grace period before it.
+    # up to `grace_days` before it. For that long, an unpaid customer still counts as active.
     is_departure = f"datediff(leaves_on, day) BETWEEN 0 AND {ledger.subscriptions.grace_days}"
     columns = {
         "month": month_number("day"),
+        # After the left join, `ends` is null only for someone who is not a customer today.
         "is_joining": "coalesce(day > leaves_on, ends IS NULL)",
     }
     rows = extend(rows.where(f"NOT coalesce({is_departure}, false)"), columns)

@@ -44,14 +44,17 @@ def shrink_towards_zero(change: float, variance: float) -> float:
 
 
 def running_median(values: Array) -> Array:
-    """Returns the median of the months around each month. At either end, those are the nearest."""
+    """Returns, for each month, the median of the `_NEIGHBOURS` months that are centred on it.
+
+    The first and last few months have no such window, so they take the nearest one.
+    """
     width = min(_NEIGHBOURS, len(values))
     medians = np.median(sliding_window_view(values, width), axis=1)
     return np.pad(medians, ((width - 1) // 2, width // 2), mode="edge")
 
 
 def one_offs(values: Array, least: float | Array) -> Array:
-    """Returns how far each one-off month is from its neighbours, and 0 for every other month.
+    """Returns how far each one-off month is above (+) or below (-) its neighbours, or else 0.
 
     A one-off differs by more than `least`, and by far more than months usually do. A month that
     differed in the same way a year before or after is a season, and so is no one-off.
@@ -60,6 +63,7 @@ def one_offs(values: Array, least: float | Array) -> Array:
     # Estimate the standard deviation from the 80th percentile, which is 1.28 of them in a normal
     # distribution. A large deal every few months raises that percentile, and so is no one-off.
     deviation = np.quantile(np.abs(excess), 0.8, method="lower") / 1.28
+    # An excess is repeated if the month a year before or after had over half of it, with its sign.
     padded = np.pad(excess, 12)
     repeated = np.maximum(padded[:-24] * excess, padded[24:] * excess) > excess**2 / 2
     is_far = np.abs(excess) > np.maximum(least, _ONE_OFF_DEVIATIONS * deviation)
@@ -80,9 +84,12 @@ class Trend(NamedTuple):
 def fit_trend(logs: Array, noise: Array, months: int = 0, volatility: float = 1) -> Trend:
     """Returns the trend and the seasons of `logs`, and their course for `months` more months.
 
-    `noise` is the variance that chance alone gives each month, and a `volatility` below 1 expects a
-    steady series. This is Gaussian process regression: the series is a sum of noise, a random walk,
-    a fading slope and seasons. Each mix of those parts counts by how likely it makes the series.
+    This is Gaussian process regression: the series is a sum of noise, a random walk, a fading slope
+    and seasons. A *mix* gives each of those parts a size. Many mixes are tried, and each counts by
+    how likely it makes the series.
+
+    `logs` has a logarithm for each past month, oldest first, and `noise` has the variance that
+    chance alone gives it. `volatility` scales all the sizes, so below 1 it expects a steady series.
     """
     known = len(logs)
     month = np.arange(known + months)

@@ -2,6 +2,9 @@
 
 The trees give each customer a raw score, the margin. Calibration chooses a slope and an intercept
 so that `slope * margin + intercept` is the log-odds of leaving.
+
+A matrix has a column for each feature, and `inputs` describes those columns in order. A cutoff is
+a past date at which a customer's features were computed. `device` is "cpu" or "cuda".
 """
 
 import json
@@ -44,8 +47,8 @@ _SETTINGS = {
 }
 # Calibration may flatten a poor model's scores, but must never reverse their order.
 _LEAST_SLOPE = 0.1
-# Calibration's penalties for changing the slope and the intercept. The second holds the intercept
-# as firmly as 50 leavers' rows would.
+# Calibration's penalties for changing the slope and for changing the intercept. The second counts
+# for about as much as more validation rows, with 50 leavers, that call for no change.
 _PRIOR = np.array([2.0, 50.0])
 
 
@@ -54,6 +57,7 @@ class Examples(NamedTuple):
 
     matrix: Matrix
     churned: NDArray[np.bool_]
+    # Corrects for sampling: a row weighs more if customers like it were drawn less often.
     weights: Floats
     # A number for each customer, who may have a row at several cutoffs.
     customers: NDArray[np.int64]
@@ -86,9 +90,10 @@ def fit(
 def refit(
     fitting: Future[Model], examples: Examples, inputs: Sequence[ModelInput], device: str
 ) -> Model:
-    """Returns a model fitted on all of `examples`, while another thread is `fitting` a first one.
+    """Returns the final model, which is fitted on all of `examples`. Its intercept is still 0.
 
-    No rows are left for validation, so it takes the first model's number of trees and slope. A tree
+    No rows are left for validation, so the final model copies the number of trees and the slope of
+    a first model. `fitting` is that first model, which another thread may still be fitting. A tree
     depends only on those before it, so any that were grown past that number are just dropped.
     """
     trees = _boost(examples, inputs, device, _StopAtSizeOf(fitting))
@@ -97,7 +102,7 @@ def refit(
 
 
 class _StopAtSizeOf(xgb.callback.TrainingCallback):
-    """Stops boosting once another model is ready, and has no more trees than this one."""
+    """Stops boosting when the model in `fitting` is ready, and this one has as many trees."""
 
     def __init__(self, fitting: Future[Model]) -> None:
         super().__init__()
@@ -111,6 +116,7 @@ class _StopAtSizeOf(xgb.callback.TrainingCallback):
 def shift_to_rate(model: Model, examples: Examples, rate: float) -> Model:
     """Returns the model with the intercept at which these rows' mean probability is `rate`."""
     log_odds = model.log_odds(examples.matrix)
+    # At the search's lower end every probability is below `rate`, and at its upper end above.
     shift = brentq(
         lambda offset: np.average(expit(log_odds + offset), weights=examples.weights) - rate,
         logit(rate) - log_odds.max() - 1,
@@ -159,7 +165,11 @@ def _boost(
 
 
 def _first(trees: xgb.Booster, count: int) -> xgb.Booster:
-    """Returns the first `count` trees, saved and loaded so that executors will hold the same."""
+    """Returns the first `count` trees.
+
+    They pass through JSON, as they will on their way to Spark's executors. So the driver and the
+    executors predict with exactly the same trees.
+    """
     return load_trees(bytes(trees[:count].save_raw("json")))
 
 
@@ -177,6 +187,7 @@ def _calibrated(model: Model, examples: Examples) -> Model:
     centred, weights = margins - centre, examples.weights
 
     def loss_and_gradient(change: Floats) -> tuple[float, Floats]:
+        """Returns the penalised loss of a `change` to (slope, intercept), and its gradient."""
         log_odds = margins + change[0] * centred + change[1]
         losses = weights * (np.logaddexp(0, log_odds) - examples.churned * log_odds)
         errors = weights * (expit(log_odds) - examples.churned)

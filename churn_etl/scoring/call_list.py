@@ -5,7 +5,14 @@
 - `call`: one of the highest-ranked other customers, whom the retention team should call.
 - `holdout`: ranked as high, but left uncalled as a control group.
 
-Months are month numbers, as in `churn_etl.months`. MRR is monthly recurring revenue.
+The rows have these columns:
+
+- `rank` is 1 for the largest `revenue_at_risk`: the probability of leaving times monthly revenue.
+- `gave_notice` marks the group `notice`, and `mrr_with_notice` is the MRR that is cancelled.
+- `owner` is the employee who looks after the customer, or null.
+
+An argument called `grouped` is the result of `with_group`. Months are month numbers, as in
+`churn_etl.months`. MRR is monthly recurring revenue.
 """
 
 from collections import Counter, defaultdict
@@ -50,9 +57,9 @@ def with_group(
 ) -> DataFrame:
     """Returns the rows with a `group` column, which is null for customers in no group.
 
-    The list is the top `list_size` customers who gave no notice or, with `list_by`, so many for
-    each value of that column. A hash of the id puts about the share `holdout` of them in the
-    control group.
+    The call list is the `list_size` highest-ranked customers who gave no notice. If `list_by` names
+    a column, such as `owner`, each of its values gets a list of that size. A hash of the id puts
+    about the share `holdout` of the listed customers in the control group.
     """
     others, last = ranked.where("NOT gave_notice"), {"last_rank": "coalesce(max(rank), 0)"}
     if list_by:
@@ -78,7 +85,11 @@ def recent_months(ledger: Ledger) -> range:
 
 
 def listed_customers(grouped: DataFrame, group: str, ledger: Ledger) -> list[ScoredCustomer]:
-    """Returns a group's first customers, each with monthly revenue and event counts."""
+    """Returns up to `_MOST_LISTED` customers of a group, in the order that the report shows.
+
+    `group` must be `CALL` or `NOTICE`. For each of the `recent_months`, a customer has their
+    revenue and their number of events in each event log, such as logins.
+    """
     members = grouped.where(f"`group` = '{group}'").select("rank", ID, *_COPIED_COLUMNS)
     place = f"row_number() OVER (PARTITION BY owner ORDER BY {_SORT_KEYS[group]}, rank)"
     order = {"is_later": f"{place} > {_FIRST_OF_AN_OWNER}", "sort_key": _SORT_KEYS[group]}
@@ -87,6 +98,7 @@ def listed_customers(grouped: DataFrame, group: str, ledger: Ledger) -> list[Sco
     totals = _monthly_totals(ledger, [row[ID] for row in rows]) if rows else {}
 
     def series(customer: str, number: int) -> list[int]:
+        """Returns a customer's totals by month. Series 0 is revenue, and the rest count events."""
         return [totals[customer][number, month] for month in recent_months(ledger)]
 
     customers = []
@@ -95,12 +107,17 @@ def listed_customers(grouped: DataFrame, group: str, ledger: Ledger) -> list[Sco
         cents = accumulate(series(row[ID], 0)) if ledger.subscriptions else series(row[ID], 0)
         revenue = [*map(as_money, cents)]
         events = {name: series(row[ID], number) for number, name in enumerate(ledger.events, 1)}
+        # A row's last two values, `is_later` and `sort_key`, were only for sorting.
         customers.append(ScoredCustomer(*row[:-2])._replace(revenue=revenue, events=events))
     return customers
 
 
 def owner_totals(grouped: DataFrame) -> list[OwnerTotals]:
-    """Returns each owner's calls and notices in full, those with the most at stake first."""
+    """Returns each owner's number of calls and of notices, and the revenue of each.
+
+    The totals include the customers whom `listed_customers` has no room for. Owners are sorted by
+    their calls' revenue at risk plus their cancelled MRR, largest first, up to `_MOST_LISTED`.
+    """
     is_call, is_notice = (f"`group` = '{group}'" for group in (CALL, NOTICE))
     measures = {
         "called": count_where(is_call),

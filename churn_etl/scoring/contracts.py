@@ -1,13 +1,14 @@
 """Adds to today's customers what their contracts say: what is due, and what has been cancelled.
 
-A model is trained on features that guess each renewal from a row's start and term. They cannot use
-a row's `renews` and `end`, which may have been written after the past date (*cutoff*) that the
+Take a three-year contract that is billed yearly. The model's features guess that it renews after
+one year, because they know only its start and its billing term. They cannot use its renewal date
+(`renews`) or its `end`, which may have been written after the past date (*cutoff*) that the
 features describe. For today's customers those columns are safe to use. So where they contradict the
-guess, as in the first year of a three-year contract, the model is asked again with the true values.
-A renewal that is already signed still counts as due.
+guess, the model is asked again with the true values. A renewal that is already signed still counts
+as due.
 
-The *label window* is the coming period in which the model predicts departures. MRR is monthly
-recurring revenue.
+A *line* is one thing that a customer bought. The *label window* is the coming period in which the
+model predicts departures. MRR is monthly recurring revenue.
 """
 
 from collections.abc import Collection
@@ -29,9 +30,14 @@ from churn_etl.sql import ceil, literal, select, where
 
 
 def contracts(ledger: Ledger, cache: Cache, options: ScoringOptions) -> DataFrame:
-    """Returns each active customer's name, owner, known end, renewals and cancelled lines.
+    """Returns a row for each active customer, with `name`, `owner` and what their contracts say.
 
-    `notice_cents` is the MRR of those lines, and `notice_from` is the day on which the first ends.
+    - `known_end` is the day on which they are recorded to leave. `gave_notice` says that this is a
+      cancellation, and not just the end of a paid term.
+    - `renews_on` is their next renewal, and `main_renews_on` their largest coming one.
+    - `cents_due` is the MRR that comes up for renewal in the label window.
+    - `notice_cents` is the MRR of their cancelled lines, and `notice_from` the day the first ends.
+    - `held_renews`, only with subscriptions, is the `renews` date of their largest current line.
     """
     window = add_months(options.cutoff, options.lead), options.window_end
     rows = with_next_renewals(known_ends(ledger, cache), ledger, cache, window)
@@ -45,14 +51,18 @@ def contracts(ledger: Ledger, cache: Cache, options: ScoringOptions) -> DataFram
 
 
 def features_on_record(names: Collection[str], options: ScoringOptions) -> dict[str, str]:
-    """Returns SQL for the true values of those of the model's features that are about renewals.
+    """Returns SQL for the two renewal features as the contracts correct them, by new column name.
 
-    It reads the columns of `contracts`, the customer's `cents`, and the features by their names. A
-    feature is corrected only if it is wrong about whether anything is due in the label window.
+    The two are the days to the next renewal, and the percentage of MRR that is due in the label
+    window. One that is not among the model's features, `names`, is left out. Each keeps its guessed
+    value, unless the guess was wrong about whether anything is due in the label window.
+
+    The rows must have the columns of `contracts`, the customer's MRR in `cents`, and both features
+    under their own names.
     """
     # A ramp is a contract whose price rises in steps. An export may lack its later steps, and so
-    # have no next renewal. The current row's own `renews` date, `held_renews`, then stands in if it
-    # lies after the label window.
+    # have no next renewal. `held_renews` then stands in, if it lies after the label window. A date
+    # of `LAST_DATE` means "never", and is ignored.
     is_locked = (
         f"held_renews >= {literal(options.window_end)} AND held_renews < {literal(LAST_DATE)}"
     )

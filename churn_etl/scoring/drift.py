@@ -2,8 +2,10 @@
 
 A profile summarises one feature across the customers, and is stored in the model card. It has the
 number of `rows`, the share that is `missing`, and either the `shares` of a text feature's labels or
-the `quantiles` of a number. A matrix has one column for each model input, with NaN for a missing
-value.
+the `quantiles` of a number. A label is a value of a text feature, such as the plan "Basic".
+
+A matrix has a row for each customer, and a column for each of `inputs`, the model's features. It
+holds a label as its position in the input's `labels`, and a missing value as NaN.
 """
 
 import math
@@ -36,7 +38,10 @@ def profiles(matrix: Matrix, inputs: Sequence[ModelInput]) -> list[Profile]:
 
 
 def _profile(values: Floats, item: ModelInput) -> Profile:
-    """Returns one feature's profile. The last of `shares` is for all unknown labels."""
+    """Returns the profile of one column of a matrix, whose feature `item` describes.
+
+    `shares` has an entry for each of `item.labels`, and a last one for all other labels together.
+    """
     known, rows = values[~np.isnan(values)], max(len(values), 1)
     profile: Profile = {"rows": len(values), "missing": 1 - len(known) / rows}
     if item.labels is not None:
@@ -85,6 +90,8 @@ def _changed_share(values: Floats, item: ModelInput, old_profile: Mapping[str, A
         return float(change_in_missing)
     known, old_quantiles = np.sort(values[~np.isnan(values)]), np.array(old_profile["quantiles"])
     tolerance = _TOLERANCE * np.abs(old_quantiles)
+    # If 30% of the values are now clearly below the old 10% quantile, then 20% `fell`. If only 70%
+    # are below or near the old 90% quantile, then 20% `rose`.
     fell = np.searchsorted(known, old_quantiles - tolerance, "left") / len(known) - _QUANTILE_LEVELS
     rose = _QUANTILE_LEVELS - np.searchsorted(known, old_quantiles + tolerance, "right") / len(
         known

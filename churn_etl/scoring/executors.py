@@ -2,6 +2,10 @@
 
 Both use `mapInArrow`, which gives a Python function the rows as Arrow batches. Only
 `_serialize_batches` and `_score_batches`, and what they call, run on the executors.
+
+A `card` holds a trained model. A *reason* is a feature that raises a customer's risk, and the
+*explanation* puts a customer's reasons in words. Wherever a model is applied, `features` must be
+the declarations of the model's inputs, in the same order.
 """
 
 import sys
@@ -51,7 +55,8 @@ def model_columns(
 ) -> DataFrame:
     """Returns the columns in `others`, which maps names to SQL, and then the features.
 
-    Each feature is cast to text or a double, and renamed by `feature_column`.
+    Each feature is cast to text or a double. `feature_column` renames it, so that a user's name for
+    a feature cannot clash with `others`.
     """
     columns = (
         F.col(backticked(feature.name))
@@ -77,7 +82,11 @@ def collect_table(rows: DataFrame) -> pa.Table:
 def apply_model(
     rows: DataFrame, card: ModelCard, features: Sequence[Feature], kept_columns: Sequence[str]
 ) -> DataFrame:
-    """Returns each row's `kept_columns`, with its probabilities, reasons and explanation."""
+    """Returns each row's `kept_columns`, with its probabilities, reasons and explanation.
+
+    `rows` must come from `model_columns`, and have the extra columns that `reasons.py` names.
+    `_score_batches` explains the two probabilities.
+    """
     types = dict(rows.dtypes)
     kept = [f"{name} {types[name]}" for name in kept_columns]
     texts = [f"{name} string" for name in (*REASONS, "explanation")]

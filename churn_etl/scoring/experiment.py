@@ -52,12 +52,18 @@ def detectable_effect(called: int, held_out: int, risk: float) -> float | None:
 
 
 def effect(call: GroupTotals, holdout: GroupTotals) -> Estimate:
-    """Returns the holdout's share of leavers minus the called group's."""
+    """Returns the holdout's share of leavers minus the called group's. Neither may be empty.
+
+    If 39% of the holdout left and 24% of the called group, the effect is 0.15.
+    """
     return _difference(_share(holdout), _share(call))
 
 
 def mrr_saved(call: GroupTotals, holdout: GroupTotals) -> Estimate:
-    """Returns what the called would have lost at the holdout's rate, minus what they did lose."""
+    """Returns the MRR that the calls kept. Neither group may be empty.
+
+    If the holdout lost 30 a customer, and 100 called customers lost 20 each, the calls kept 1,000.
+    """
     everyone = GroupTotals._make(map(sum, zip(call, holdout, strict=True)))
     per_customer = _difference(_mean_loss(holdout, everyone), _mean_loss(call, everyone))
     return Estimate(*(figure * call.customers for figure in per_customer))
@@ -71,7 +77,7 @@ def _share(group: GroupTotals) -> Estimate:
 
 
 def _mean_loss(group: GroupTotals, everyone: GroupTotals) -> Estimate:
-    """Returns the group's lost MRR per customer, with an interval.
+    """Returns the group's lost MRR per customer, with an interval. `everyone` sums both groups.
 
     The interval is that of the share of leavers, scaled by the ratio of two standard deviations: of
     the loss, and of leaving. A small group may happen to have no large leaver, so the variance of

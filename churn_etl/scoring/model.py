@@ -52,7 +52,10 @@ def feature_column(name: str) -> str:
 
 
 def learn_input(name: str, rows: pa.Table) -> ModelInput:
-    """Returns the model input for a feature. For text, it lists the commonest labels in `rows`."""
+    """Returns the model input for a feature. For text, it lists the commonest labels in `rows`.
+
+    `rows` must hold the feature as doubles or as text, in the column that `feature_column` names.
+    """
     values = rows[feature_column(name)]
     if pa.types.is_floating(values.type):
         return ModelInput(name)

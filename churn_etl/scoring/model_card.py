@@ -3,6 +3,17 @@
 model.json holds only XGBoost's trees. The card holds everything else that is needed to score again,
 and the model's results on its test. A cutoff is the date at which features are computed. The model
 predicts who leaves within `horizon` months, starting `lead` months after the cutoff.
+
+`docs/reference/outputs.md` lists the card's keys. These are the least obvious:
+
+- `margin_slope` and `margin_intercept` calibrate the margin, which is the trees' raw score. The
+  log-odds of leaving are `margin_slope * margin + margin_intercept`.
+- `cutoffs`, `rows` and `leavers` describe the three *parts* into which history was split by time:
+  training, validation and test.
+- `recent_rate` is the share of customers whom the model is set to expect to leave.
+- A feature's `labels` are the text values that the model knows, such as the plans "Basic" and
+  "Pro". They are null for a number. Its `importance` is its share of all features' effect on the
+  scores. Its `profile` is how its values were distributed among the customers.
 """
 
 import hashlib
@@ -35,6 +46,7 @@ class ModelCard(NamedTuple):
     """A trained model, with the circumstances of its training."""
 
     trained: TrainedModel
+    # The content of model.json.
     model_json: bytes
     # The scoring cutoff of the run that trained the model.
     cutoff: date
@@ -99,7 +111,10 @@ def _upgrade(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_document(document: dict[str, Any], saved: SavedModel) -> ModelCard:
-    """Returns the card that `to_document` wrote, after checking that the trees belong to it."""
+    """Returns the card that `to_document` wrote as `document`, with the trees in `saved`.
+
+    Raises `ValueError` if the card's hash shows that it was written for other trees.
+    """
     if document["model_sha256"] != hashlib.sha256(saved.model_json).hexdigest():
         raise ValueError("model.json is not the one that model_card.json describes")
     features = document["features"]
@@ -110,6 +125,7 @@ def _from_document(document: dict[str, Any], saved: SavedModel) -> ModelCard:
     calibration = float(document["margin_slope"]), float(document["margin_intercept"])
     figures = {field.name: document[field.name] for field in fields(Quality)}
     figures |= {name: [row(**item) for item in document[name]] for name, row in _TABLES.items()}
+    # Only the keys of `FEWEST_LEAVERS` matter here. They are the names of the three parts.
     parts = {
         name: SplitSummary(
             list(map(date.fromisoformat, document["cutoffs"][name])),
@@ -137,7 +153,8 @@ def require_compatible(
 ) -> None:
     """Raises a `ChurnError` that lists every reason why the saved model cannot score this run.
 
-    `features` are those that today's data provides.
+    `features` are those that today's data provides. `options.model` must be set. The as-of date is
+    the last day that today's data covers.
     """
     assert options.model
     is_text = {feature.name: feature.type == "string" for feature in features}
@@ -151,6 +168,7 @@ def require_compatible(
     faults = []
     if missing:
         faults.append(f"The data lacks these features: {', '.join(missing)}.")
+    # --current-attributes adds the customers table's own columns as features, named `current_...`.
     if not options.current_attributes and any(name.startswith("current_") for name in missing):
         faults.append("It was trained with --current-attributes.")
     if changed:

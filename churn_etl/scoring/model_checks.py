@@ -7,7 +7,12 @@ A warning is only shown. A finding stops the run, unless the user accepts it. Th
 
 The AUC is the chance that a random leaver scores above a random stayer. A model has skill if its
 AUC is clearly above 0.5, and by enough to act on.
-A feature's importance is its share of the model's contributions.
+
+A feature's importance is its share of all features' effect on the scores, so the shares sum to 1.
+The test cutoffs are the past dates on which the model was tested. The recent rate is about the
+share of customers who left in the latest period of the length that the model predicts. `drifted`
+names the features that have moved. A `card` holds a saved model, and its `cutoff` is the day on
+which the run that trained it scored its customers.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -18,11 +23,13 @@ from churn_etl.scoring.training import TrainedModel
 
 # Warn if expected and observed leavers differ by more than this ratio, and by more than chance.
 _MISCALIBRATED = 1.25
+# A message names at most this many features.
 _MOST_NAMES = 8
 #: [checks] `drift` | The features that have drifted hold {_DRIFT_THAT_MATTERS:.0%} of a saved
 #: model's importance
 _DRIFT_THAT_MATTERS = 0.25
-# After drift was accepted, one more feature is a new finding if it holds this share.
+# Once the user has accepted a drift, another drifted feature makes a new finding if it holds this
+# share of the importance.
 _FEATURE_THAT_MATTERS = 0.05
 #: [checks] `leak` | The most important feature is an attribute, and the AUC is {_PERFECT_AUC}. An
 #: AUC of {_HIGH_AUC} is enough if the model expects under {_VANISHED_RISK:.0%} of the recent rate
@@ -35,6 +42,7 @@ def quality_sentence(trained: TrainedModel) -> str:
     """Returns one sentence for the report on how well the model did in its test."""
     quality = trained.quality
     if not quality.has_skill:
+        # `auc_lower` is the low end of the AUC's 95% interval.
         margin = "barely" if quality.auc_lower > 0.5 else "no"
         return (
             f"On later months that it had not seen, the model told leavers from stayers {margin}"
@@ -76,7 +84,10 @@ def quality_warnings(trained: TrainedModel) -> Iterator[str]:
 def saved_model_warnings(
     card: ModelCard, drifted: Sequence[str], unused: Sequence[str]
 ) -> Iterator[str]:
-    """Yields warnings about drifted features, and those that the saved model does not use."""
+    """Yields a warning about the `drifted` features, and one about the `unused`, if there are any.
+
+    An unused feature is one that today's data has, and the saved model was trained without.
+    """
     if drifted:
         yield _drift_sentence(card, drifted)
     if unused:
@@ -85,7 +96,10 @@ def saved_model_warnings(
 
 
 def find_drift(card: ModelCard, drifted: Sequence[str]) -> Iterator[Finding]:
-    """Yields a finding if the drifted features matter to the saved model."""
+    """Yields a finding if the drifted features hold `_DRIFT_THAT_MATTERS` of the importance.
+
+    A model without skill gives no finding, because its scores ignore the features.
+    """
     importance = _importance(card.trained)
     weight = sum(importance[name] for name in drifted)
     if card.trained.quality.has_skill and weight >= _DRIFT_THAT_MATTERS:
@@ -105,8 +119,11 @@ def find_leak(
     """Yields a finding if the most important feature is an attribute that predicts too well.
 
     For example, a status that is set to "closed" when a customer leaves predicts the past
-    perfectly, and says nothing about the future. `mean_today` is the mean probability of today's
-    customers.
+    perfectly, and says nothing about the future. No current customer has that status, so the model
+    also expects hardly any of them to leave.
+
+    `attributes` names the features that are attributes. `mean_today` is the mean probability of
+    today's customers.
     """
     importance, auc = _importance(trained), trained.quality.auc
     strongest = max(importance, key=lambda name: importance[name])

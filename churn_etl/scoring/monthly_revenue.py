@@ -2,7 +2,9 @@
 
 It is the MRR (monthly recurring revenue) of their subscriptions, or else the price in the customers
 table, or else an estimate from their bills. A bill's term is the number of months that it pays for.
-Amounts are in cents.
+A month's *bill* is the sum of its positive charges. The *cutoff* is the day on which customers are
+scored. Amounts are in cents, except for the features `mrr` and `last_bill`, which are in whole
+units of money.
 """
 
 from collections import Counter
@@ -24,7 +26,11 @@ _UNKNOWN_TERM = 12
 
 
 def with_revenue(features: DataFrame, ledger: Ledger, cache: Cache, cutoff: date) -> DataFrame:
-    """Returns the customers in `features`, with their monthly revenue in the column `CENTS`."""
+    """Returns the customers in `features`, with their monthly revenue in the column `CENTS`.
+
+    `features` has each customer's features at the cutoff. A revenue that is estimated from bills is
+    null for a customer who has none.
+    """
     if ledger.subscriptions:
         return extend(features, {CENTS: "CAST(mrr * 100 AS BIGINT)"})
     if ledger.price_column:
@@ -39,7 +45,7 @@ def pays_ahead(ledger: Ledger) -> str:
     """Returns SQL, over the rows of `with_revenue`, for whether a bill covers several months.
 
     That is so if the last bill is over 2.5 times the monthly revenue, or if the subscription's term
-    is over 1.5 months. `last_bill` is in whole units of money, not cents.
+    (the feature `billing_months`) is over 1.5 months.
     """
     by_bill = "false" if ledger.bills is None else f"last_bill * 100 > 2.5D * {CENTS}"
     by_term = "billing_months > 1.5D" if ledger.subscriptions else "false"
@@ -47,9 +53,12 @@ def pays_ahead(ledger: Ledger) -> str:
 
 
 def next_bill_in(ledger: Ledger) -> str:
-    """Returns SQL, over the rows of `with_revenue`, for the days until a long bill runs out.
+    """Returns SQL, over the rows of `with_revenue`, for the days until a prepayment runs out.
 
-    It is negative once that day has passed. It is null for a monthly bill or a mix of bills, and
+    A bill of 1,200 at 100 a month pays for 365 days. If it was charged 300 days ago, 65 are left.
+    The result is negative once they have run out.
+
+    It is null unless the last bill is about three or more whole months of revenue. It is also null
     with subscriptions, which have renewal dates.
     """
     if ledger.subscriptions or ledger.bills is None:
@@ -67,6 +76,9 @@ def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:
     A customer's bills of about one size form a series. Its term is the shortest gap between them
     or, for a single bill, the commonest term of other customers' series of that size. A series
     counts if its last bill still covers the latest month in which the customer was billed.
+
+    `bills` has a row for each customer and billed `month` (a month number), with the `bill` and the
+    date of its `first_charge`. The result has the revenue in the column `CENTS`.
     """
     paid = bills.where(f"first_charge < {literal(cutoff)}")
     # A size is the nearest power of two. No whole number of cents lies on the boundary between two
@@ -86,7 +98,11 @@ def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:
 
 
 def _usual_term(series: DataFrame) -> str:
-    """Returns SQL for the commonest term of bills of a row's `size`. A tie goes to the longer."""
+    """Returns SQL for the commonest term of bills of a row's `size`. A tie goes to the longer.
+
+    `series` has a row for each customer and size of bill. Its `gap` is the fewest months between
+    two such bills, or null if there was only one. This function runs a query.
+    """
     counts = aggregate(series.where("gap IS NOT NULL"), ["size", "gap"], {"series": "count(1)"})
     gaps: dict[int, Counter[int]] = {}
     for size, gap, count in sorted(counts.collect(), reverse=True):

@@ -3,6 +3,10 @@
 A row is a customer at a past date, who then left or stayed. One customer's rows are not
 independent, so confidence intervals treat them as a cluster. The AUC is the chance that a random
 leaver scores above a random stayer: 0.5 is no skill, and 1 is perfect.
+
+The top-decile lift is how many times as often the riskiest tenth of the rows left as all rows did.
+The test rows are a sample, so every figure uses their `weights`. `probabilities` and `scores` have
+one value for each test row.
 """
 
 import math
@@ -16,6 +20,7 @@ from churn_etl.scoring.boosting import Examples
 from churn_etl.scoring.model import Floats
 from churn_etl.scoring.records import CalibrationBin, Gain, Quality
 
+# The number of bins in the calibration table, and of steps in the gains curve.
 _BINS, _GAIN_STEPS = 10, 50
 #: [scores] Skill | The AUC's 95% interval lies above 0.5. Also, the AUC is {_USEFUL_AUC} or the
 #: top-decile lift is {_USEFUL_LIFT}
@@ -63,6 +68,7 @@ def auc_with_interval(test: Examples, scores: Floats) -> tuple[float, float, flo
     leavers_above = 1 - (np.cumsum(leavers) - leavers / 2) / leavers.sum()
     # Rounded, so that floating-point error cannot lift an all-tied model above 0.5.
     auc = round(float((leavers * stayers_below).sum() / leavers.sum()), 12)
+    # A perfect order has no variance, so treat each leaver as one trial of a proportion instead.
     if auc in (0, 1):
         return auc, *wilson_interval(round(auc * test.leavers), test.leavers)
     influences = test.weights * np.where(

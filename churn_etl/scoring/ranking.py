@@ -23,8 +23,10 @@ _ROWS_PER_BAND, _MOST_BANDS, _DRAWN_PER_BAND = 250_000, 100, 50
 def with_rank(rows: DataFrame, count: int, rows_per_band: int = _ROWS_PER_BAND) -> DataFrame:
     """Returns the rows with a `rank` from 1, sorted by it.
 
-    `rows` must be checkpointed, since it is read several times, and `count` is its size. A rank is
-    the row's place in its band, plus the number of rows in all earlier bands.
+    A rank is the row's place in its band, plus the number of rows in all earlier bands.
+
+    `rows` must have the columns of `_ORDER`, and a `cutoff` that is the same in every row. The
+    caller must checkpoint it, since it is read several times, and give its size as `count`.
     """
     boundaries = _band_boundaries(rows, count, min(math.ceil(count / rows_per_band), _MOST_BANDS))
     if not boundaries:
@@ -45,7 +47,10 @@ def with_rank(rows: DataFrame, count: int, rows_per_band: int = _ROWS_PER_BAND) 
 
 
 def _band_boundaries(rows: DataFrame, count: int, bands: int) -> list[tuple[float, float, str]]:
-    """Returns the sort keys at which the second and later bands start, estimated from a sample."""
+    """Returns the sort keys at which the second and later bands start, estimated from a sample.
+
+    A key is (`at_risk`, `probability`, id). `count` is the number of `rows`.
+    """
     if bands < 2:
         return []
     drawn = rows.where(is_drawn(bands * _DRAWN_PER_BAND / count))

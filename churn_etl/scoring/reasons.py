@@ -4,6 +4,9 @@ A contribution is what one feature adds to one customer's log-odds of leaving. A
 a row for each customer and a column for each feature. A reason is a feature that raises the risk,
 given by its index in `features`.
 
+`rows` is an Arrow table of the same customers. It has each feature's value, in the column that
+`feature_column` names, and the columns `PAYS_AHEAD`, `NEXT_BILL_IN` and `RENEWS_IN`.
+
 This code runs on Spark's executors, where churn_etl may not be installed. It must use only the
 modules that `executors.py` sends there.
 """
@@ -30,6 +33,7 @@ _LAST_CHARGE = "days_since_last_charge"
 # Both limits apply to what the reason adds to the log-odds.
 _LEAST_RISE = 0.05
 _LEAST_SHARE_OF_FIRST = 0.1
+# A sentence shows at most this many characters of a text value.
 _LONGEST_LABEL = 80
 
 
@@ -48,13 +52,17 @@ def drop_misleading_contributions(
             if feature.name == _LAST_CHARGE:
                 misleads = misleads & rows[NEXT_BILL_IN].is_null().to_numpy()
             kept[misleads, index] = 0
+        # `if_null` is the feature's wording for a missing value, such as "never charged".
         if not feature.if_null:
             kept[_values(rows, feature).is_null().to_numpy(), index] = 0
     return kept
 
 
 def _values(rows: pa.Table, feature: Feature) -> pa.ChunkedArray:
-    """Returns the values that the feature's sentence gives."""
+    """Returns the value to show in the feature's sentence, for each row.
+
+    A feature about renewals only guesses their dates, so it shows the days to the one on record.
+    """
     return rows[RENEWS_IN if feature.is_renewal else feature_column(feature.name)]
 
 
@@ -68,6 +76,7 @@ def top_reasons(contributions: Floats, features: Sequence[Feature]) -> NDArray[n
     for index, feature in enumerate(features):
         groups.setdefault(feature.group, []).append(index)
     shape = len(contributions), max(len(groups), len(REASONS))
+    # By row and group: what the group adds to the log-odds, and the index of its strongest feature.
     rises, strongest_members = np.zeros(shape), np.zeros(shape, np.int64)
     for index, members in enumerate(groups.values()):
         of_group = contributions[:, members]
@@ -83,7 +92,10 @@ def top_reasons(contributions: Floats, features: Sequence[Feature]) -> NDArray[n
 def explanations(
     rows: pa.Table, reasons: NDArray[np.int64], features: Sequence[Feature]
 ) -> list[str | None]:
-    """Returns each row's reasons as one sentence with the customer's values, or None if none."""
+    """Returns each row's reasons as one sentence with the customer's values, or None if none.
+
+    `reasons` is the result of `top_reasons`.
+    """
     phrases = np.full(reasons.shape, None, object)
     for index, feature in enumerate(features):
         row, place = np.nonzero(reasons == index)
@@ -128,6 +140,7 @@ def _format_value(feature: Feature, value: float | str) -> str:
         return "yes" if value else "no"
     if feature.is_share:
         return f"{value:+,.0%}" if abs(value) >= 0.01 else f"{value:+.1%}"
+    # An attribute is a column of the user's, and may be a year or a code: 1999, and not 1,999.
     if feature.is_attribute and value % 1 == 0:
         return f"{value:.0f}"
     if feature.type == "decimal":

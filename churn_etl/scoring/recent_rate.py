@@ -25,20 +25,26 @@ class LatestWindow(NamedTuple):
     leavers: int
 
     def rate(self, long_run_rate: float) -> float:
-        """Returns the window's rate of leaving, pulled towards `long_run_rate` if few left."""
+        """Returns the window's rate of leaving, pulled towards `long_run_rate` if few left.
+
+        It adds imaginary customers who leave at `long_run_rate`, enough to give `_PRIOR_LEAVERS`.
+        If 2 of 100 left and `long_run_rate` is 5%, the result is (2 + 10) / (100 + 200), or 4%.
+        """
         return (self.leavers + _PRIOR_LEAVERS) / (self.customers + _PRIOR_LEAVERS / long_run_rate)
 
 
 def latest_window(ledger: Ledger, options: ScoringOptions) -> LatestWindow:
-    """Returns the counts for all customers, labelled as in the training set but without features.
+    """Returns how many customers could have left in the latest closed window, and how many did.
 
-    A customer counts if they were active at the window's cutoff, and had not left when it opened.
+    As in the training set, a customer counts if they were active at the window's cutoff, and had
+    not left when it opened. The query counts all customers, and not a sample.
     """
     cutoff = add_months(options.cutoff, -options.lead - options.horizon)
     opens = add_months(cutoff, options.lead)
     closes = add_months(opens, options.horizon)
     columns = {
         "is_active": life.active_at(literal(cutoff)),
+        # The first day, from the cutoff on, on which the customer left. Null if there is none.
         "leaving": life.first_from("terminations", literal(cutoff)),
     }
     at_risk = f"is_active AND coalesce(leaving >= {literal(opens)}, true)"

@@ -37,10 +37,12 @@ class ScoringOptions:
     cutoff: date
     horizon: int
     lead: int
+    # Whether the customers table's own columns, which hold only today's values, become features.
     current_attributes: bool
     device: str = "cpu"
     model: SavedModel | None = None
     list_size: int = 100
+    # The share of the call list, of `list_size` customers, to leave uncalled.
     holdout: float = 0.0
     # "owner" gives each owner a list of `list_size`.
     list_by: str | None = None
@@ -54,9 +56,11 @@ class ScoringOptions:
 class Finding(NamedTuple):
     """A doubt about scores or their review. It stops the run unless the user accepts it."""
 
+    # "drift", "leak" or "restated".
     check: str
     message: str
-    # What it is about, and how large it is. They tell it from other findings of the same check.
+    # What the finding is about, such as a feature's name, and how large it is. By these two, a
+    # later run recognises a finding that the user has already accepted.
     subject: tuple[str, ...]
     size: float = 1
 
@@ -155,7 +159,7 @@ class ScoreSummary:
     # The part of those sums that is certain: notices that take effect before `window_end`.
     certain_leavers: int
     certain_revenue: Decimal
-    # The sum of the model's own probabilities, which allow for notices that it cannot see.
+    # The sum of the model's own probabilities, before any notice or contract date corrects them.
     model_leavers: float
     # Those who gave notice, by size, and those to call, by rank: up to 1,000 each. A model without
     # skill gives nobody to call.
@@ -181,6 +185,7 @@ class ScoreSummary:
     detectable_effect: float | None = None
     # The first days of the last twelve whole months.
     months: Sequence[date] = ()
+    # False without subscriptions. A listed customer's `revenue` is then what they were billed.
     revenue_is_mrr: bool = True
     # The owners with the most at stake come first. Empty if customers have no owners.
     owners: Sequence[OwnerTotals] = ()

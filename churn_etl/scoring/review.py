@@ -4,6 +4,9 @@ The scores were made at a cutoff date. They predicted who would leave in the lab
 opens `lead` months after the cutoff and lasts `horizon` months. A customer's group, in the column
 `side`, is `call`, `holdout` (the uncalled control group), `notice` (had already said that they
 would leave) or empty. This module needs no XGBoost.
+
+`paid` is a customer's monthly revenue when they were scored. `terminations` lists the days on which
+they left, according to today's data. The as-of date is the last day that today's data covers.
 """
 
 from dataclasses import replace
@@ -38,7 +41,10 @@ def review_scores(
 ) -> tuple[Review, list[Finding]]:
     """Returns the review, and a finding if it leaves out customers who are not in today's tables.
 
-    `scores` has the columns of `EARLIER_SCORES`. Unless they `had_list`, nobody was called.
+    `scores` must have the columns of `EARLIER_SCORES`. `had_list` says whether the earlier run
+    issued a call list. If it did not, the called group and the holdout both count as empty.
+
+    Raises a `ChurnError` if the label window has not closed by the as-of date.
     """
     typed = {
         "cutoff": "CAST(cutoff AS DATE)",
@@ -93,7 +99,12 @@ def review_scores(
 def _count_scores(rows: DataFrame) -> Row:
     """Returns, from one query, the counts that `_check_scores` and `_upgrade` need.
 
-    `terminations` is null for a scored customer who is not in today's tables.
+    - `scored` counts the rows, and `whole` the distinct customers whose cutoff, probability and
+      revenue are all filled in.
+    - `earliest` and `latest` are the extremes of `cutoff`.
+    - `unknown` counts the customers who are not in today's tables, so that `terminations` is null.
+      `example` is the id of one.
+    - `ends` counts the rows whose `side` is not a group but an end date.
     """
     has_end = f"side NOT IN ('', '{NOTICE}', '{CALL}', '{HOLDOUT}')"
     counts = {
@@ -111,7 +122,8 @@ def _count_scores(rows: DataFrame) -> Row:
 def _check_scores(counts: Row) -> list[Finding]:
     """Returns a finding if some scored customers are not in today's tables.
 
-    Raises a `ChurnError` if none of them is, or if the scores are not as a run wrote them.
+    `counts` is from `_count_scores`. Raises a `ChurnError` if no scored customer is in today's
+    tables, or unless the scores have one complete row for each customer, all at one cutoff.
     """
     if not 0 < counts.whole == counts.scored or counts.earliest != counts.latest:
         raise ChurnError(
@@ -132,11 +144,11 @@ def _check_scores(counts: Row) -> list[Finding]:
 
 
 def _upgrade(rows: DataFrame, counts: Row) -> DataFrame:
-    """Returns stored scores of any release, with today's `notice` group in `side`.
+    """Returns the scores, with `side` set to `notice` where an old file shows a notice by a date.
 
-    Scores from before there were groups have an end date there, or nothing. If most customers had
-    no end date, those who had one had given notice. Otherwise the dates were only renewals that
-    were due, and they are left as they are, since they match no group.
+    A file without a `group` column has its `known_end` read into `side`, and `counts.ends` counts
+    those dates. If most customers had no end date, those who had one had given notice. Otherwise
+    the dates were only renewals that were due, and are left as they are, since they match no group.
     """
     if not 0 < 2 * counts.ends < counts.scored:
         return rows
@@ -150,9 +162,15 @@ def _auc_and_lift(rows: DataFrame, count: int, leavers: int) -> tuple[float, flo
     The AUC is the chance that a random leaver ranked above a random stayer, from the sum of the
     leavers' ranks (Mann-Whitney). The lift is the share of leavers in the riskiest tenth, times
     ten. Rows with equal probabilities share their ranks.
+
+    `rows` has `count` customers, and `has_left` is true for `leavers` of them. There must be at
+    least one leaver and one stayer.
     """
+    # `with_rank` sorts by `at_risk`, so rank 1 is now the highest probability.
     ranked = with_rank(extend(rows, {"at_risk": "probability"}), count)
+    # For each distinct probability: the rows that rank above it, its own rows, and its leavers.
     sums = {"above": "min(rank) - 1", "tied": "count(1)", "gone": count_where("has_left")}
+    # `places` sums the leavers' ranks, each less a half. `caught` is the leavers in the top tenth.
     totals = {
         "places": "sum(gone * (above + tied / 2D))",
         "caught": f"sum(gone * greatest(0D, least(1D, ({count / 10}D - above) / tied)))",

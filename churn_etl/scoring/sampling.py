@@ -43,8 +43,9 @@ def is_drawn(rate: float, seed: int = _SEED) -> str:
 def customer_cohorts(ledger: Ledger, cutoff: date) -> DataFrame:
     """Returns the cohort of each customer who started before the cutoff.
 
-    `joined` and `last_left` count the past cutoffs since those events. `is_gone` is true for a
-    customer who has left and not come back.
+    `joined` counts the past cutoffs that are later than the customer's start. `last_left` counts
+    those later than their last departure, and is null if they never left. For example, it is 0 for
+    someone who left last week. `is_gone` is true for a customer who has left and not come back.
     """
     today = literal(cutoff)
     columns = {
@@ -65,9 +66,11 @@ def count_cohorts(members: DataFrame) -> list[Cohort]:
 def sampling_rates(cohorts: Sequence[Cohort], split: Split, most_rows: int) -> tuple[float, float]:
     """Returns the shares of leavers and of stayers to draw, for at most about `most_rows` rows.
 
-    A leaver here has left since the oldest cutoff. Each kind may fill half of the cap, and also
-    what the other kind leaves unused.
+    A leaver here is a customer who has left since the oldest cutoff of `split`. Leavers and stayers
+    may each fill half of `most_rows`, and also whatever the others leave unused.
     """
+    # The rows that leavers and stayers would give if all were drawn. Both are divisors below, so
+    # they start at 1.
     cutoffs, rows_by_has_left = split.cutoffs, {True: 1, False: 1}
     for cohort in cohorts:
         rows_by_has_left[cohort.left is not None and cohort.left < max(cutoffs)] += (
@@ -90,6 +93,10 @@ def labelled_sample(
     rates: tuple[float, float],
 ) -> DataFrame:
     """Returns the training set of the drawn customers, with each row's weight in `WEIGHT`.
+
+    It has a row for each cutoff of `split` and each drawn customer who was active then, with their
+    features and whether they went on to leave. If leavers are drawn four times as often as stayers,
+    a leaver's rows weigh 1 and a stayer's 4.
 
     `members` is from `customer_cohorts`, and `rates` from `sampling_rates`.
     """
@@ -125,7 +132,10 @@ def _cutoffs_after(day: str, cutoff: date) -> str:
 
 
 def _restrict_ledger(ledger: Ledger, customers: DataFrame) -> Ledger:
-    """Returns the ledger with only these customers' rows in the tables that features read."""
+    """Returns the ledger with only these customers' rows, so that features cost less to compute.
+
+    Of the subscriptions' frames, only `paid_lines` and `changes` are cut down.
+    """
 
     def restrict(rows: DataFrame) -> DataFrame:
         return rows.join(customers.select(ID).toDF(ID).hint("broadcast"), ID, "left_semi")

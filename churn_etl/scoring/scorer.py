@@ -4,6 +4,11 @@ The cutoff is the date at which customers are scored. A probability is of leavin
 window, a period after the cutoff. A customer who gave notice has said that they will leave, on
 their `known_end`. Drift is a change in the features since a saved model was trained. The model card
 is what model_card.json records about a model.
+
+A model has skill if its test showed it to be clearly better than chance. `cents` is a customer's
+monthly revenue, and their revenue at risk is that times their probability. A ranked customer's
+`group` is `notice`, `call` (on the call list), `holdout` (on it, but left uncalled as a control) or
+null.
 """
 
 from collections.abc import Sequence
@@ -57,7 +62,12 @@ _COLUMNS = (
 
 @explain_missing_library()
 def score_customers(ledger: Ledger, cache: Cache, options: ScoringOptions) -> Scores:
-    """Returns the ranked scores, the model with its card, a summary, and any doubts about them."""
+    """Returns the ranked scores, the model with its card, a summary, and any findings.
+
+    It uses the saved model in `options.model`, or else trains one. A finding is a reason to doubt
+    the scores, such as drift. This function only reports it, and the caller decides whether to
+    stop.
+    """
     declared = declared_features(ledger, current_attributes=options.current_attributes)
     if options.model:
         card = read_card(options.model)
@@ -159,7 +169,12 @@ def _summarise(
 def _train(
     ledger: Ledger, cache: Cache, options: ScoringOptions, features: Sequence[Feature]
 ) -> TrainedModel:
-    """Returns a model that is trained and tested on a sample of the ledger's history."""
+    """Returns a model that is trained and tested on a sample of the ledger's history.
+
+    Customers are first counted in cohorts, by when they joined and left. Those counts decide which
+    past cutoffs train, validate and test the model (the `split`), and what share of the leavers and
+    of the stayers to draw (the `rates`). The sample is then collected, and fitted on the driver.
+    """
     # Checkpointed because it is read twice, and because Sail cannot filter on a column that a
     # lambda has yet to compute.
     members = cache.checkpoint(sampling.customer_cohorts(ledger, options.cutoff))
@@ -183,8 +198,10 @@ def _customers_today(
 ) -> DataFrame:
     """Returns a row for each customer to score.
 
-    It has the model's features, the monthly revenue in `cents`, what their contracts say,
-    and the customer's name and owner.
+    It has the model's features, the monthly revenue in `cents`, and the columns of `contracts`:
+    name, owner, notices and renewals. It also has the features about renewals as the contracts
+    correct them, and three columns that only help to word the reasons for a score: `PAYS_AHEAD`,
+    `NEXT_BILL_IN` and `RENEWS_IN`.
     """
     rows = customer_features(
         ledger,
@@ -212,6 +229,7 @@ def _sample_matrix(today: DataFrame, count: int, inputs: Sequence[ModelInput]) -
 
 def _attribute_features(ledger: Ledger) -> list[str]:
     """Returns the names of the features that copy a column of the user's, such as a plan."""
+    # A subscription's attributes are dated. A customer's own hold only today's value.
     undated = (f"current_{attribute.name}" for attribute in ledger.attributes)
     return [*(attribute.name for attribute in ledger.dated_attributes), *undated]
 
@@ -222,6 +240,10 @@ def _with_risks(scored: DataFrame, options: ScoringOptions) -> DataFrame:
     A notice that takes effect before the label window ends makes the probability 1. `at_risk` is
     the unrounded revenue at risk in cents, by which customers are ranked. From here on,
     `gave_notice` is also true of a customer who has cancelled at least half of their MRR.
+
+    In `scored`, `contract_probability` is the model's probability given the renewal dates on
+    record. `notice_cents` is the MRR that the customer has cancelled, and `notice_from` is the day
+    on which the first of it ends.
     """
     # With --label-lead, this includes an end before the window opens, which is just as certain.
     is_certain = f"gave_notice AND known_end < {literal(options.window_end)}"

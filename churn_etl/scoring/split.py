@@ -3,7 +3,9 @@
 A cutoff is a date at which features are computed. Here it is a number of months back from today's
 scoring cutoff, so a larger number is earlier. A cutoff's label window, in which departures are
 predicted, starts `lead` months after it and lasts `horizon` months. The test has the latest
-cutoffs, and training the earliest.
+cutoffs, and training the earliest. Those two and validation are the three *parts*.
+
+A departure is dated by the number of past cutoffs that are later than it: 0 is in the last month.
 """
 
 from collections import Counter
@@ -16,6 +18,7 @@ from churn_etl.months import add_months
 from churn_etl.scoring.records import ScoringOptions
 
 MOST_TRAINING_CUTOFFS = 24
+# The usual limit for validation, and for the test. `choose_split` may exceed it to get leavers.
 MOST_HELD_OUT_CUTOFFS = 4
 #: [scores] History for a model | Over three times as many months as `--label-horizon` plus
 #: `--label-lead`. Training needs {FEWEST_LEAVERS['training']} leavers, validation
@@ -50,7 +53,10 @@ class Cohort(NamedTuple):
 
 
 class Split(NamedTuple):
-    """The cutoffs of each part. A part's label windows close before the next part starts."""
+    """The cutoffs of each part. A part's label windows close before the next part starts.
+
+    Each range counts months back, so it runs from the part's latest cutoff to its earliest.
+    """
 
     training: range
     validation: range
@@ -58,6 +64,7 @@ class Split(NamedTuple):
 
     @property
     def cutoffs(self) -> list[int]:
+        """The cutoffs of all three parts."""
         return [back for part in self for back in part]
 
 
@@ -69,8 +76,10 @@ def cutoff_dates(cutoffs: Iterable[int], scoring_cutoff: date) -> list[date]:
 def choose_split(cohorts: Sequence[Cohort], options: ScoringOptions) -> Split:
     """Returns the split, or raises a `ChurnError` if the history is too short for one.
 
-    Validation and test usually get about a fifth of the spare months each, up to four cutoffs.
-    Another size is chosen only if it brings the parts closer to having enough leavers.
+    With a label window of 3 months, one cutoff for each part takes 9 months of history. Any more
+    months are spare. Validation and test each usually get one more cutoff for every five spare
+    months, up to four in all, and training gets the rest. Another size is chosen only if it brings
+    the parts closer to having enough leavers.
     """
     window = options.lead + options.horizon
     shortest = len(FEWEST_LEAVERS) * window
@@ -86,12 +95,14 @@ def choose_split(cohorts: Sequence[Cohort], options: ScoringOptions) -> Split:
     for cohort in cohorts:
         if cohort.left is not None:
             departures[cohort.left] += cohort.customers
+    # The earliest cutoff worth training on is the one whose label window opens as departures begin.
     oldest = min(history, max(shortest, _oldest_departure_month(departures) + 1 + options.lead))
 
     def shortfall(split: Split) -> float:
-        """Returns how many times too few leavers the worst part has, or 1 if all have enough.
+        """Returns the largest ratio, among the parts, of the leavers wanted to those it has.
 
-        Enough is twice `FEWEST_LEAVERS`.
+        A part wants twice its `FEWEST_LEAVERS`. So a test that wants 40 and has 10 gives 4. If all
+        parts have enough, the result is 1.
         """
         shares = (
             2
@@ -128,8 +139,8 @@ def _months_in_label_windows(part: range, options: ScoringOptions) -> range:
 def _split(held_out: int, window: int, oldest: int) -> Split:
     """Returns the split with `held_out` cutoffs each for validation and test.
 
-    The parts lie `window` months apart, so that no label overlaps a later part. Training goes back
-    no further than `oldest`.
+    `window` is the months from a cutoff to the end of its label window. The parts lie that far
+    apart, so that no label overlaps a later part. Training goes back no further than `oldest`.
     """
     test = range(window, window + held_out)
     validation = range(test[-1] + window, test[-1] + window + held_out)

@@ -5,7 +5,10 @@ cutoffs are split by time into three parts: training, validation and test. A fir
 on the two earlier parts and measured on the test. The model that scores is then fitted again on all
 three.
 
-A model has skill if it ranked the test's leavers above its stayers better than chance would.
+A model has skill if it ranked the test's leavers above its stayers clearly better than chance. The
+recent rate is about the share of all customers who left in the latest period of the length that the
+model predicts. `latest` has the counts for it. A model's `inputs` are its features, each with the
+text values that it knows.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,7 +49,7 @@ class TrainedModel(NamedTuple):
     # Measured on the first model, which had not seen the test cutoffs.
     quality: Quality
     parts: Mapping[str, SplitSummary]
-    # Each input's share of all absolute contributions to the test rows' log-odds.
+    # Each input's share of all inputs' effect, up or down, on the test rows' log-odds of leaving.
     importance: Sequence[float]
     # The rate of leaving that `model` is set to expect. The earliest cards have none.
     recent_rate: float | None = None
@@ -61,8 +64,11 @@ def train_model(
 ) -> TrainedModel:
     """Returns a tested model, set to expect the recent rate of leaving in `latest`.
 
-    `sample` has the customer's id, `cutoff`, `churned`, `weight` and the features in `names`.
-    `cutoffs` gives the dates of each part.
+    `sample` must have the customer's id, `cutoff`, `churned`, `weight` and the features in `names`,
+    under the column names that `model.feature_column` gives. `cutoffs` has the dates of each part.
+
+    If the test shows no skill, the model gives every customer the recent rate. Raises a
+    `ChurnError` if a part has too few leavers or stayers.
     """
     # Sorted, so that Spark's partitioning cannot change the model.
     sample = sample.sort_by([(ID, "ascending"), ("cutoff", "ascending")])
@@ -105,7 +111,11 @@ def with_flat_recent_rate(trained: TrainedModel, latest: LatestWindow) -> Traine
 
 
 def _test(model: Model, examples: Mapping[str, Examples], device: str) -> Quality:
-    """Returns the model's quality on the test part, which it has not seen, and the baseline's."""
+    """Returns the model's quality on the test part, which it must not have seen.
+
+    For comparison, it also fits and tests a baseline model that sees only the account's age.
+    `examples` has the rows of each part.
+    """
     age_column = [[name for name, _ in model.inputs].index(_BASELINE)]
     by_age = {
         part: rows._replace(matrix=rows.matrix[:, age_column]) for part, rows in examples.items()
@@ -135,7 +145,10 @@ def _examples(rows: pa.Table, inputs: Sequence[ModelInput]) -> Examples:
 def _require_leavers(
     examples: Mapping[str, Examples], cutoffs: Mapping[str, Sequence[date]]
 ) -> None:
-    """Raises a `ChurnError` unless each part has enough leavers and enough stayers."""
+    """Raises a `ChurnError` unless each part has enough leavers and enough stayers.
+
+    `FEWEST_LEAVERS` maps each part's name to the number of distinct customers needed of each.
+    """
     lacks_leavers = any(examples[part].leavers < fewest for part, fewest in FEWEST_LEAVERS.items())
     lacks_stayers = any(examples[part].stayers < fewest for part, fewest in FEWEST_LEAVERS.items())
     if not (lacks_leavers or lacks_stayers):
