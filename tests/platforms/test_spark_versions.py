@@ -3,13 +3,32 @@
 import json
 import re
 
+import duckdb
 import pytest
 
 from benchmarks.compare import differences
-from deploy.local import Job, etl_flags
+from deploy.local import AS_OF, Job, etl_flags
 from deploy.locations import ETL, GENERATOR, ROOT
 from tests.platforms.support.releases import PYTHON_FOR_SPARK, python_of
 from tests.platforms.support.runs import COMPILED, POPULATION, assert_same_results, saas_jobs
+
+# The job stores a query with a window through Spark's internals, which any release may change.
+PRICE_CHANGES = """account,since,price
+Alder,2025-09-01,100
+Alder,2025-11-01,150
+Birch,2025-10-01,40
+"""
+WITH_A_WINDOW = """
+[tables.changes]
+path = "changes.csv"
+
+[subscriptions]
+sql = "SELECT *, lead(since) OVER (PARTITION BY account ORDER BY since) AS until FROM changes"
+customer = "account"
+start = "since"
+end = "until"
+amount = "price"
+"""
 
 
 @pytest.fixture(scope="module", params=PYTHON_FOR_SPARK)
@@ -23,11 +42,15 @@ def runs(version, installation, reference, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     tables = f"{folder}/csv/"
     from_csv = ["--input-kind=csv", "--input-prefix", tables, "--outputs=wide"]
+    (folder / "changes.csv").write_text(PRICE_CHANGES)
+    (folder / "window.toml").write_text(WITH_A_WINDOW)
+    window = ["--config", folder / "window.toml", f"--as-of={AS_OF}", "--outputs=retention"]
     jobs = [
         Job("parquet", ETL, etl_flags(reference.input, folder / "output")),
         Job("to-csv", GENERATOR, [*POPULATION, "--output-kind=csv", "--output-prefix", tables]),
         Job("from-csv", ETL, [*from_csv, "--output-prefix", folder / "csv-output"]),
         *saas_jobs(folder),
+        Job("window", ETL, [*window, "--output-prefix", folder / "window-output"]),
     ]
     installation.with_spark_of(python_of(version)).run_batch(jobs, folder, COMPILED)
     return folder
@@ -50,6 +73,18 @@ def test_generated_csv_gives_the_reference_wide_table(runs, reference):
 @pytest.mark.platform
 def test_a_churn_toml_gives_the_reference_results(runs, saas_reference):
     assert_same_results(saas_reference, runs / "saas-output")
+
+
+@pytest.mark.platform
+def test_a_query_with_a_window_gives_its_mrr(runs):
+    bridge = duckdb.read_parquet(f"{runs}/window-output/monthly_mrr.parquet/*.parquet")
+
+    assert bridge.order("month").select("mrr_closing").fetchall() == [
+        (100,),
+        (140,),
+        (190,),
+        (190,),
+    ]
 
 
 def test_the_matrix_has_both_ends_of_the_range_that_pip_takes():
