@@ -21,7 +21,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
 from churn_etl.engine.windows import first_rows
-from churn_etl.ledger.due_dates import SLACK_DAYS, TERM_DAYS, due_dates
+from churn_etl.ledger.due_dates import LATE_DAYS, SLACK_DAYS, TERM_DAYS, due_dates
 from churn_etl.ledger.lines import product_keys
 from churn_etl.ledger.model import Ledger
 from churn_etl.ledger.notices import line_has_notice
@@ -41,9 +41,6 @@ from churn_etl.sql import (
     where,
     with_sides,
 )
-
-# A customer who has not paid on the due date may still renew for this long.
-_LATE_DAYS = 90
 
 
 class OutcomeTotal(NamedTuple):
@@ -66,7 +63,7 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
     It has the customer's id, `name` and `owner`, the `product`, the day `due_on`, the cents `due`
     and `renewed`, and the `outcome`. The ledger must have subscriptions.
 
-    - A past renewal is `renewed` if it was paid on its day, or `late` if within `_LATE_DAYS`. An
+    - A past renewal is `renewed` if it was paid on its day, or `late` if within `LATE_DAYS`. An
       unpaid one is `lost` if it was cancelled or those days have passed, and otherwise `pending`.
     - A future renewal is `notice` if it is cancelled, `signed` if a paid line starts on its day,
       and otherwise `upcoming`.
@@ -90,7 +87,7 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
             ELSE 'upcoming' END
         WHEN paid > 0 THEN 'renewed'
         WHEN paid_late > 0 THEN 'late'
-        WHEN {was_cancelled} OR datediff({as_of}, due_on) >= {_LATE_DAYS} THEN 'lost'
+        WHEN {was_cancelled} OR datediff({as_of}, due_on) >= {LATE_DAYS} THEN 'lost'
         ELSE 'pending' END"""
     no_text = "CAST(NULL AS STRING)"
     columns = {
@@ -188,13 +185,13 @@ def _late_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str], as_of:
     """Returns `paid_late` for each renewal that was not paid on its day, but has been since.
 
     `due` comes from `_amounts_due`. Its `paid` is carried forward as lines start and end, for up to
-    `_LATE_DAYS` and not past the as-of date. `paid_late` is the first positive amount that it
+    `LATE_DAYS` and not past the as-of date. `paid_late` is the first positive amount that it
     reaches.
     """
     unpaid = due.where(f"paid <= 0 AND due_on < {literal(as_of)}")
     pairs = with_sides(lines.join(unpaid.hint("shuffle_hash"), [*keys]))
     edges = extend(pairs, {"day": "IF(side = 1, start, `end`)"}).where(
-        f"day <= {literal(as_of)} AND datediff(day, due_on) BETWEEN 1 AND {_LATE_DAYS}"
+        f"day <= {literal(as_of)} AND datediff(day, due_on) BETWEEN 1 AND {LATE_DAYS}"
     )
     renewal = [*keys, "due_on"]
     steps = aggregate(edges, [*renewal, "paid", "day"], {"step": "sum(side * monthly_cents)"})

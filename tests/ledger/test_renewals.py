@@ -113,6 +113,23 @@ def test_committed_mrr_moves_only_by_notices_and_signed_rows(stated):
     assert moves == [(date(2026, month, 1), move) for month, move in enumerate(expected, 1)]
 
 
+def test_a_renewal_that_is_signed_to_start_late_is_committed_once(spark, tmp_path):
+    rows = """\
+    account,start,end,price,months
+    late,2025-02-01,2026-02-01,1200,12
+    late,2026-03-04,2027-03-04,2400,12
+    renews the other,2025-02-01,2026-02-01,12000,12
+    renews the other,2025-03-01,2026-03-01,12000,12
+    renews the other,2026-03-01,2027-03-01,12000,12
+    adds a monthly row,2025-02-01,2026-02-01,120000,12
+    adds a monthly row,2026-02-04,2026-03-04,5,1
+    """
+    data = loaded(spark, write(tmp_path, subscriptions=rows.rstrip()))
+    closings = [row.mrr_closing for row in data.committed_mrr().collect()]
+    assert closings == [12_100, 12_105, *[12_205] * 10]
+    data.release()
+
+
 def test_an_invoice_line_is_due_when_its_period_ends_less_its_credits(spark, tmp_path):
     lines = """\
     account,start,end,price,prorated

@@ -140,10 +140,10 @@ def _committed_spans(customer, is_notice):
     while (state := customer.on(first_unpaid - DAY)).is_active and not state.covering:
         first_unpaid -= DAY
     for periods in _by_product(customer).values():
-        for period in periods:
+        current = [p for p in periods if p.row.end in (None, first_unpaid) or p.row.end > as_of]
+        late = _late_renewals([p for p in current if p.monthly > 0], as_of)
+        for period in current:
             end = period.row.end or date.max
-            if end <= as_of and end != first_unpaid:
-                continue
             following = [
                 p.row.start
                 for p in periods
@@ -155,5 +155,17 @@ def _committed_spans(customer, is_notice):
                 p.row.end == end and p.row.notice and is_notice(p, False) for p in periods
             )
             if not (ends_with_plan or is_notice(period, bool(following))):
-                end = min(following, default=date.max)
+                end = min(following, default=late.get(end, date.max))
             yield period.row.start, end, period.monthly
+
+
+def _late_renewals(paid, as_of):
+    """Maps each end that nothing follows on its day to the start that renews it within 90 days."""
+    starts, ends = {p.row.start for p in paid if p.row.start > as_of}, {p.row.end for p in paid}
+    long = [p for p in paid if p.months > 1]
+    loose_ends = {p.row.end for p in long} - starts - {None}
+    late = {}
+    for start in sorted({p.row.start for p in long} & (starts - ends)):
+        if waiting := [end for end in loose_ends if 0 < (start - end).days <= 90]:
+            late.setdefault(max(waiting), start)
+    return late
