@@ -79,6 +79,15 @@ def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTabl
         is_prorated = f"coalesce(proration_code = {MEANS_YES}, false)"
         rows = extend(extend(rows, {"proration_code": answer}), {"is_prorated": is_prorated})
         found.append(rules.is_yes_or_no("proration", "proration_code"))
+    if "months" in columns:
+        rows = extend(rows, {"term_months": money.term_months()})
+    # Repeats are marked first, because a prorated line is priced by the customer's other lines.
+    key = ID if own.table.name == CUSTOMERS else "row_id"
+    rows = (
+        _with_repeats(rows, key, [*columns])
+        if key in columns
+        else extend(rows, {"is_repeat": "false"})
+    )
     if "amount" in columns:
         rows = _with_cents(business, own, rows)
         found += _amount_rules(own)
@@ -97,13 +106,9 @@ def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTabl
     types = dict(rows.dtypes)
     found += [rules.not_too_long(c) for c in own.attributes.values() if types[c] == "string"]
 
-    key = ID if own.table.name == CUSTOMERS else "row_id"
     if key in columns:
-        rows = _with_repeats(rows, key, [*columns])
         reason = f"{key} has conflicting rows" if key != ID else "the customer has conflicting rows"
         found += [rules.has_key(key), Rule(key, reason, "conflicts", "Keep one row for each.")]
-    else:
-        rows = extend(rows, {"is_repeat": "false"})
     if own.declared.overlapping == "replace":
         # A row that covers no day replaces nothing, so it ties with nothing.
         may_cover_no_day = "ending" in columns and not own.declared.end_inclusive
@@ -142,6 +147,8 @@ def _in_users_words(rule: Rule, own: OwnTable) -> Rule:
 def _with_cents(business: Business, own: OwnTable, rows: DataFrame) -> DataFrame:
     """Adds `term_months`, `paid_months`, `cents` and, if lines can be prorated, `rounding_cents`.
 
+    With the role `months`, the rows must already have `term_months`.
+
     `paid_months` is the months that `amount` pays for. That is the term, or less for a prorated
     line, which pays for only part of one. Such a line's amount was rounded, so the monthly price
     that is worked out from it may be off by up to `rounding_cents`.
@@ -152,8 +159,8 @@ def _with_cents(business: Business, own: OwnTable, rows: DataFrame) -> DataFrame
     if own.declared.covers_period:
         rows = with_months(rows, end_inclusive=own.declared.end_inclusive)
     else:
-        term = money.term_months() if "months" in columns else "1D"
-        rows = extend(extend(rows, {"term_months": term}), {"paid_months": "term_months"})
+        rows = rows if "months" in columns else extend(rows, {"term_months": "1D"})
+        rows = extend(rows, {"paid_months": "term_months"})
     is_as_given = not (has_rate or "months" in columns or own.declared.covers_period)
     cents = "amount" if is_as_given else money.cents_for("paid_months", has_rate=has_rate)
     rows = extend(rows, {"cents": f"IF(amount = 0, 0L, {cents})"})

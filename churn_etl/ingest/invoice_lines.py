@@ -109,10 +109,13 @@ def _with_full_lines(rows: DataFrame) -> DataFrame:
     From the full lines that end on the same day as this row, it adds `min_*` and `max_*` of
     `seconds`, `own_months` and `amount`. It also adds `net_amount`, their sum after discounts.
     `shortest_months` is the length of the customer's shortest paid full line, whenever it ends.
-    One-off charges count in none of these.
+    One-off charges count in none of these. Nor do the rows that the ledger ignores: repeats
+    (`is_repeat`), and lines that `ended` before they had covered a day.
     """
     rows = extend(rows, {"is_one_off": _is_one_off("amount", "own_months")})
-    is_recurring = f"days > 0 AND NOT is_one_off AND (amount != 0 OR days >= {_WEEK_DAYS})"
+    has_run = "coalesce(ended > start, true)" if "ended" in rows.columns else "true"
+    is_used = f"days > 0 AND {has_run} AND NOT is_repeat"
+    is_recurring = f"{is_used} AND NOT is_one_off AND (amount != 0 OR days >= {_WEEK_DAYS})"
     is_full = f"NOT is_prorated AND amount >= 0 AND {is_recurring}"
     # A month's line and a year's may end on one day.
     of_same_end = {

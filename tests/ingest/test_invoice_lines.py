@@ -162,6 +162,24 @@ upgrade,2025-04-01,2026-01-01,1800,yes"""
     assert mrr_of_lines(tmp_path, lines)[0] == dict.fromkeys(credits, 0) | staying
 
 
+def test_a_line_that_is_ignored_does_not_price_a_credit(tmp_path):
+    rows = """account,line,start,end,price,prorated,stopped
+stays,0,2025-01-01,2026-01-01,1200,no,
+repeated,1,2025-01-01,2026-01-01,1199.88,no,
+repeated,1,2025-01-01,2026-01-01,1199.88,no,
+repeated,2,2025-01-01,2026-01-01,-199.99,no,
+repeated,3,2025-04-01,2026-01-01,-749.92,yes,
+never ran,4,2025-01-01,2026-01-01,1199.88,no,2025-01-01
+never ran,5,2025-01-01,2026-01-01,1199.88,no,
+never ran,6,2025-01-01,2026-01-01,-199.99,no,
+never ran,7,2025-04-01,2026-01-01,-749.92,yes,"""
+    keys = {"subscriptions": f'{LINES["subscriptions"]}\nid = "line"\nended = "stopped"'}
+    config = write(tmp_path, AS_OF, keys, subscriptions=rows)
+    outcome = run_config(config, tmp_path / "out", "--outputs=wide")
+    found = {row["customerID"]: row["mrr"] for row in outcome.table("customers")}
+    assert found == {"stays": 100, "repeated": 0, "never ran": 0}
+
+
 def test_a_first_line_that_is_longer_than_a_month_is_part_of_a_year(tmp_path):
     lines = """to March,2025-06-01,2026-03-01,897.53,yes
 to February,2025-12-10,2026-02-01,174.25,yes
