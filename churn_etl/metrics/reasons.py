@@ -50,16 +50,24 @@ def churn_reasons(changes: DataFrame, subscriptions: Subscriptions) -> DataFrame
 def trials(ledger: Ledger) -> DataFrame:
     """Returns the counts `trials`, `converted` and `undecided`, by the `month` the trials began.
 
-    A customer had a trial if they held a line before their first paid day, which is their `start`
-    in `ledger.customers`, or if they never pay. The trial converted if that day has come by the
-    as-of date. It is undecided if they have not paid yet, and their free lines run on to a known
-    end after the as-of date. The ledger must have subscriptions.
+    A customer had a trial if they held a line, other than a discount, before their first paid day,
+    which is their `start` in `ledger.customers`, or if they never pay. The trial converted if that
+    day has come by the as-of date. It is undecided if they have not paid yet, and their free lines
+    run on to a known end after the as-of date. So it is if discounts make a running line free, and
+    one of them has such an end. The ledger must have subscriptions.
     """
     assert ledger.subscriptions
     as_of, never = literal(ledger.as_of), literal(LAST_DATE)
-    free_until = f"max({where('monthly_cents <= 0', f'coalesce(`end`, {never})')})"
-    begun = ledger.subscriptions.lines.where(f"start <= {as_of}")
-    firsts = aggregate(begun, [ID], {"began": "min(start)", "free_until": free_until})
+    end = f"coalesce(`end`, {never})"
+    of_customer = {
+        "began": f"min({where('monthly_cents >= 0', 'start')})",
+        "free_end": f"max({where('monthly_cents = 0', end)})",
+        "discount_end": f"min({where(f'monthly_cents < 0 AND {end} > {as_of}', end)})",
+        "has_price": f"bool_or(monthly_cents > 0 AND {end} > {as_of})",
+    }
+    firsts = aggregate(ledger.subscriptions.lines.where(f"start <= {as_of}"), [ID], of_customer)
+    free_until = f"greatest(free_end, {where('has_price', 'discount_end')})"
+    firsts = extend(firsts.where("began IS NOT NULL"), {"free_until": free_until})
     rows = firsts.join(ledger.customers.select(ID, "start").hint("shuffle_hash"), ID).where(
         "coalesce(start > began, true)"
     )

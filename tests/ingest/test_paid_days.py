@@ -75,6 +75,22 @@ paid,2025-03-01,2025-04-13,30,2025-03-14"""
     assert by_customer(outcome) == {"paid": 30}
 
 
+def test_a_discount_is_no_trial_unless_it_makes_a_row_free(tmp_path):
+    rows = """account,start,end,price,free
+discounted early,2024-12-20,,-10,
+discounted early,2025-01-01,,100,
+gave up,2025-01-01,2025-01-15,100,2025-01-15
+gave up,2025-01-01,2026-01-01,-10,
+free for now,2025-02-01,,100,
+free for now,2025-02-01,2025-05-01,-100,
+trying,2025-03-20,,100,2025-04-04
+trying,2025-03-20,,-10,"""
+    outcome = run(tmp_path, rows, 'trial_end = "free"\noverlapping = "add"', outputs="retention")
+    months = outcome.table("trial_conversion")
+    found = {r["month"].month: (r["trials"], r["converted"], r["undecided"]) for r in months}
+    assert found == {1: (1, 0, 0), 2: (1, 0, 1), 3: (1, 0, 1)}
+
+
 def test_a_row_that_covers_no_day_replaces_nothing(tmp_path):
     rows = """account,start,end,price
 later,2025-01-01,,30

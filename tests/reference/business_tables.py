@@ -1,6 +1,7 @@
 """The customer, cube, retention and MRR tables of a business's own tables."""
 
 from collections import defaultdict
+from datetime import date
 from itertools import product
 from types import SimpleNamespace
 
@@ -316,10 +317,14 @@ def trial_conversion(business, everyone, as_of):
     outcomes = defaultdict(list)
     for customer in everyone:
         begun = [span for span in customer.spans if span.row.start <= as_of]
-        first = min((span.row.start for span in begun), default=None)
+        first = min((span.row.start for span in begun if span.monthly >= 0), default=None)
         if first and not customer.on(first).is_active:
-            ends = [span.row.end for span in begun if span.monthly <= 0]
-            is_pending = None not in ends and max(ends) > as_of
+            running = [span for span in begun if span.covers(as_of)]
+            ends = [span.row.end or date.max for span in running if span.monthly == 0]
+            discounts = [span.row.end or date.max for span in running if span.monthly < 0]
+            if discounts and any(span.monthly > 0 for span in running):
+                ends.append(min(discounts))
+            is_pending = max(ends, default=date.max) < date.max
             has_started = customer.before(as_of + DAY).start is not None
             outcome = "converted" if has_started else "undecided" if is_pending else "lost"
             outcomes[first.replace(day=1)].append(outcome)
