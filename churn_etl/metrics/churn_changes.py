@@ -21,7 +21,7 @@ Then, for a flagged month, each segment, reason, term and span of tenure is a po
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from datetime import date
 from functools import cache
@@ -73,6 +73,8 @@ class _Cause(NamedTuple):
     value: str
     left: float
     expected: float
+    # A segment's attribute may have the name of another cause, such as tenure.
+    is_segment: bool = False
 
 
 class _Rates:
@@ -331,12 +333,13 @@ def _leading_causes(causes: Sequence[_Cause], left: int, expected: float) -> lis
             if own > everywhere + 1 or own + rest > everywhere + _FAR_OUT:
                 # Halve the score of monthly terms. Any rise shows most there, because customers on
                 # longer terms can seldom leave.
-                scored.append((own / 2 if cause[:2] == ("billing_months", "1") else own, cause))
+                is_monthly = cause[:2] == ("billing_months", "1") and not cause.is_segment
+                scored.append((own / 2 if is_monthly else own, cause))
     scored.sort(key=lambda pair: (-pair[0], pair[1]))
     # A far weaker cause is usually the same customers again. The spans of tenure overlap, so only
     # the strongest of them is named.
     strong = [cause for score, cause in scored if score >= _LEAST_ECHO * scored[0][0]]
-    repeats = [cause for cause in strong if cause.attribute == "tenure"][1:]
+    repeats = [c for c in strong if c.attribute == "tenure" and not c.is_segment][1:]
     return [cause for cause in strong if cause not in repeats][:3]
 
 
@@ -377,9 +380,11 @@ def churn_changes(
             own_left = sum(step.leavers for step in own if step.month == months[index])
             if own_left >= _LEAST_EXCESS * (left - expected):
                 # Until it shows otherwise, a segment is like everyone, and a reason is rare.
-                prior = (3, 3) if position <= len(attributes) else (0.5, 1)
+                is_segment = position <= len(attributes)
+                prior = (3, 3) if is_segment else (0.5, 1)
                 usual = _segment_expected(history(position, label), rates, weights, prior)
-                causes.append(_Cause([*attributes, "reason"][position - 1], label, own_left, usual))
+                name = attributes[position - 1] if is_segment else "reason"
+                causes.append(_Cause(name, label, own_left, usual, is_segment))
         named = [
             (c.attribute, c.value, c.left - c.expected)
             for c in _leading_causes(causes, left, expected)
@@ -399,6 +404,7 @@ def sentences(retention: Retention) -> dict[date, str]:
     labels, so the caller must escape them.
     """
     rates = {month.month: month.churn_rate for month in retention.months}
+    segments = {(segment.attribute, segment.value) for segment in retention.segments}
     told: dict[date, str] = {}
     for month, causes in groupby(retention.changes, lambda change: change.month):
         first, *others = causes
@@ -413,16 +419,17 @@ def sentences(retention: Retention) -> dict[date, str]:
             opening = f"Churn {verb}, at {rate:.1%},"
         told[month] = (
             f"{opening} in {month:%B %Y}: {first.churned:,} left where {first.expected:,.0f}"
-            f" {'was' if round(first.expected) == 1 else 'were'} expected, {_among(first, others)}."
+            f" {'was' if round(first.expected) == 1 else 'were'} expected,"
+            f" {_among(first, others, segments)}."
         )
     return told
 
 
-def _among(first: ChurnChange, others: Sequence[ChurnChange]) -> str:
+def _among(first: ChurnChange, others: Sequence[ChurnChange], segments: Container[object]) -> str:
     """Returns a month's causes in words, and says so if they count the same leavers twice.
 
     `first` is the strongest cause. The words begin with "mostly" if it holds over half of the
-    month's excess, and otherwise with "partly".
+    month's excess, and otherwise with "partly". `segments` has each segment's attribute and value.
     """
     if not first.attribute:
         return "across all kinds of customer"
@@ -430,10 +437,11 @@ def _among(first: ChurnChange, others: Sequence[ChurnChange]) -> str:
     extent = "mostly" if 2 * first.excess > excess else "partly"
     overlap = sum(cause.excess for cause in causes) > excess + first.excess / 2
     caveat = ". These are largely the same customers" if others and overlap else ""
-    return f"{extent} {' and '.join(map(_cause_in_words, causes))}{caveat}"
+    return f"{extent} {' and '.join(_cause_in_words(c, segments) for c in causes)}{caveat}"
 
 
-def _cause_in_words(cause: ChurnChange) -> str:
+def _cause_in_words(cause: ChurnChange, segments: Container[object]) -> str:
     """Returns a phrase such as "where plan is Pro (12 more than usual)"."""
-    phrase = _PHRASES.get(str(cause.attribute), "where {0} is {1}")
+    phrases = {} if (cause.attribute, cause.value) in segments else _PHRASES
+    phrase = phrases.get(str(cause.attribute), "where {0} is {1}")
     return f"{phrase.format(cause.attribute, cause.value)} ({cause.excess:,.0f} more than usual)"

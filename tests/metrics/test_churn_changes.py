@@ -2,18 +2,19 @@
 
 import random
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
 from churn_etl.metrics.at_risk import RiskStep, monthly_counts
-from churn_etl.metrics.churn_changes import churn_changes
+from churn_etl.metrics.churn_changes import churn_changes, sentences
 from churn_etl.months import month_of
 from tests.metrics import simulated
 
 START = month_of(date(2020, 1, 1))
 
 
-def changes(**leavers):
+def changes(attribute="region", **leavers):
     """Each region has 10,000 customers of long standing, and replaces its leavers at once."""
     steps = []
     for region, monthly in leavers.items():
@@ -25,7 +26,7 @@ def changes(**leavers):
     old = START - 100
     steps.append(RiskStep(0, "", START, old, 1, None, 10_000 * len(leavers), 0))
     steps += [RiskStep(0, "", START + n, old, 1, None, 0, x) for n, x in enumerate(totals, 1)]
-    return [*churn_changes(steps, ["region"], range(START, START + len(totals) + 1))]
+    return [*churn_changes(steps, [attribute], range(START, START + len(totals) + 1))]
 
 
 def unusual(leavers):
@@ -59,6 +60,18 @@ def test_a_rise_everywhere_has_no_cause():
 def test_two_causes_are_ranked_and_the_worst_region_is_not_one():
     found = changes(a=[200] * 13, b=[30] * 12 + [130], c=[30] * 12 + [150])
     assert [(c.rank, c.value, round(c.excess)) for c in found] == [(1, "c", 120), (2, "b", 100)]
+
+
+@pytest.mark.parametrize("name", ["tenure", "reason", "billing_months"])
+def test_an_attribute_may_have_the_name_of_another_cause(name):
+    found = changes(name, a=[200] * 13, b=[30] * 12 + [130], c=[30] * 12 + [150])
+    retention = SimpleNamespace(
+        months=[SimpleNamespace(month=found[0].month, churn_rate=None)],
+        segments=[SimpleNamespace(attribute=name, value=value) for value in "abc"],
+        changes=found,
+    )
+    (sentence,) = sentences(retention).values()
+    assert f"where {name} is c (120 more than usual) and where {name} is b" in sentence
 
 
 def test_a_bad_month_does_not_hide_the_next():
