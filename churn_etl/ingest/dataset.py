@@ -152,7 +152,6 @@ def own_dataset(
         role: column for role, column in _SHOWN.items() if described and column in described.roles
     }
     customer_columns = [*dict.fromkeys([*shown.values(), *(a.column for a in undated)])]
-    customer_columns += ["account"] * (parents is not None)
     everyone = cache.checkpoint(joining.join_tables(stored, lifetimes, customer_columns, as_of))
 
     # 4. Stop unless the rows are fit to use.
@@ -194,7 +193,9 @@ def own_dataset(
     notes = [last.note, *unfit.values()]
     if count := totals.others[_UNDESCRIBED]:
         accounts = joining.row_counts(tables)[CUSTOMERS]
-        notes.append(undescribed_warning(kept.where(_is_undescribed(tables)), count, accounts))
+        notes.append(
+            undescribed_warning(kept.where(_is_parent_without_row(tables)), count, accounts)
+        )
     return Dataset(
         **vars(rows),
         cache=cache,
@@ -274,13 +275,12 @@ def _has_started(as_of: date) -> str:
     return f"start <= {literal(as_of)}"
 
 
-def _is_undescribed(tables: Iterable[str]) -> str:
+def _is_parent_without_row(tables: Iterable[str]) -> str:
     """Returns SQL for whether an id is named as a parent, but has no row in [customers].
 
-    Such an id has rows there only from the accounts under it. Its `account` in `everyone` is null,
-    because that column comes from an id's own row, if that row is usable.
+    Such an id has rows there only from the accounts under it.
     """
-    return f"account IS NULL AND {joining.row_counts(tables)[CUSTOMERS]} > 0"
+    return f"child_rows > 0 AND child_rows = {joining.row_counts(tables)[CUSTOMERS]}"
 
 
 def _lacking(attribute: Attribute) -> str:
@@ -305,7 +305,7 @@ def _count_rows(
         others={
             **{_lacking(a): f"{has_started} AND {a.column} IS NULL" for a in attributes},
             _NO_RATE: "lacks_rate",
-            _UNDESCRIBED: _is_undescribed(checked) if "account" in everyone.columns else "false",
+            _UNDESCRIBED: _is_parent_without_row(checked) if business.customers else "false",
             _LONG_TERMS: f"longest_term > {_A_MONTH}D",
             _OPEN: f"{has_started} AND {_HAS_NO_END}",
             _NEVER_ACTIVE: "start IS NULL AND last_payment IS NOT NULL",

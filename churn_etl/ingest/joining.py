@@ -29,7 +29,7 @@ _CURRENCIES_SHOWN = 10
 _NO_DAYS = "CAST(array() AS ARRAY<DATE>)"
 # The totals of a table that has no such thing to count.
 _BLANKS = {
-    **dict.fromkeys(("bad_rows", "bad_amounts", "late_events", "unrated_rows"), "0L"),
+    **dict.fromkeys(("bad_rows", "bad_amounts", "late_events", "unrated_rows", "child_rows"), "0L"),
     **dict.fromkeys(("turnover", "longest_term"), "0D"),
     "last_payment": "CAST(NULL AS DATE)",
 }
@@ -76,7 +76,8 @@ def _totals_by_id(key: str, position: int, rows: DataFrame, as_of: date) -> Data
 
     `bad_amounts` counts the bad rows of a money table, `unrated_rows` those that lack a rate, and
     `late_events` the usable rows dated after the as-of date. `longest_term` is the longest billing
-    period, in months, of the paid rows that have started.
+    period, in months, of the paid rows that have started. `child_rows` counts the rows of
+    [customers] that are those of accounts under the id.
     """
     today = literal(as_of)
     measures = {"table_rows": "count(1)", "bad_rows": sum_where("is_bad", "1")}
@@ -90,6 +91,8 @@ def _totals_by_id(key: str, position: int, rows: DataFrame, as_of: date) -> Data
     if key == SUBSCRIPTIONS:
         is_paid = f"cents > 0 AND start <= {today}"
         measures["longest_term"] = f"max({where(is_paid, 'term_months')})"
+    if key == CUSTOMERS and "account" in rows.columns:
+        measures["child_rows"] = sum_where(f"account != {ID}", "1")
     if key == CHARGES:
         # A later payment may be a return, which says nothing against a departure before it.
         measures["last_payment"] = f"max({where(f'cents > 0 AND date <= {today}', 'date')})"
@@ -125,6 +128,7 @@ def join_tables(
     measures = {
         **{column: rows_in(key) for key, column in row_counts(keys).items()},
         **{name: f"sum({name})" for name in ("bad_rows", "bad_amounts", "late_events", "turnover")},
+        "child_rows": "sum(child_rows)",
         "longest_term": "max(longest_term)",
         "money_rows": rows_in(*(key for key in keys if key in (SUBSCRIPTIONS, CHARGES))),
         "charges": rows_in(CHARGES) if CHARGES in keys else "max(0)",

@@ -183,6 +183,15 @@ def test_a_placeholder_for_no_parent_does_not_make_one_customer_of_all(tmp_path,
     assert "If that value means no parent, make it blank" in outcome.text
 
 
+def test_a_customer_with_rejected_rows_is_no_parent_without_a_row(tmp_path):
+    customers = "account,parent,title\na,,A\na,,Other\nb,a,B\nc,d,C"
+    rows = "account,start,price\na,2025-01-01,5\nc,2025-01-01,5"
+    config = write(tmp_path, TOP.split("\n")[0], PARENT, subscriptions=rows, customers=customers)
+    outcome = run_config(config, tmp_path / "out", "--outputs=wide", "--max-reject-rate=1")
+    assert "1 parent(s) have no row of their own" in outcome.text
+    assert "the one customer 'd'" in outcome.text
+
+
 def test_a_cycle_of_parents_is_shown(tmp_path):
     customers = "account,parent,title\na,b,A\nb,c,B\nc,d,C\nd,b,D\ne,f,E\nf,g,F"
     rows = "account,start,price\na,2025-01-01,5"
