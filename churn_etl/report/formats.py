@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from churn_etl.metrics.description import DESCRIPTIONS, ValueFormat
+from churn_etl.schema import UNKNOWN
 
 NO_VALUE = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
@@ -18,7 +19,7 @@ LABEL_CHARACTERS = 80
 DETAIL_CHARACTERS = 1_000
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_BOOLEANS = {"true": "Yes", "false": "No"}
+_BOOLEANS = {"true": "Yes", "false": "No", UNKNOWN: UNKNOWN}
 # Control characters, characters that reverse the text after them, and undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -167,7 +168,7 @@ def value_name(value: str, among: Collection[str]) -> str:
     """Returns an attribute's value for a reader: "Yes" for "true", and "No" for "false".
 
     `among` must hold all the values of that attribute, `value` too. If it holds anything but those
-    two words, `value` is only cut to length.
+    two words and "Unknown", `value` is only cut to length.
     """
     if len(among) <= len(_BOOLEANS) and all(other in _BOOLEANS for other in among):
         return _BOOLEANS[value]

@@ -80,6 +80,8 @@ def test_names_are_written_for_a_reader():
     names = ["Plan tier", "Payment method", "Streaming TV", "MRR band", "_"]
     assert list(map(attribute_name, columns)) == names
     assert value_name("true", ["true", "false"]) == "Yes"
+    with_blanks = ["true", "false", "Unknown"]
+    assert [value_name(value, with_blanks) for value in with_blanks] == ["Yes", "No", "Unknown"]
     assert value_name("true", ["true", "Yes"]) == "true"
 
 
