@@ -14,13 +14,13 @@ from pyspark.sql import DataFrame
 from churn_etl.checks import rules
 from churn_etl.checks.rejects import CheckedTable
 from churn_etl.checks.rules import Rule
-from churn_etl.config.model import Business
+from churn_etl.config.model import CUSTOMERS, RECONCILE, Business
 from churn_etl.engine.windows import with_repeats
 from churn_etl.ingest import money
 from churn_etl.ingest.invoice_lines import with_months
 from churn_etl.ingest.reconcile import with_figures
 from churn_etl.ingest.subscription_lines import replaced_within, start_time
-from churn_etl.ingest.tables import CUSTOMERS, RECONCILE, OwnTable
+from churn_etl.ingest.tables import OwnTable
 from churn_etl.limits import MAX_AMOUNT
 from churn_etl.schema import ID
 from churn_etl.sources.types.conform import original

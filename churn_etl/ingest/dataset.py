@@ -22,7 +22,14 @@ from pyspark.sql import DataFrame
 from churn_etl.checks.rejects import CheckedTable
 from churn_etl.checks.totals import Totals, count_totals
 from churn_etl.config.as_of import today
-from churn_etl.config.model import EXCHANGE_RATES, Business
+from churn_etl.config.model import (
+    CHARGES,
+    CUSTOMERS,
+    EXCHANGE_RATES,
+    RECONCILE,
+    SUBSCRIPTIONS,
+    Business,
+)
 from churn_etl.config.options import Options
 from churn_etl.dataset import CountedRows, Dataset, Inputs, Validator
 from churn_etl.engine.cache import Cache
@@ -34,7 +41,7 @@ from churn_etl.ingest.activity import measure_activity
 from churn_etl.ingest.checks import check_own
 from churn_etl.ingest.exchange_rates import monthly_rates
 from churn_etl.ingest.invoice_lines import recurring_lines
-from churn_etl.ingest.last_day import LastDay, goes_beyond, last_day
+from churn_etl.ingest.last_day import LastDay, day_reached_after, last_day
 from churn_etl.ingest.ledger import (
     attributes_of,
     bills_of,
@@ -46,14 +53,8 @@ from churn_etl.ingest.ledger import (
 from churn_etl.ingest.parents import top_parents, under_parents, undescribed_warning
 from churn_etl.ingest.screening import unfit_attributes
 from churn_etl.ingest.subscription_lines import ledger_lines, periods
-from churn_etl.ingest.tables import (
-    CHARGES,
-    CUSTOMERS,
-    RECONCILE,
-    SUBSCRIPTIONS,
-    own_tables,
-    read_own,
-)
+from churn_etl.ingest.tables import own_tables, read_own
+from churn_etl.ledger.due_dates import A_MONTH
 from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.schema import ID, UNKNOWN
 from churn_etl.sources.input_paths import input_places
@@ -68,8 +69,6 @@ _UNDESCRIBED = "a parent without a row of its own"
 # The roles that outputs show beside a customer's id, and our column for each.
 _SHOWN = {"name": "customer_name", "owner": "owner"}
 _HAS_NO_END = "size(creations) > size(terminations)"
-# The longest term that counts as one month: 31 days may be given as 31 / 30 months.
-_A_MONTH = 1.05
 # Only a business that bills less often than monthly waits longer than this for a payment.
 _MONTHLY_SILENCE_DAYS = 92
 
@@ -258,7 +257,7 @@ def _as_of_date(
     found = last_day(measure_activity(records, periods, today(zone), zone), today(zone))
     if not stated:
         return found
-    if not (reached := goes_beyond(found, stated)):
+    if not (reached := day_reached_after(found, stated)):
         return LastDay(stated)
     conflict = f'churn.toml has as_of = "{stated}", but the tables go on to {reached}.'
     if is_from_init:
@@ -306,7 +305,7 @@ def _count_rows(
             **{_lacking(a): f"{has_started} AND {a.column} IS NULL" for a in attributes},
             _NO_RATE: "lacks_rate",
             _UNDESCRIBED: _is_parent_without_row(checked) if business.customers else "false",
-            _LONG_TERMS: f"longest_term > {_A_MONTH}D",
+            _LONG_TERMS: f"longest_term > {A_MONTH}D",
             _OPEN: f"{has_started} AND {_HAS_NO_END}",
             _NEVER_ACTIVE: "start IS NULL AND last_payment IS NOT NULL",
         },

@@ -16,9 +16,8 @@ from pyspark.sql import DataFrame
 from churn_etl.checks import rules
 from churn_etl.checks.rejects import CheckedTable, Listing
 from churn_etl.checks.rules import Rule, any_broken
-from churn_etl.config.model import Business
+from churn_etl.config.model import CHARGES, CUSTOMERS, RECONCILE, SUBSCRIPTIONS, Business
 from churn_etl.ingest.checks import LACKS_RATE
-from churn_etl.ingest.tables import CHARGES, CUSTOMERS, RECONCILE, SUBSCRIPTIONS
 from churn_etl.limits import MAX_AMOUNT, MAX_CHARGES_PER_CUSTOMER
 from churn_etl.schema import ID, UNKNOWN
 from churn_etl.sources.types.conform import instant

@@ -16,9 +16,9 @@ from datetime import date, timedelta
 from itertools import accumulate, pairwise
 from statistics import median
 
+from churn_etl.config.model import CHARGES, SUBSCRIPTIONS
 from churn_etl.ingest.activity import NEVER, Activity, DailyRows
-from churn_etl.ingest.tables import CHARGES, SUBSCRIPTIONS
-from churn_etl.months import first_day, latest_cutoff, month_of
+from churn_etl.months import latest_cutoff, month_end, month_of
 
 _DAY, _WEEK, _MONTH = timedelta(1), timedelta(7), timedelta(28)
 #: [as-of date] The run asks for the date | One table stops over {_ORDINARY_LAG.days} days before
@@ -143,7 +143,7 @@ def last_day(activity: Activity, today: date) -> LastDay:
     return LastDay(day, _note_on_long_silences(tables, day, today))
 
 
-def goes_beyond(found: LastDay, stated: date) -> date | None:
+def day_reached_after(found: LastDay, stated: date) -> date | None:
     """Returns the day that the tables reach if that is well after the `stated` one, or else None.
 
     `found` is the result of `last_day`. Well after is over a week later, or late enough to complete
@@ -156,11 +156,6 @@ def goes_beyond(found: LastDay, stated: date) -> date | None:
 def _closes_a_month(earlier: date, later: date) -> bool:
     """Whether the later day completes a month that the earlier does not, as 31 May after 30 May."""
     return latest_cutoff(later) > latest_cutoff(earlier)
-
-
-def _month_end(day: date) -> date:
-    """Returns the last day of that day's month."""
-    return first_day(month_of(day) + 1) - _DAY
 
 
 def _is_tiny(tables: list[_TableHistory]) -> bool:
@@ -255,7 +250,7 @@ def _doubt_about_later_ends(
     if are_periods:
         return LastDay(day, doubt=doubt)
     # In a tiny table, the rest of the month is unlikely to hold another row.
-    likely = min(_month_end(ends[-1]), today - _DAY) if is_tiny else ends[-1]
+    likely = min(month_end(month_of(ends[-1])), today - _DAY) if is_tiny else ends[-1]
     return LastDay(max(likely, ends[-1]), doubt=doubt, latest=ends[-1])
 
 
@@ -302,7 +297,7 @@ def _ends_early(daily: DailyRows, day: date, exported: int) -> bool:
 
 def _note_on_long_silences(tables: list[_TableHistory], day: date, today: date) -> str | None:
     """Returns a warning if the tables would look the same in an export of a month later."""
-    later = _month_end(day + _MONTH)
+    later = month_end(month_of(day + _MONTH))
     if later >= today or _is_tiny(tables) or any(table.has_stopped(later) for table in tables):
         return None
     return (

@@ -12,11 +12,10 @@ from pyspark.sql import DataFrame
 
 from churn_etl.config.model import Business
 from churn_etl.ingest.money import fixed_rate
-from churn_etl.ingest.tables import OwnTable
+from churn_etl.ingest.tables import OwnTable, day_of, is_last_second
 from churn_etl.limits import LAST_DATE
 from churn_etl.schema import ID
 from churn_etl.sources.types.conform import instant
-from churn_etl.sources.types.dates import day_in
 from churn_etl.sql import extend, literal, select, where
 
 _NO_DATE, _NO_TEXT = "CAST(NULL AS DATE)", "CAST(NULL AS STRING)"
@@ -119,8 +118,8 @@ def _first_paid_day(own: OwnTable, rows: DataFrame, time_zone: str) -> str:
     # An end at 23:59:59 has been moved to the next day. The trial is compared with it as written.
     written_end = "ending"
     if instant("ending") in rows.columns:
-        is_moved = _is_last_second("ending", time_zone)
-        written_end = f"IF({is_moved}, {_day_of(instant('ending'), time_zone)}, ending)"
+        is_moved = is_last_second("ending", time_zone)
+        written_end = f"IF({is_moved}, {day_of(instant('ending'), time_zone)}, ending)"
     return f"IF(trial_end >= {written_end}, greatest(own_end, {after_trial}), {after_trial})"
 
 
@@ -131,16 +130,5 @@ def _first_day_after(rows: DataFrame, column: str, time_zone: str) -> str:
     """
     if instant(column) not in rows.columns:
         return column
-    is_moved = f"{column} < {literal(LAST_DATE)} AND {_is_last_second(column, time_zone)}"
+    is_moved = f"{column} < {literal(LAST_DATE)} AND {is_last_second(column, time_zone)}"
     return f"IF({is_moved}, date_add({column}, 1), {column})"
-
-
-def _is_last_second(column: str, time_zone: str) -> str:
-    """Returns SQL for whether the column's time is the last second of a day in that zone."""
-    seconds = instant(column)
-    return f"{_day_of(f'{seconds} + 1', time_zone)} > {_day_of(seconds, time_zone)}"
-
-
-def _day_of(seconds: str, time_zone: str) -> str:
-    """Returns SQL for the date, in that zone, of a count of seconds since 1970."""
-    return day_in(time_zone, f"timestamp_seconds({seconds})")

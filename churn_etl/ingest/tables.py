@@ -29,9 +29,6 @@ from churn_etl.sources.types.conform import instant, original
 from churn_etl.sources.types.currencies import require_one
 from churn_etl.sql import literal, where
 
-SUBSCRIPTIONS, CUSTOMERS, CHARGES = "subscriptions", "customers", "charges"
-RECONCILE = "reconcile"
-
 # Our column for each role, under a name that no SQL dialect reserves.
 _ROLES = {
     "customer": (ID, Content.KEY),
@@ -115,8 +112,8 @@ def read_own(
     """
 
     def read(own: OwnTable) -> Source:
-        # Of one day's exchange rates, the last counts.
         """Reads one table, blanks its placeholder dates, and moves its ends at 23:59:59."""
+        # Of one day's exchange rates, the last counts.
         wanted = ["date"] if own.table.name == EXCHANGE_RATES else more_instants
         instants = [name for name in ("start", "ending", *wanted) if name in own.roles]
         source = read_declared(
@@ -160,14 +157,20 @@ def _with_last_day_covered(rows: DataFrame, zone: str) -> DataFrame:
 
     The end stays if another of the customer's rows starts in that same second, and so takes over.
     """
-
-    def closes_day(name: str) -> str:
-        """Returns SQL for whether the column's time is the last second of its day."""
-        return f"{dates.day_in(zone, f'timestamp_seconds({instant(name)} + 1)')} > {name}"
-
-    takeovers = (
-        f"collect_set({where(closes_day('start'), instant('start'))}) OVER (PARTITION BY {ID})"
-    )
+    last_second = where(is_last_second("start", zone), instant("start"))
+    takeovers = f"collect_set({last_second}) OVER (PARTITION BY {ID})"
     is_taken = f"coalesce(array_contains({takeovers}, {instant('ending')}), false)"
-    is_covered = f"ending < {literal(LAST_DATE)} AND {closes_day('ending')} AND NOT {is_taken}"
+    closes_day = is_last_second("ending", zone)
+    is_covered = f"ending < {literal(LAST_DATE)} AND {closes_day} AND NOT {is_taken}"
     return rows.withColumn("ending", F.expr(f"IF({is_covered}, date_add(ending, 1), ending)"))
+
+
+def is_last_second(column: str, time_zone: str) -> str:
+    """Returns SQL for whether the column's time is the last second of a day in that zone."""
+    seconds = instant(column)
+    return f"{day_of(f'{seconds} + 1', time_zone)} > {day_of(seconds, time_zone)}"
+
+
+def day_of(seconds: str, time_zone: str) -> str:
+    """Returns SQL for the date, in that zone, of a count of seconds since 1970."""
+    return dates.day_in(time_zone, f"timestamp_seconds({seconds})")

@@ -65,7 +65,7 @@ def five_table_inputs(session: Session, options: Options) -> Inputs:
     paths = find_inputs(storage, options.input_prefix, kind)
     return Inputs(
         places=lambda: [*paths.values()],
-        read=partial(read_inputs, session, storage, paths, kind, options.spelling),
+        read=partial(read_inputs, session, paths, kind, options.spelling),
         main_pass=partial(five_table_dataset, options),
         explaining=lambda: naming_damaged_file(session.spark, storage, [*paths.values()], kind),
     )
@@ -92,7 +92,9 @@ def five_table_dataset(
         # The ledger reads the charges again, and only text is slower to read than a cache.
         if sources[BILLING.name].is_text or cache.lends_frames:
             events = cache.persist(events)
-        years = cache.persist(bills.by_year(billing_events.event_totals(_gathered(events), as_of)))
+        years = cache.persist(
+            bills.by_year(billing_events.event_totals(_partitioned_by_customer(events), as_of))
+        )
         billing = billing_events.with_change_days(billing_events.lifetimes(years), years)
     else:
         by_day = billing_events.by_change_day(billing_events.event_totals(events, None))
@@ -137,7 +139,7 @@ def five_table_dataset(
     )
 
 
-def _gathered(events: DataFrame) -> DataFrame:
+def _partitioned_by_customer(events: DataFrame) -> DataFrame:
     """Returns the events partitioned by customer, or on Sail as they are.
 
     That is the only shuffle that later work needs. Summing the events before it is slower, because

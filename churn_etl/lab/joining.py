@@ -24,16 +24,25 @@ from churn_etl.sources.types.conform import instant
 from churn_etl.sql import extend, select
 
 _REQUIRED_FEATURES = ("Contract", "PaymentMethod")
-
-
-def _has_meta() -> Rule:
-    """Returns the rule that a customer is in `customer_meta`."""
-    return Rule(
-        ID,
-        f"the customer has no row in {META.name}",
-        f"coalesce({row_count(META.name)}, 0) = 0",
-        f"Add the customer to {META.name}.",
-    )
+_HAS_META = Rule(
+    ID,
+    f"the customer has no row in {META.name}",
+    f"coalesce({row_count(META.name)}, 0) = 0",
+    f"Add the customer to {META.name}.",
+)
+_META_AGREES = Rule(
+    ID,
+    "the customer has conflicting rows",
+    has_conflict("meta"),
+    "Keep one row for each customer and now.",
+)
+_IS_BILLED = Rule(
+    ID,
+    "the customer has no billing event",
+    "events IS NULL",
+    f"They are in no result until {BILLING.name} has them.",
+    only_warns=True,
+)
 
 
 def _has_feature(feature: str) -> Rule:
@@ -46,12 +55,6 @@ def _has_feature(feature: str) -> Rule:
     )
 
 
-def _meta_agrees() -> Rule:
-    """Returns the rule that a customer's latest rows in `customer_meta` say the same."""
-    reason = "the customer has conflicting rows"
-    return Rule(ID, reason, has_conflict("meta"), "Keep one row for each customer and now.")
-
-
 def _feature_agrees(table: Table, feature: str) -> Rule:
     """Returns the rule that a customer has only one value for this feature."""
     return Rule(
@@ -62,20 +65,9 @@ def _feature_agrees(table: Table, feature: str) -> Rule:
     )
 
 
-def _is_billed() -> Rule:
-    """Returns the rule that warns of a customer who has attributes, but no billing event."""
-    return Rule(
-        ID,
-        "the customer has no billing event",
-        "events IS NULL",
-        f"They are in no result until {BILLING.name} has them.",
-        only_warns=True,
-    )
-
-
 def _billed_customer_rules() -> list[Rule]:
     """Returns the rules that a customer with billing events must meet."""
-    return [_has_meta(), *map(_has_feature, _REQUIRED_FEATURES), not_too_many_charges()]
+    return [_HAS_META, *map(_has_feature, _REQUIRED_FEATURES), not_too_many_charges()]
 
 
 def join_tables(lifetimes: DataFrame, attributes: DataFrame) -> DataFrame:
@@ -122,11 +114,11 @@ def list_rejects(tables: Mapping[str, CheckedTable], everyone: DataFrame) -> Lis
         elif table is META:
             # An older snapshot is not used, so its faults are not listed.
             counts = f"NOT {is_dated()} OR {instant('now')} = latest_instant"
-            own = [rule.only_where(counts) for rule in (*own, _meta_agrees())]
-            rules = [_is_billed().only_where("flagged")]
+            own = [rule.only_where(counts) for rule in (*own, _META_AGREES)]
+            rules = [_IS_BILLED.only_where("flagged")]
         else:
             rules = [_feature_agrees(table, feature) for feature in FEATURES_BY_TABLE[table.name]]
-            rules.append(_is_billed().only_where("flagged"))
+            rules.append(_IS_BILLED.only_where("flagged"))
         rows = checked.rows.join(flagged.hint("shuffle_hash"), ID, "left")
         listed.append(CheckedTable(table, rows, [*own, *rules]))
     return Listing(listed)

@@ -60,7 +60,7 @@ def find_inputs(storage: Storage, prefix: str, kind: str) -> dict[str, str]:
 
 
 def read_inputs(
-    session: Session, storage: Storage, paths: Mapping[str, str], kind: str, spelling: Spelling
+    session: Session, paths: Mapping[str, str], kind: str, spelling: Spelling
 ) -> dict[str, Source]:
     """Returns each table by name. Raises if the amounts are in mixed currencies.
 

@@ -91,13 +91,13 @@ def lifetimes(totals: DataFrame) -> DataFrame:
         "first_with_both": _FIRST_WITH_BOTH,
         "first_creation": f"min({_CREATION})",
         "last_creation": f"max({_CREATION})",
-        "latest_termination": f"max({_TERMINATION})",
+        "last_plain_termination": f"max({_TERMINATION})",
     }
-    # `latest_termination` skips every day that has both a creation and a termination. But if that
-    # is the customer's very first day, it is no change of plan: they joined and left. So
+    # `last_plain_termination` skips every day that has both a creation and a termination. But if
+    # that is the customer's very first day, it is no change of plan: they joined and left. So
     # `last_termination` falls back on that day.
     left_at_once = where("first_with_both = first_event", "first_event")
-    last_termination = f"coalesce(latest_termination, {left_at_once})"
+    last_termination = f"coalesce(last_plain_termination, {left_at_once})"
     columns = {
         "start": f"least(first_charge, first_creation, {left_at_once})",
         "last_termination": last_termination,

@@ -44,8 +44,9 @@ from churn_etl.sql import (
     where,
 )
 
-# SQL for whether a line's term is over a month. A term of 31 days may be given as 31 / 30 months.
-HAS_LONG_TERM = "term_months > 1.05D"
+# The longest term that counts as one month: 31 days may be given as 31 / 30 months.
+A_MONTH = 1.05
+HAS_LONG_TERM = f"term_months > {A_MONTH}D"
 # `TERM_DAYS` is SQL for a term's mean length in days. Any run of calendar months differs from its
 # mean length by fewer than `SLACK_DAYS`.
 TERM_DAYS, SLACK_DAYS = "(term_months * 30.4375D)", 4

@@ -12,12 +12,10 @@ from decimal import Decimal
 
 from pyspark.sql import Row
 
+from churn_etl.metrics.audit_records import MOVEMENT_SIGNS
 from churn_etl.metrics.records import MrrMonth, MrrQuarter, SegmentMonth
 from churn_etl.metrics.tables import as_money, ratio
 from churn_etl.months import add_months, first_day
-
-_GAINS, _FALLS = ("new", "reactivation", "expansion"), ("contraction", "churn")
-_MOVEMENTS = (*_GAINS, *_FALLS)
 
 
 def segment_months(
@@ -69,8 +67,8 @@ def _bridge(
     customers = net = gross = 0
     for month in months:
         moved, opening = sums[month], closings[month - 1]
-        gains, falls = (sum(moved[name] for name in some) for some in (_GAINS, _FALLS))
-        closings[month] = opening + gains - falls + moved["moved_in"] - moved["moved_out"]
+        change = sum(sign * moved[name] for name, sign in MOVEMENT_SIGNS.items())
+        closings[month] = opening + change + moved["moved_in"] - moved["moved_out"]
         remaining = customers + moved["customers_in"] - moved["customers_out"]
         net, gross = net + moved["net"], gross + moved["gross"]
         yield SegmentMonth(
@@ -78,7 +76,7 @@ def _bridge(
             value=value,
             month=first_day(month),
             mrr_opening=as_money(opening),
-            **{f"mrr_{n}": as_money(moved[n]) for n in (*_MOVEMENTS, "moved_in", "moved_out")},
+            **{f"mrr_{n}": as_money(moved[n]) for n in (*MOVEMENT_SIGNS, "moved_in", "moved_out")},
             mrr_closing=as_money(closings[month]),
             customers_opening=customers,
             customers_churned=moved["churned"],
@@ -115,7 +113,7 @@ def quarterly_mrr(
             # A fiscal year is named for the year in which it ends.
             year = add_months(last.month, 12 - months_into_year).year
             own = months[max(end - 3, 0) : end]
-            moved = (f"mrr_{name}" for name in _MOVEMENTS)
+            moved = (f"mrr_{name}" for name in MOVEMENT_SIGNS)
             yield MrrQuarter(
                 quarter=add_months(last.month, -2),
                 mrr_opening=own[0].mrr_opening,

@@ -56,8 +56,8 @@ _TENURES = ((1, 1), (1, 2), (1, 3), (1, 6), (1, 12), (4, 12), (13, 24), (13, Non
 # share and a quarter of the rest: a cause with 20% of the expected leavers needs 40% of the excess.
 _MOST_EXPECTED, _LEAST_EXCESS = 0.8, 0.25
 # `_FAR_OUT` is a log likelihood ratio that chance gives once in 2,000 times. A second or third
-# cause is named only if its score is at least `_LEAST_ECHO` times the strongest cause's.
-_FAR_OUT, _LEAST_ECHO = 5.4, 0.6
+# cause is named only if it has `_LEAST_SHARE_OF_TOP_SCORE`.
+_FAR_OUT, _LEAST_SHARE_OF_TOP_SCORE = 5.4, 0.6
 # How a sentence names the causes that are not segments. {1} is the cause's value.
 _PHRASES = {
     "reason": "for the reason {1}",
@@ -338,7 +338,7 @@ def _leading_causes(causes: Sequence[_Cause], left: int, expected: float) -> lis
     scored.sort(key=lambda pair: (-pair[0], pair[1]))
     # A far weaker cause is usually the same customers again. The spans of tenure overlap, so only
     # the strongest of them is named.
-    strong = [cause for score, cause in scored if score >= _LEAST_ECHO * scored[0][0]]
+    strong = [cause for score, cause in scored if score >= _LEAST_SHARE_OF_TOP_SCORE * scored[0][0]]
     repeats = [c for c in strong if c.attribute == "tenure" and not c.is_segment][1:]
     return [cause for cause in strong if cause not in repeats][:3]
 

@@ -534,7 +534,7 @@ class Retention:
     trials: Sequence[TrialMonth] = ()
     # The months with unusually many leavers, and their causes.
     changes: Sequence[ChurnChange] = ()
-    # In the last of `months`, the largest changes of each kind of movement, by size.
+    # In the last of `months`, the largest changes of each kind of movement, largest first.
     movers: Sequence[Mover] = ()
     # How many customers there have been up to the as-of date, and how many of them have left.
     customers: int = 0

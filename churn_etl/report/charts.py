@@ -99,7 +99,7 @@ def columns(values: Sequence[Number | None], y: Axis) -> str:
     )
 
 
-def nearest(values: Sequence[Number], x: Axis) -> list[float]:
+def tooltip_widths(values: Sequence[Number], x: Axis) -> list[float]:
     """Returns, for each value, the width of the strip of the chart that is nearest to it.
 
     The values must be in ascending order. Pointing anywhere in a strip shows that value's tooltip.

@@ -94,9 +94,8 @@ class Overview:
     @classmethod
     def of(cls, retention: Retention) -> "Overview":
         """Returns the overview of a run's retention tables."""
-        months, mrr = retention.months, retention.mrr or ()
+        months, mrr, movers = retention.months, retention.mrr or (), retention.movers
         earlier = months[-2 * RECENT_MONTHS : -RECENT_MONTHS]
-        movers = sorted(retention.movers, key=lambda mover: -abs(mover.closing - mover.opening))
         year_before = add_months(retention.as_of.replace(day=1), -RECENT_MONTHS)
         return cls(
             recent=MonthSpan(months[-RECENT_MONTHS:]),

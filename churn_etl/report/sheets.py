@@ -117,9 +117,9 @@ def sheets(
     `tables` holds the records of the run's described outputs. One that this module does not lay out
     gets a plain sheet near the end, so a new table needs no code here.
     """
-    laid_out = [_summary(retention, run, scores, forecast, review)]
-    if retention:
-        shown = for_readers(retention)
+    shown = retention and for_readers(retention)
+    laid_out = [_summary(shown, run, scores, forecast, review)]
+    if shown:
         laid_out += [*_monthly_sheets(shown), *_segment_sheets(shown), *_cohort_sheets(shown)]
         laid_out.append(_survival_sheet(shown))
     laid_out += _audit_sheets(run.audit)
@@ -176,22 +176,24 @@ def _note_on_ratios(record: type, fields: Sequence[str]) -> str:
 
 
 def _summary(
-    retention: Retention | None,
+    shown: Retention | None,
     run: RunFacts,
     scores: ScoreSummary | None,
     forecast: Forecast | None,
     review: Review | None,
 ) -> Sheet:
-    """Returns the first sheet: any warnings, and then the headline figures of each result."""
+    """Returns the first sheet: any warnings, and then the headline figures of each result.
+
+    `shown` is the result of `for_readers`.
+    """
     rows: _Rows = [(notice.lead, None, notice.text) for notice in notices(run)]
-    if retention:
-        shown = for_readers(retention)
+    if shown:
         rows += _retention_figures(shown)
         rows += [("Unusual month", None, text) for text in reversed(sentences(shown).values())]
     rows += _score_figures(scores) if scores else []
     rows += _forecast_figures(forecast) if forecast else []
     rows += [("Review", None, line) for line in review_lines(review)] if review else []
-    results = retention or scores or forecast or review
+    results = shown or scores or forecast or review
     currency = (results.currency if results else None) or "the currency of the data"
     note = f"Amounts are in {currency}. Made by churn-etl {run.version}."
     columns = [Shown("Figure", "text"), Shown("Value", "count"), Shown("Note", "text")]

@@ -11,8 +11,8 @@ from typing import Any
 from churn_etl.metrics.audit_records import MOVEMENT_SIGNS
 from churn_etl.metrics.records import MrrMonth
 from churn_etl.report import formats
+from churn_etl.report.overview import CHARTED_MONTHS
 
-_MOST_MONTHS = 60
 # The header row of the bridge's table, below the charts. Rows count from 0.
 _TABLE_ROW = 24
 _SIZE = {"width": 640, "height": 400}
@@ -48,7 +48,7 @@ def write_charts(
 
 def _mrr_chart(book: Any, count: int, first_row: int) -> Any:
     """Returns a chart of closing MRR, from the last 60 of the `count` months on the sheet MRR."""
-    first, last = first_row + max(count - _MOST_MONTHS, 0), first_row + count - 1
+    first, last = first_row + max(count - CHARTED_MONTHS, 0), first_row + count - 1
     column = MrrMonth._fields.index("mrr_closing")
     chart = _column_chart(book, "MRR at each month's close")
     chart.add_series(

@@ -146,9 +146,9 @@ def with_mrr(retention):
             if m.churn_rate
         ],
         movers=[
-            Mover("Acme", Decimal("500.00"), Decimal("450.00"), "contraction"),
             Mover("Bolt", Decimal("1200.00"), Decimal("0.00"), "churn", "Bolt Ltd"),
             Mover("Cog", Decimal("0.00"), Decimal("99.50"), "new"),
+            Mover("Acme", Decimal("500.00"), Decimal("450.00"), "contraction"),
         ],
         survival=[step for step in retention.survival if not step.attribute] + curves,
         segments=[

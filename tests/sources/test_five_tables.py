@@ -44,7 +44,7 @@ def read(spark, tmp_path):
         session = Session(spark)
         try:
             paths = find_inputs(session.storage, str(tmp_path), kind)
-            return read_inputs(session, session.storage, paths, kind, Spelling(time_zone=zone))
+            return read_inputs(session, paths, kind, Spelling(time_zone=zone))
         finally:
             session.restore()
 
