@@ -80,7 +80,7 @@ def _fault(is_used: str, own_currency: str | None) -> str:
             THEN concat('"', {code}, '" is not a code such as EUR')
         WHEN NOT {is_used} THEN NULL
         WHEN date IS NULL THEN concat({code}, ' has the unreadable date "', {day}, '"')
-        WHEN coalesce(rate, 0) <= 0 THEN concat({its_rate}, ' is no number above 0')
+        WHEN coalesce(rate, 0) <= 0 THEN concat({its_rate}, ' is not a positive number')
         WHEN {CURRENCY_CODE} = {literal(own_currency)} AND rate != 1
             THEN concat({its_rate}, ' is not 1, although it is the currency of the results') END"""
 

@@ -34,7 +34,7 @@ _META_AGREES = Rule(
     ID,
     "the customer has conflicting rows",
     has_conflict("meta"),
-    "Keep one row for each customer and now.",
+    "Keep one row for each customerID and date in the column now.",
 )
 _IS_BILLED = Rule(
     ID,

@@ -129,7 +129,7 @@ def known_feature(table: Table) -> Rule:
         "feature",
         "feature is missing or unknown",
         "feature_code IS NULL",
-        f"This table's are {', '.join(FEATURES_BY_TABLE[table.name])}.",
+        f"This table's features are {', '.join(FEATURES_BY_TABLE[table.name])}.",
         only_warns=True,
     )
 

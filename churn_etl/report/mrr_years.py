@@ -96,19 +96,24 @@ def main_value_note(retention: Retention) -> str:
     """Returns a note for the reader on customers who hold several values of an attribute at once.
 
     Take a customer with two subscriptions: the plan Pro at 100, and the plan Basic at 20. A
-    customer counts in only one segment, so all 120 go to Pro, the plan of their largest row of
-    subscriptions. The report then calls the attribute "main plan", and this note says why.
+    customer counts in only one segment, so all 120 go to Pro, the plan of their largest
+    subscription. The report then calls the attribute "main plan", and this note says why.
 
     `retention` holds the run's result tables. Its `mixed_attributes` names such attributes, and if
     there are none the note is "". The note ends by pointing to the output product_mrr, which does
-    divide the 120. If the run lacks that output, the note asks for "the role product": the key
-    `product` under [subscriptions] in churn.toml, which names the column that says what is sold.
+    divide the 120. If the run lacks that output, the note asks for the key `product`, which names
+    the column that says what is sold.
     """
     if not retention.mixed_attributes:
         return ""
     names = " or ".join(map(formats.attribute_words, retention.mixed_attributes[:3]))
-    remedy = "see product_mrr" if retention.products else "give churn.toml the role product"
+    remedy = (
+        "see product_mrr"
+        if retention.products
+        else "set `product` under [subscriptions] in churn.toml"
+    )
     return (
         f"Some customers hold more than one {names} at once. They count with all their MRR under"
-        f" the main one, that of their largest row. For the MRR of each product, {remedy}."
+        f" the main one, that of their largest subscription. For the MRR of each product,"
+        f" {remedy}."
     )

@@ -171,7 +171,7 @@ def _note_on_ratios(record: type, fields: Sequence[str]) -> str:
     table = DESCRIPTIONS[record]
     columns = _columns(record, *(fields or table.columns))
     fewest = max((column.fewest_customers for column in columns if column.customers), default=0)
-    note = f" Ratios of fewer than {fewest} customers are left out; {table.output} has them."
+    note = f" Ratios based on fewer than {fewest} customers are left out; {table.output} has them."
     return note if fewest else ""
 
 

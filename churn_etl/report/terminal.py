@@ -39,11 +39,13 @@ def _headline_sentences(retention: Retention) -> Iterator[str]:
     if retention.mrr:
         mrr = retention.mrr[-1]
         yield f"MRR is {formats.priced(mrr.mrr_closing, retention.currency)}, with {active}"
-        # MRR is "in grace" if its subscription has ended, but still counts in case it renews late.
         if retention.mrr_in_grace:
             in_grace = formats.priced(retention.mrr_in_grace, retention.currency)
             unrenewed = formats.counted(retention.customers_in_grace, "customer")
-            yield f"Of this MRR, {in_grace} is in grace: {unrenewed} had not renewed by then."
+            yield (
+                f"Of this MRR, {in_grace} has expired but is within grace_days:"
+                f" {unrenewed} had not renewed by then."
+            )
         if mrr.net_mrr_retention_12m is not None:
             yield f"Twelve-month net retention is {formats.cell(mrr, 'net_mrr_retention_12m')}."
     else:
@@ -53,9 +55,10 @@ def _headline_sentences(retention: Retention) -> Iterator[str]:
     yield from this_year[-1:]
     for worst in compare_segments(retention.segments, overview.customer_churn).worst[:1]:
         yield (
-            f"Losing the most: {formats.attribute_name(worst.segment.attribute)}: {worst.name} "
-            f"({formats.cell(worst.segment, 'monthly_churn_rate')} a month, "
-            f"against {formats.percent(year.churn_rate, 2)} of all)."
+            "The segment with the most excess churn is"
+            f" {formats.attribute_words(worst.segment.attribute)} = {worst.name}:"
+            f" {formats.cell(worst.segment, 'monthly_churn_rate')} a month,"
+            f" against {formats.percent(year.churn_rate, 2)} for all customers."
         )
 
 

@@ -49,7 +49,7 @@ late with an add-on,2025-01-01,2025-03-05,9,,"""
         "Bugs": 300,
     }
     for text in (outcome.text, (outcome.folder / "report.html").read_text()):
-        assert re.search(r"729(\.00)? is in grace: 3 customers", text)
+        assert re.search(r"729(\.00)? has expired but is within grace_days: 3 customers", text)
 
 
 def test_a_trial_that_ends_in_a_days_last_second_covers_that_day(tmp_path):

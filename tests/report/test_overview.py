@@ -37,7 +37,8 @@ def test_the_headline_pools_the_last_twelve_months():
     assert headline(replace(NOTHING, months=YEAR, segments=SEGMENTS)) == [
         "990 customers active on 31 Jan 2025.",
         "Feb 2024 to Jan 2025: 160 customers left (1.44% a month), taking 3,840 of monthly bills.",
-        "Losing the most: Plan tier: Large and bad (4.00% a month, against 1.44% of all).",
+        "The segment with the most excess churn is plan tier = Large and bad: 4.00% a month,"
+        " against 1.44% for all customers.",
     ]
 
 
@@ -102,6 +103,6 @@ def test_the_headline_when_nobody_leaves():
 def test_a_label_cannot_break_a_line_or_steer_the_terminal():
     segments = [segment("a\nb\x1b[2J", 100, 50), segment("c", 100, 0)]
     assert (
-        "Plan tier: a b\N{REPLACEMENT CHARACTER}[2J ("
+        "plan tier = a b\N{REPLACEMENT CHARACTER}[2J: "
         in headline(replace(NOTHING, months=YEAR, segments=segments))[-1]
     )
