@@ -6,11 +6,13 @@ PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
 WORKERS := --numprocesses 2 --dist loadgroup
 TWO_AT_A_TIME = $(MAKE) --no-print-directory --keep-going --jobs 2 --output-sync
+# Which tests the parts of the suite run, in the syntax of `pytest -m`.
+MARKS := not platform
 # ARGS may choose no test of some part of the suite. For that part, pytest then exits 5.
 OR_NONE_CHOSEN = $(if $(ARGS),|| test $$? = 5)
 
 # The tests already fill both cores, and spinning BLAS threads would only slow them.
-test test-spark test-quick test-sail: export OPENBLAS_NUM_THREADS := 1
+test test-long test-spark test-quick test-sail: export OPENBLAS_NUM_THREADS := 1
 # The tests start many Python processes. Without bytecode, each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
@@ -21,7 +23,7 @@ export JAVA_HOME = $(shell test -x "$(OWN_JAVA_HOME)/bin/java" \
 	&& echo "$(OWN_JAVA_HOME)" || echo "$(MACHINE_JAVA_HOME)")
 
 .DEFAULT_GOAL := help
-.PHONY: help setup setup-run demo test spark-part test-spark test-quick lint docs archive benchmark lock
+.PHONY: help setup setup-run demo test test-long spark-part test-spark test-quick lint docs archive benchmark lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,12 +31,16 @@ help: ## List the targets
 demo: setup-sail ## Generate data, run the ETL, and say where the results are; needs no Java
 	@$(ENGINES)/bin/churn-etl demo $(ARGS)
 
-test: setup setup-engines ## Run the tests: most on Sail, and the rest on Spark; ARGS go to pytest
-	@+$(TWO_AT_A_TIME) spark-part $(SAIL_PARTS)
+test: setup setup-engines ## Run all but the long tests, most of them on Sail; ARGS go to pytest
+	@+$(TWO_AT_A_TIME) MARKS="$(MARKS) and not long" spark-part $(SAIL_PARTS)
+
+test-long: setup setup-engines ## Run the long tests, such as those of the manual and in browsers
+	@+$(TWO_AT_A_TIME) MARKS="$(MARKS) and long" SAIL_FOLDERS="$(LONG_SAIL_FOLDERS)" \
+		spark-part $(LONG_SAIL_FOLDERS:%=sail-part-%) sail-part-others
 
 # One process, since a second JVM would have to load and compile Spark again.
 spark-part:
-	$(PYTHON) -m pytest -q -m "not platform and not sail_is_enough" $(ARGS) $(OR_NONE_CHOSEN)
+	$(PYTHON) -m pytest -q -m "$(MARKS) and not sail_is_enough" $(ARGS) $(OR_NONE_CHOSEN)
 
 test-spark: setup ## Run on Spark the tests that `make test` runs only on Sail
 	$(PYTHON) -m pytest $(WORKERS) -m sail_is_enough $(ARGS)

@@ -6,9 +6,10 @@ ENGINES_INSTALL := $(ENGINES)/bin/python -m pip install --quiet --disable-pip-ve
 ENGINES_PYTEST := $(CURDIR)/$(ENGINES)/bin/python -m pytest
 # Sail keeps some memory for each SQL expression that it parses, so these folders of tests/ each get
 # a process. The longest come first, so that no core waits long at the end.
-SAIL_FOLDERS := engine init manual end_to_end ingest scoring anomalies sources audit
+SAIL_FOLDERS := ingest sources engine init end_to_end scoring anomalies
+LONG_SAIL_FOLDERS := init engine
 SAIL_PARTS := sail-part-others $(SAIL_FOLDERS:%=sail-part-%)
-SAIL_PYTEST := $(ENGINES_PYTEST) --engine sail -q
+SAIL_PYTEST = $(ENGINES_PYTEST) --engine sail -q -m "$(MARKS)"
 
 test-sail: setup-engines setup-run ## Run the tests that Sail can run
 	@+$(TWO_AT_A_TIME) $(SAIL_PARTS)

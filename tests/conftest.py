@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from churn_etl.engine.session import Session
 from tests.engine.sessions import ENGINES
-from tests.engine.suite import is_collected, is_of_seams, runs_on_sail, sail_is_enough
+from tests.engine.suite import is_collected, is_long, is_of_seams, runs_on_sail, sail_is_enough
 from tests.support.processes import spark_environment
 
 settings.register_profile(
@@ -61,6 +61,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("sail_is_enough")
         if is_of_seams(below_tests(item.path)):
             item.add_marker("spark_in_ci")
+        if is_long(below_tests(item.path), item):
+            item.add_marker("long")
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 

@@ -6,6 +6,8 @@ as needing a JVM. A test that uses no engine runs beside those of classic Spark.
 `make test` also runs the oracles, the readers and the writers on Spark. CI runs the other tests
 there too, except the slow ones. A test with the mark `spark_in_ci` meets Spark only in CI, even if
 it is slow or an oracle.
+
+`make test` leaves the long tests to `make test-long`. CI runs both.
 """
 
 # These compare with an oracle, on every engine.
@@ -56,6 +58,37 @@ _NEEDING_DEVELOPMENT_TOOLS = (
     "report/test_in_browser.py",
     "tools/",
 )
+# The long tests. An entry may go on after its file, with the start of a test's name.
+_LONG = (
+    # These start a JVM of their own. `make test` keeps one real spark-submit.
+    "end_to_end/test_submit.py::test_after_a_kill",
+    "engine/test_jvm.py",
+    "engine/test_launcher.py::test_a_run_shows_its_own_lines",
+    "engine/test_private_spark.py::test_shuffle_files",
+    f"{_WITHOUT_JVM}test_auto.py::test_spark_takes_over",
+    f"{_WITHOUT_JVM}test_laptop.py",
+    f"{_WITHOUT_JVM}test_same_answers.py::test_sail_gives_sparks_answer",
+    # These run whole jobs on Spark, and are not oracles.
+    "data_gen/test_telco_clean.py::test_what_it_accepts",
+    "end_to_end/test_generator.py::test_other_kinds",
+    "end_to_end/test_plan_shape.py",
+    "end_to_end/test_uris.py",
+    # These start a browser, or follow the manual.
+    "report/test_in_browser.py",
+    "report/test_layout.py",
+    "manual/",
+    # These take whole exports of billing systems through `init` and a run.
+    "init/test_as_of.py::test_a_billing_systems_export",
+    "init/test_billing_systems.py",
+    # These measure a model or the forecast on many customers.
+    "forecast/test_fitting.py::test_the_bands_hold",
+    "forecast/test_mrr.py::test_misses_half_as_much",
+    "scoring/test_populations.py",
+    # These run the job night after night.
+    "anomalies/test_nights.py",
+    "audit/test_restatements.py::test_closed_months_never_move",
+    "ingest/test_own_defaults.py::test_a_wrong_night",
+)
 
 
 def is_collected(engine, path):
@@ -69,6 +102,10 @@ def is_collected(engine, path):
 
 def is_of_seams(path):
     return path.startswith(_OF_SEAMS)
+
+
+def is_long(path, test):
+    return f"{path}::{test.name}".startswith(_LONG)
 
 
 def runs_on_sail(path, test):
