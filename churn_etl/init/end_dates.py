@@ -246,27 +246,27 @@ class Endings:
         """The positions of the rows after which the customer has another."""
         return {row for row, _ in successive_rows(self.customers, self.start.values)}
 
-    def are_last_days(self, column: ColumnSample) -> bool:
-        """Returns whether the ends are the last days with service, and not the first without.
 
-        They are if the column's name says so, or if most rows look like 1 to 31 March: the day
-        after the end, and not the end itself, is a boundary. A boundary is the first of a month,
-        the start's day of the month, or the start of another row of that customer.
-        """
-        ends = dates_of(self.table, column).values
-        rows = [*zip(self.customers, self.start.values, ends, strict=True)]
-        starts = {(customer, start.date()) for customer, start, _ in rows if start}
-        votes: Counter[bool | None] = Counter()
-        for customer, start, end in rows:
-            if start and end:
-                fits = [
-                    boundary > end
-                    for boundary in (end, end + DAY)
-                    if boundary.day in (start.day, 1) or (customer, boundary.date()) in starts
-                ]
-                # An end at 23:59 gives no vote, because a run already takes it to cover that day.
-                votes[fits[0] if fits and (end.hour, end.minute) != (23, 59) else None] += 1
-        return mentions(column.name, "last_day") or 2 * votes[True] > votes.total()
+def are_last_days(customers: Sequence[str], starts: Sequence[Time], ends: Reading) -> bool:
+    """Returns whether a column's ends are last days with service, and not first days without.
+
+    They are if the column's name says so, or if most rows look like 1 to 31 March: the day after
+    the end, and not the end itself, is a boundary. A boundary is the first of a month, the start's
+    day of the month, or the start of another row of that customer.
+    """
+    rows = [*zip(customers, starts, ends.values, strict=True)]
+    first_days = {(customer, start.date()) for customer, start, _ in rows if start}
+    votes: Counter[bool | None] = Counter()
+    for customer, start, end in rows:
+        if start and end:
+            fits = [
+                boundary > end
+                for boundary in (end, end + DAY)
+                if boundary.day in (start.day, 1) or (customer, boundary.date()) in first_days
+            ]
+            # An end at 23:59 gives no vote, because a run already takes it to cover that day.
+            votes[fits[0] if fits and (end.hour, end.minute) != (23, 59) else None] += 1
+    return mentions(ends.role, "last_day") or 2 * votes[True] > votes.total()
 
 
 def trial_ends(table: TableSample, start: Reading) -> list[Reading]:

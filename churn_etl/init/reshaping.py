@@ -27,8 +27,8 @@ from churn_etl.init.column_roles import (
     subscription_ids,
     successive_rows,
 )
-from churn_etl.init.draft import shown
-from churn_etl.init.end_dates import DAY, dates_of
+from churn_etl.init.draft import Reading, shown
+from churn_etl.init.end_dates import DAY, are_last_days, dates_of
 from churn_etl.init.find_tables import column_of
 from churn_etl.init.samples import YES, ColumnSample, TableSample
 from churn_etl.init.words import fold, means, mentions
@@ -228,6 +228,19 @@ def _is_key_for(key: ColumnSample, own: ColumnSample, table: TableSample) -> boo
     return is_named and 2 * found > len(table.rows)
 
 
+def _first_days_without(table: TableSample, start: ColumnSample, end: ColumnSample) -> Reading:
+    """Returns each row's first day without service: its `end`, or the next day if that is its last.
+
+    The key `end_inclusive` cannot say this of `UNTIL`, which also holds other dates, such as that
+    of a pause. The table must have just one customer column.
+    """
+    ends, [customer] = dates_of(table, end), customer_columns(table)
+    if not are_last_days(customer.cells, dates_of(table, start).values, ends):
+        return ends
+    days_after = [time and time + DAY for time in ends.values]
+    return Reading.computed(f"date_add({end.sql}, 1)", days_after, ends.label)
+
+
 def _with_versions(shape: Shape) -> Shape:
     """Makes periods of a history table, in which each version of a row holds until the next.
 
@@ -258,10 +271,12 @@ def _with_versions(shape: Shape) -> Shape:
     )
     if not (len(starts) == 1 and len(ends) < 2 and pairs and follow_on and all(times)):
         return shape
-    first_days, last_days = table.times(starts[0]), [dates_of(table, c).values for c in ends]
+    first_days = table.times(starts[0])
+    limits = [_first_days_without(table, starts[0], end) for end in ends]
+    limits += (_first_days_without(table, version, closing) for closing in closings[:1])
     rows = []
     for own in rows_by_key(key.cells, times):
-        final = [values[own[-1]] for values in (*last_days, *closed)]
+        final = [limit.values[own[-1]] for limit in limits]
         for row, later in zip(own, [*own[1:], None], strict=True):
             begins = max(
                 filter(None, (first_days[row], row != own[0] and times[row])), default=None
@@ -269,7 +284,7 @@ def _with_versions(shape: Shape) -> Shape:
             until = min(filter(None, (later is not None and times[later], *final)), default=None)
             rows += [(row, begins, until)] * (not (begins and until) or until > begins)
     stops = [f"lead({version.sql}) OVER oldest_first"]
-    stops += (f"first_value({column.sql}) OVER newest_first" for column in (*ends, *closings[:1]))
+    stops += (f"first_value({limit.sql}) OVER newest_first" for limit in limits)
     start, until_sql = starts[0].sql, ",\n      ".join(stops)
     query = f"""SELECT * FROM (
   SELECT *,
@@ -293,20 +308,20 @@ def _with_pauses(shape: Shape) -> Shape:
     if not (len(pauses) == len(returns) == len(starts) == 1 and len(ends) < 2):
         return shape
     (pause,), (resume,), (start,) = pauses, returns, starts
-    last_days = dates_of(table, ends[0]).values if ends else [None] * len(table.rows)
+    never = Reading(None, "CAST(NULL AS DATE)", [None] * len(table.rows))
+    until = _first_days_without(table, start, ends[0]) if ends else never
     rows: list[tuple[int, object, object]] = []
-    each = zip(*(dates_of(table, c).values for c in (start, pause, resume)), last_days, strict=True)
-    for row, (begins, paused, resumed, end) in enumerate(each):
+    dates = (dates_of(table, column).values for column in (start, pause, resume))
+    for row, (begins, paused, resumed, end) in enumerate(zip(*dates, until.values, strict=True)):
         rows.append((row, begins, min(filter(None, (paused, end)), default=None)))
         if paused and resumed and resumed >= paused and not (end and end <= resumed):
             rows.append((row, resumed, end))
-    end_sql = ends[0].sql if ends else "CAST(NULL AS DATE)"
-    query = f"""SELECT *, {start.sql} AS {FROM}, least({end_sql}, {pause.sql}) AS {UNTIL}
+    query = f"""SELECT *, {start.sql} AS {FROM}, least({until.sql}, {pause.sql}) AS {UNTIL}
 FROM {shape.source}
 UNION ALL
-SELECT *, {resume.sql} AS {FROM}, {end_sql} AS {UNTIL}
+SELECT *, {resume.sql} AS {FROM}, {until.sql} AS {UNTIL}
 FROM {shape.source}
-WHERE {resume.sql} >= {pause.sql} AND coalesce({end_sql} > {resume.sql}, true)"""
+WHERE {resume.sql} >= {pause.sql} AND coalesce({until.sql} > {resume.sql}, true)"""
     note = f"a row has no MRR from {shown(pause.name)} to {shown(resume.name)}."
     return shape.with_periods(query, rows, note, pause, resume, start, *ends)
 

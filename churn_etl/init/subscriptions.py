@@ -252,7 +252,11 @@ class SubscriptionsSection:
         """
         table, starts = self.table, self._readings["start"]
         self._endings = facts = Endings(table, self.customers, starts[0], self.paid)
-        votes = set() if self.shape.period else {*map(facts.are_last_days, end_columns(table))}
+        # The periods that a query makes always end on the first day without service.
+        votes = {
+            end_dates.are_last_days(self.customers, self.starts, dates_of(table, column))
+            for column in (() if self.shape.period else end_columns(table))
+        }
         self._are_last_days = votes == {True}
         if self.shape.period:
             proposal = Proposal([dates_of(table, self.shape.period[1])])

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from churn_etl.init.words import tomllib
+from tests.ingest.runs import run_config
 from tests.init.test_init import written
 from tests.support.processes import ROOT
 
@@ -36,6 +37,36 @@ def test_init_writes_sql_with_the_recipes_result(trial, tmp_path, capsys, title)
     written(tmp_path, **files_of(title))
 
     assert SHORTENED[title] in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "s": "customer,start,last_day,paused,resumed,price / a,2025-01-01,2025-03-31,,,100"
+            " / b,2025-01-01,9999-12-31,2025-02-01,2025-03-31,7"
+        },
+        {
+            "history": "customer,start,end,updated_at,price / a,2025-01-01,,2025-01-01,90"
+            " / a,2025-01-01,2025-03-31,2025-02-01,100 / b,2025-03-31,,2025-03-31,7"
+        },
+        {
+            "s": "customer,start,valid_from,valid_to,price / a,2025-01-01,2025-01-01,2025-01-31,90"
+            " / a,2025-01-01,2025-02-01,2025-03-31,100 / b,2025-03-31,2025-03-31,9999-12-31,7"
+        },
+    ],
+    ids=["a pause", "a history's end", "a history's closing"],
+)
+def test_a_query_keeps_the_last_day_with_service(tmp_path, capsys, files):
+    written(tmp_path, **files)
+    assert "1 Apr 2025" in capsys.readouterr().out
+
+    outcome = run_config(
+        tmp_path / "churn.toml", tmp_path / "out", "--outputs=retention", "--as-of=2025-04-30"
+    )
+
+    assert outcome.status == 0, outcome.text
+    assert [row["mrr_closing"] for row in outcome.table("monthly_mrr")][2:] == [107, 7]
 
 
 def test_a_second_purchase_a_month_later_makes_no_snapshots(tmp_path):
