@@ -19,7 +19,7 @@ from churn_etl.init.draft import (
 from churn_etl.init.samples import ColumnSample, TableSample
 from churn_etl.init.statuses import is_among, kept_charges
 from churn_etl.init.unexplained_columns import Stakes, question_about, unexplained_columns
-from churn_etl.init.words import means, mentions, says, term
+from churn_etl.init.words import means, mentions, says, spellings, term
 
 
 def charge_keys(table: TableSample) -> tuple[Keys, list[str]]:
@@ -38,8 +38,8 @@ def charge_keys(table: TableSample) -> tuple[Keys, list[str]]:
     readings, doubts = Proposal.either(in_whole_units(table, price, months) for price in prices)
     explained = {*prices, *rows.explained, *filter(_is_harmless, table.columns)}
     for column in table.columns_meaning("kind", "text"):
-        if refunds := [cell for cell in column.values if says(cell, "refund")]:
-            readings = [_with_refunds(reading, column, refunds) for reading in readings]
+        if any(says(cell, "payment", "refund") for cell in column.values):
+            readings = [_with_refunds(reading, column) for reading in readings]
         if all(says(cell, "payment", "refund") for cell in column.values):
             explained.add(column)
     keys: Keys = {"amount": Proposal(readings, doubts).value("what did the customer pay?")}
@@ -64,11 +64,13 @@ def _is_harmless(column: ColumnSample) -> bool:
     return is_term or means(name, "currency", "quantity") or mentions(name, "tax")
 
 
-def _with_refunds(amount: Reading, kind: ColumnSample, refunds: list[str]) -> Reading:
+def _with_refunds(amount: Reading, kind: ColumnSample) -> Reading:
     """Returns the reading in which refunds are negative, whatever their sign in the file.
 
-    A row is a refund if its cell in the column `kind` is one of `refunds`, such as "chargeback".
+    A row is a refund if its cell in the column `kind` is a word such as "chargeback". The SQL lists
+    every such word, because a later export may have the first refund.
     """
+    refunds = {cell for cell in kind.values if says(cell, "refund")} | spellings("refund")
     rows = zip(amount.values, kind.cells, strict=True)
     values: list[Decimal] = [-abs(value) if cell in refunds else value for value, cell in rows]
     sql = f"IF({is_among(kind, refunds)}, -abs({amount.sql}), {amount.sql})"

@@ -10,10 +10,11 @@ words.toml, which sorts statuses into kinds such as "running", "paid", "trial" a
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from churn_etl.init.draft import Conditions, sql_text
 from churn_etl.init.samples import NO, YES, ColumnSample, TableSample
-from churn_etl.init.words import means, says
+from churn_etl.init.words import means, says, spellings
 
 
 @dataclass
@@ -61,7 +62,10 @@ def kept_rows(
 
     `priced` marks the rows with an amount, and `ran` those that ended some time after their start.
     `counting` are the kinds of status that leave a row in. Unless "trial" is among them, trials are
-    dropped if any of them has an amount.
+    dropped too, except where the table has trials and all are free: those stay, to be counted.
+
+    The conditions list every known word, and not only those in the table, so that they also hold
+    for a later export.
 
     A column is ignored, and so left for a question, if a priced row has a status of any other kind,
     or if the column would drop a priced row that ran.
@@ -71,24 +75,30 @@ def kept_rows(
     for column in table.columns:
         is_status = means(column.name, "payment_status" if are_bills else "status")
         if column.is_flag and means(column.name, "unreal", *{"trial"} & {*unpaid}):
-            dropped = {"true", *YES & {cell.lower() for cell in column.values}}
+            dropped = YES
         elif column.is_flag and means(column.name, "real"):
-            dropped = {"false", *NO & {cell.lower() for cell in column.values}}
+            dropped = NO
         elif is_status and column.kind == "text":
-            seen = {cell.lower() for cell, pays in zip(column.cells, priced, strict=True) if pays}
+            seen = {cell.lower() for cell in compress(column.cells, priced)}
             if not all(says(cell, *counting, *unpaid) for cell in seen):
                 continue
-            # A trial that costs nothing stays, to be counted as one.
-            dropped = {"void", "draft", *(cell for cell in seen if says(cell, *unpaid))}
+            dropped = spellings(*unpaid) | {cell for cell in seen if says(cell, *unpaid)}
+            if _are_free(column.each(lambda cell: says(cell, "trial")), priced):
+                dropped -= spellings("trial")
         else:
             continue
         drops = column.each(lambda cell: cell.lower() in dropped)  # noqa: B023
         if any(map(all, zip(drops, priced, ran, strict=True))):
             continue
-        if means(column.name, "trial") and not any(map(all, zip(drops, priced, strict=True))):
+        if means(column.name, "trial") and _are_free(drops, priced):
             result.explained[column] = set()
             continue
         result.explained[column] = dropped
         result.where = Conditions((*result.where, is_among(column, dropped, negated=True)))
         result.kept = [kept and not drop for kept, drop in zip(result.kept, drops, strict=True)]
     return result
+
+
+def _are_free(marked: Sequence[bool], priced: Sequence[bool]) -> bool:
+    """Returns whether some rows are marked, and none of them has an amount."""
+    return any(marked) and not any(compress(priced, marked))

@@ -105,10 +105,16 @@ def says(cell: str, *kinds: str) -> bool:
     return any(fold(cell) in _cells(kind) for kind in kinds)
 
 
+def spellings(*kinds: str) -> set[str]:
+    """Returns the lower-case cells that say one of these kinds, as "in_trial" and "in trial" do."""
+    words = (word for kind in kinds for word in package_data("words.toml")["cells"][kind].split())
+    return {word.replace("_", space) for word in words for space in "_ "}
+
+
 @cache
 def _cells(kind: str) -> set[str]:
     """Returns the folded words of one kind in the [cells] table of words.toml."""
-    return set(map(fold, package_data("words.toml")["cells"][kind].split()))
+    return set(map(fold, spellings(kind)))
 
 
 def term(cell: str, *, foreign: bool = True) -> float | None:

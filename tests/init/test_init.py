@@ -138,10 +138,6 @@ def table(columns, first, second):
             table("price,currency", "4900,JPY", "9900,JPY"),
             {"amount": "price", "currency": "currency"},
         ),
-        (
-            table("price,is_trial", "5,No", "5,Yes"),
-            {"where": "lower(coalesce(CAST(`is_trial` AS STRING), '')) NOT IN ('true', 'yes')"},
-        ),
         ("customer,start,price,current_period_start / a,2025-01-10,5,2025-06-10", {"end": None}),
         (table("price,state", "5,deleted", "5,active"), {"end": "end"}),
         (table("price,product,seats", "5,CRM,1", "5,Chat,1"), {"product": "product"}),
@@ -149,10 +145,7 @@ def table(columns, first, second):
         (table("price,member", "5,M001", "5,M002").replace("customer", "id"), {"months": 1}),
         (
             table("price,status,trial_ends_at", "5,canceled,", "5,trialing,2025-02-17"),
-            {
-                "trial_end": "trial_ends_at",
-                "where": "lower(coalesce(`status`, '')) NOT IN ('draft', 'void')",
-            },
+            {"trial_end": "trial_ends_at"},
         ),
         (
             table("price,canceled_at,churn_reason", "5,2025-03-01,Payment failed", "5,,"),
@@ -220,6 +213,25 @@ def test_what_is_in_doubt_is_blank_and_the_run_says_why(tmp_path, capsys, text, 
     question = re.search(rf"{key} is empty.*(\n    .*)*", refusal(tmp_path))
     assert words in question[0]
     assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("columns", "second", "word", "is_dropped"),
+    [
+        ("price,is_trial", "5,Yes", "yes", True),
+        ("price,is_trial", "0,Yes", "yes", False),
+        ("price,status", "5,Trialing", "trialing", True),
+        ("price,status", "0,Trialing", "trialing", False),
+        ("price,status,trial_end", "5,Trialing,2025-02-17", "trialing", False),
+    ],
+)
+def test_a_trial_is_left_out_only_if_it_would_add_mrr(tmp_path, columns, second, word, is_dropped):
+    first = "5,No" if "is_trial" in columns else "5,canceled"
+
+    keys = written(tmp_path, s=table(columns, first, second))["subscriptions"]
+
+    assert parsed(tmp_path).subscriptions
+    assert (f"'{word}'" in keys.get("where", "")) == is_dropped
 
 
 def test_the_other_tables_find_their_sections(tmp_path, capsys):

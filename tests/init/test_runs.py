@@ -45,3 +45,30 @@ def test_the_run_names_both_prices(tmp_path):
     assert "subscriptions.amount is empty" in outcome.text
     assert 'amount = "List Price"' in outcome.text
     assert 'amount = "net_price"' in outcome.text
+
+
+def test_the_config_leaves_out_what_only_a_later_export_has(tmp_path):
+    first = {
+        "s.csv": "customer,start,end,price,status,is_test,is_trial\na,2025-01-01,,30,active,0,no\n",
+        "payments.csv": "customer,paid_at,amount,status,type\na,2025-01-01,30,succeeded,payment\n",
+    }
+    later = {
+        "s.csv": "b,2025-01-02,,1,trialing,0,no\nc,2025-01-02,,2,In Trial,0,no\n"
+        "d,2025-01-02,,4,incomplete,0,no\ne,2025-01-02,,8,active,1,no\n"
+        "f,2025-01-02,,16,active,0,yes\n",
+        "payments.csv": "a,2025-01-02,30,failed,payment\na,2025-01-03,10,succeeded,refund\n",
+    }
+    for name, text in first.items():
+        (tmp_path / name).write_text(text)
+    assert init([str(tmp_path)]) == 0
+    for name, text in first.items():
+        (tmp_path / name).write_text(text + later[name])
+
+    outcome = run_config(
+        tmp_path / "churn.toml", tmp_path / "out", "--outputs=retention", "--as-of=2025-01-31"
+    )
+
+    assert outcome.status == 0, outcome.text
+    [mrr], [revenue] = outcome.table("monthly_mrr"), outcome.table("monthly_retention")
+    found = mrr["mrr_closing"], revenue["revenue_closing"], revenue["revenue_refunds"]
+    assert found == (30, 30, 10)
