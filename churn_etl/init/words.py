@@ -15,6 +15,7 @@ import sys
 import unicodedata
 from functools import cache, lru_cache
 from importlib import resources
+from itertools import pairwise
 from typing import Any
 
 from churn_etl.ingest.money import TERM_UNITS
@@ -75,17 +76,46 @@ def means(name: str, *meanings: str) -> bool:
 def mentions(name: str, meaning: str) -> bool:
     """Returns whether the name holds a word for this meaning, whatever else it holds.
 
-    An ASCII word of up to three letters must stand alone, so that the "mo" in "amount" is not
-    taken for a month. A longer word may be part of another.
+    The shorter a word is, the likelier it is to be inside another by chance:
+
+    - One of up to three letters must stand alone: "amount" has no "mo".
+    - One of four may also be run together with other known words: "unitprice" has "unit", and
+      "opportunity" has not.
+    - A longer one, or one that is not ASCII, may be part of any word: "Listenpreis" has "preis".
+
+    Two words of the name may also make one, as in "last_day".
     """
-    words = set(_patterns(meaning)[0].split("|"))
-    long_words = (word for word in words if len(word) > 3 or not word.isascii())
-    return not words.isdisjoint(words_of(name)) or any(word in fold(name) for word in long_words)
+    own, words = set(_patterns(meaning)[0].split("|")), words_of(name)
+    parts = (part for word in words for part in _known_parts(word) if len(part) > 3)
+    if not own.isdisjoint((*words, *parts, *map("".join, pairwise(words)))):
+        return True
+    return any(
+        each in word for each in own if len(each) > 4 or not each.isascii() for word in words
+    )
+
+
+def _known_parts(word: str) -> list[str]:
+    """Returns the known words that a folded word is made of, or none if any letter is left over.
+
+    The longest fit is taken, so "percent" is one word, and not "per" and "cent".
+    """
+    parts = _any_known_word().findall(word)
+    return parts if "".join(parts) == word else []
+
+
+@cache
+def _any_known_word() -> re.Pattern[str]:
+    """Returns a regular expression for any word that words.toml allows in a name."""
+    words = package_data("words.toml")
+    listed = " ".join((*words["names"].values(), words["subjects"], words["fillers"]))
+    return re.compile(_alternation(listed.replace("|", " ")))
 
 
 def words_of(text: str) -> list[str]:
     """Returns the folded words of a name or a cell: "PickupTown2" has pickup and town."""
-    return [fold(word) for word in re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", text) if word]
+    # An accent that is a character of its own would split its word.
+    composed = unicodedata.normalize("NFC", text)
+    return [fold(word) for word in re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", composed) if word]
 
 
 def ends_with(name: str, meaning: str) -> bool:
