@@ -88,12 +88,12 @@ def propose_amount(table: TableSample, column: ColumnSample, months: Sequence[fl
     if not mentions(name, "after_discount"):
         for discount in table.columns:
             if mentions(discount.name, "discount"):
-                steps = [*_less_discount(table, discount)]
+                steps = [*_less_discount(table, discount, column)]
                 # A price for one seat is a list price, so no discount has been taken off it yet.
                 readings = _after(readings, steps, is_certain=is_per_seat)
     if mentions(name, "with_tax"):
         taxes = (c for c in table.columns_of_kind("number") if mentions(c.name, "tax"))
-        steps = [_minus(table, tax) for tax in taxes if any(table.numbers(tax))]
+        steps = [step for tax in taxes for step in _less_money(table, tax, column)]
         readings = _after(readings, steps, is_certain=False)
     if mentions(name, "cumulative") and not (mentions(name, "monthly") or mentions(name, "yearly")):
         doubts = [*doubts, f"{shown(name)} may be a sum over time, and not the price of one term."]
@@ -132,23 +132,42 @@ def _scaled(factor: str, factors: Sequence[Decimal | int], words: str) -> Step:
     return step
 
 
-def _minus(table: TableSample, column: ColumnSample) -> Step:
-    """Returns the step that subtracts a sum of money, which is in the same unit as the price."""
+def _less_money(table: TableSample, column: ColumnSample, price: ColumnSample) -> list[Step]:
+    """Returns a step that subtracts a sum of money, for each unit that the sum could be in.
+
+    A name such as `discount_cents` or `tax_usd` gives the unit. Otherwise it is the price's unit,
+    but a plain `discount` beside `price_cents` could be in either. A column of zeros needs no step.
+    """
+    if not any(table.numbers(column)):
+        return []
+    price_says_cents = mentions(price.name, "cents")
+    if mentions(column.name, "cents"):
+        return [_minus(table, column, None if price_says_cents else 100)]
+    undivided = _minus(table, column, 1)
+    if mentions(column.name, "whole_units"):
+        return [undivided]
+    return [_minus(table, column, None), *[undivided] * price_says_cents]
+
+
+def _minus(table: TableSample, column: ColumnSample, own_divisor: int | None) -> Step:
+    """Returns the step that subtracts a sum of money.
+
+    `own_divisor` is 100 for cents, 1 for whole units, or None for the unit of the price's reading.
+    """
 
     def step(price: Reading) -> Reading:
-        # If the price was divided by 100 because it is in cents, this column must be too.
-        divisor = 100 if "` / 100" in price.sql else 1
+        divisor = own_divisor or (100 if "` / 100" in price.sql else 1)
         rows = zip(price.values, table.numbers(column), strict=True)
         return Reading.computed(
             f"({price.sql} - abs(coalesce({column.sql}, 0)){' / 100' * (divisor > 1)})",
             [value - abs(less) / divisor for value, less in rows],
-            f"{price.label}, less {shown(column.name)}",
+            f"{price.label}, less {shown(column.name)}{' in cents' * (divisor > 1)}",
         )
 
     return step
 
 
-def _less_discount(table: TableSample, column: ColumnSample) -> Iterator[Step]:
+def _less_discount(table: TableSample, column: ColumnSample, price: ColumnSample) -> Iterator[Step]:
     """Yields a step for each thing that a discount could be: a percentage, a share or money.
 
     A `discount` of 0.2 could be any of the three, and one of 20 a percentage or money. "20%" can
@@ -164,15 +183,16 @@ def _less_discount(table: TableSample, column: ColumnSample) -> Iterator[Step]:
     else:
         return
     is_percent = has_signs or "%" in name or mentions(name, "percent")
-    is_money = not is_percent and mentions(name, "amount") and "rate" not in name.lower()
+    says_money = any(mentions(name, meaning) for meaning in ("amount", "cents", "whole_units"))
+    is_money = says_money and not is_percent and "rate" not in name.lower()
     if any(sizes) and not is_money and 0 <= min(sizes) <= max(sizes) <= 100:
         wholes = [100] if has_signs or max(sizes) > 1 else [1, 100]
         for whole in wholes:
             factor = f"(1 - coalesce({sql}, 0){' / 100' * (whole > 1)})"
             words = f"less {shown(name)} as a {'percentage' if whole > 1 else 'share of 1'}"
             yield _scaled(factor, [1 - size / whole for size in sizes], words)
-    if any(sizes) and not is_percent:
-        yield _minus(table, column)
+    if not is_percent:
+        yield from _less_money(table, column, price)
 
 
 def _is_size_of_discount(name: str) -> bool:

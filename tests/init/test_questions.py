@@ -58,6 +58,26 @@ CASES = {
         ["in cents, times seats"],
         "MRR of 107.90 from 2",
     ),
+    "a discount in cents, off a price in whole units": (
+        {"s": two_rows("unit_price,quantity,discount_cents", "20.00,50,500", "1.00,1,0")},
+        [],
+        "MRR of 996.00 from 2",
+    ),
+    "a discount in whole units, off a price in cents": (
+        {"s": two_rows("unit_price_cents,quantity,discount_usd", "2000,50,5", "100,1,0")},
+        [],
+        "MRR of 996.00 from 2",
+    ),
+    "a discount without a unit, off a price in cents": (
+        {"s": two_rows("unit_price_cents,quantity,discount_amount", "2000,50,5", "100,1,0")},
+        ["less discount_amount in cents"],
+        "MRR of 1,000.95 from 2",
+    ),
+    "tax in cents, in a total in whole units": (
+        {"s": two_rows("total,tax_cents", "12.00,200", "6.00,100")},
+        ["less tax_cents"],
+        "MRR of 15.00 from 2",
+    ),
     "yearly customers who pay twelve times as much a month": (
         {"s": two_rows("price_per_month,type", "630,Annual", "60,Monthly")},
         ["type says"],
