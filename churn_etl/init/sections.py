@@ -13,6 +13,7 @@ A column's `values` count its distinct non-empty cells.
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from churn_etl.init.as_of import as_of_for_tables
 from churn_etl.init.billing_terms import term_readings
@@ -37,6 +38,7 @@ from churn_etl.init.subscriptions import SubscriptionsSection
 from churn_etl.init.words import fold, means, mentions
 
 _MOST_CATEGORIES = 30
+_PARTS = "If they are parts of one table, put them in a subfolder, and run init again."
 _MONTHS = Blank("the months that an amount pays for, as a number or a column")
 _SILENCE = Blank(
     "after how many days without a payment has a customer left?",
@@ -167,7 +169,7 @@ def _add_section(
 
     `ids` are the known customers. One of the table's columns must match them: at least half of the
     smaller set must be in the other. A list of customers has each id once, and an event log has a
-    date. If two tables fit one section, its `path` becomes a choice between them.
+    date. If several tables fit one section, its `path` becomes a choice between them.
     """
     stem = table.stem
     is_customer_list = mentions(stem, "customers") and not are_charges
@@ -206,9 +208,9 @@ def _add_section(
         if chosen.value != table.path:
             return
     elif existing := draft.sections.get(heading):
-        keys["path"] = choice(
-            [table.path, *filter(lambda path: type(path) is str, [existing["path"]])]
-        )
+        path = existing["path"]
+        rivals = [option.value for option in path.options] if isinstance(path, Blank) else [path]
+        keys["path"] = replace(choice([*rivals, table.path]), details=[_PARTS])
     draft.sections[heading] = keys
 
 

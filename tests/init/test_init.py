@@ -273,6 +273,19 @@ def test_the_other_tables_find_their_sections(tmp_path, capsys):
     assert "Not used: others.csv" in said
 
 
+def test_every_rival_for_a_section_is_offered(tmp_path, capsys):
+    years = {
+        f"payments_{year}": f"customer,paid_at,amount / a,{year}-03-12,5"
+        for year in (2023, 2024, 2025)
+    }
+
+    written(tmp_path, s=table("price", 5, 7), **years)
+
+    said = capsys.readouterr().out
+    assert '"payments_2023.csv" or "payments_2024.csv" or "payments_2025.csv"' in said
+    assert "put them in a subfolder" in said
+
+
 @pytest.mark.parametrize(
     ("export", "missing", "words"),
     [
