@@ -174,8 +174,8 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     """Returns the draft for an export whose `files` fit this layout.
 
     The main file, with the amounts and their periods, is the first that the layout `needs`.
-    `amount` becomes a question in two cases: the amounts may not be in cents, or plans were changed
-    and the file of credit notes is missing.
+    `amount` becomes a question in two cases: the unit of the amounts is in doubt, or plans were
+    changed and the file of credit notes is missing.
     """
     main = files[layout["needs"][0]]
     table, columns = main.table, main.columns
@@ -190,7 +190,8 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         for name in file.fields.keys() & {"amount", "total", "tax", "discount"}
         for cell in file.columns[name].values
     )
-    in_cents = layout.get("cents", False) and not has_decimals
+    counts_cents = layout.get("cents", False)
+    in_cents = counts_cents and (_is_from_loader(table) or not has_decimals)
     codes = [file.columns["currency"] for file in files.values() if "currency" in file.columns]
     top = currencies(codes[:1])
     notes = [f"These are {layout['name']}.", *filter(None, [layout.get("note")])]
@@ -205,11 +206,15 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         seen = {cell for column in reasons for cell in column.values}
         failures = {cell for cell in seen if fold(cell) in known or says(cell, "involuntary")}
         keys["involuntary"] = sorted({*failures, *known.values()})
-    divisor = 100 if in_cents and top.get("currency") not in NO_CENTS.split() else 1
-    if divisor > 1 and _may_be_whole_units(main, rows):
+    has_cents = counts_cents and top.get("currency") not in NO_CENTS.split()
+    divisor = 100 if in_cents and has_cents else 1
+    if has_cents and _is_unit_in_doubt(main, rows, has_decimals=has_decimals):
+        # The query is written for the likelier unit, and the other answer corrects its result.
+        cents = "amount" if in_cents else {"sql": "amount / 100"}
+        whole_units = {"sql": "amount * 100"} if in_cents else "amount"
         keys["amount"] = Blank(
             f"Is an amount of {max(amounts):f} in cents, or in whole units?",
-            (Option("amount", "cents"), Option({"sql": "amount * 100"}, "whole units")),
+            (Option(cents, "cents"), Option(whole_units, "whole units")),
         )
         draft.sections.pop("reconcile", None)
     if "credits" in layout["files"] and "credits" not in files:
@@ -232,24 +237,36 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     return draft
 
 
-def _may_be_whole_units(
-    file: MatchedFile, rows: Sequence[tuple[datetime | None, datetime | None, Decimal]]
+def _is_unit_in_doubt(
+    file: MatchedFile,
+    rows: Sequence[tuple[datetime | None, datetime | None, Decimal]],
+    *,
+    has_decimals: bool,
 ) -> bool:
-    """Returns whether amounts without decimals could be whole units, though the system has cents.
+    """Returns whether the amounts of a system that counts in cents could be in either unit.
 
-    They could if the start's header has a space, as in "Period Start", which suggests a file made
-    for people. They also could if prices would be very low in cents. They could not if a loader
-    such as Fivetran wrote the file. Each row is a start, an end and an amount.
+    A loader such as Fivetran writes cents, so only decimals cast doubt on its file. In any other
+    file, decimals alone prove nothing, since 4900.00 may be cents. They must come with an amount
+    such as 49.50, or with a header such as "Period Start", which suggests a file made for people.
+    Without decimals, such a header casts doubt on cents, and so do very low prices.
+
+    Each row is a start, an end and an amount.
     """
-    if any(column.name.startswith(_LOADERS) for column in file.table.columns):
-        return False
+    if _is_from_loader(file.table):
+        return has_decimals
+    is_titled = " " in file.columns["start_at"].name
+    if has_decimals:
+        return not (is_titled or any(amount % 1 for *_, amount in rows))
     monthly = [
         amount / max(1, round((end - start).days / 30))
         for start, end, amount in rows
         if start and end and amount > 0
     ]
-    is_titled = " " in file.columns["start_at"].name
     return bool(monthly) and (is_titled or median(monthly) < _FEW_CENTS)
+
+
+def _is_from_loader(table: TableSample) -> bool:
+    return any(column.name.startswith(_LOADERS) for column in table.columns)
 
 
 def _sections(layout: Layout, files: Mapping[str, MatchedFile], in_cents: bool) -> dict[str, Keys]:

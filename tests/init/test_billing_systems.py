@@ -225,3 +225,36 @@ def test_amounts_that_could_be_whole_units_are_asked_about(tmp_path, separator, 
 
     keys = tomllib.loads((tmp_path / "churn.toml").read_text())["subscriptions"]
     assert keys["amount"] == ("" if is_asked else "amount")
+
+
+@pytest.mark.parametrize(
+    ("last_column", "amount", "total", "answer"),
+    [
+        ("_fivetran_synced", "4900", "4900", None),
+        ("_fivetran_synced", "4900.00", "4900", "cents"),
+        ("_fivetran_synced", "49.00", "49.00", "whole units"),
+        ("note", "4900", "4900.00", "cents"),
+        ("note", "49.00", "49.00", "whole units"),
+        ("note", "49.25", "49.25", None),
+    ],
+)
+def test_decimals_alone_do_not_prove_whole_units(tmp_path, last_column, amount, total, answer):
+    (tmp_path / "lines.csv").write_text(
+        f"invoice_id,amount,period_start,period_end,proration,{last_column}\n"
+        f"in_1,{amount},2025-06-13,2025-07-13,false,2025-06-30"
+    )
+    (tmp_path / "invoices.csv").write_text(
+        "id,customer_id,subscription_id,date,status,currency,amount_due,total\n"
+        f"in_1,a,s,2025-06-13,paid,usd,{total},{total}"
+    )
+    assert init([str(tmp_path)]) == 0
+    config = tmp_path / "churn.toml"
+    text = config.read_text()
+    assert ('\namount = ""' in text) == bool(answer)
+    if answer:
+        config.write_text(text.replace('amount = ""', re.search(f"{answer}:  (.*)", text)[1]))
+
+    outcome = run_config(config, tmp_path / "out", "--outputs=wide", "--as-of=2025-06-30")
+
+    assert outcome.status == 0, outcome.text
+    assert [round(row["mrr"]) for row in outcome.table("customers")] == [49]
