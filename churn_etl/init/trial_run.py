@@ -26,12 +26,16 @@ from churn_etl.sql import aggregate, count_where, literal, sum_where, where
 
 _ROWS_TRIED = 20_000
 _TERMS_SHOWN = 6
+_DATE_NOT_KNOWN = (
+    "init read only part of the tables, so it cannot tell the last day that they cover.\n"
+    "If the run asks, add --as-of with the last whole day before the export was taken."
+)
 
 
 def try_draft(
     session: Session, draft: Draft, tables: Sequence[TableSample], file: Path
 ) -> list[str]:
-    """Returns lines with the figures that a run would find, or with what would stop it.
+    """Returns lines with the figures that a run would find, and with anything that would stop it.
 
     The draft must have no open question, outside the sections that are commented out. `file` is
     where it is saved.
@@ -42,15 +46,18 @@ def try_draft(
     """
     large = {table.path: table for table in tables if not table.is_whole}
     sections = {name: keys for name, keys in draft.sections.items() if name not in draft.left_out}
-    is_sample = any(keys.get("path") in large for keys in sections.values())
+    is_sample = is_partial = any(keys.get("path") in large for keys in sections.values())
     main = "subscriptions" if "subscriptions" in sections else "charges"
-    figures: list[str] = []
+    lines: list[str] = []
 
     @contextmanager
     def measuring(rows: CountedRows) -> Iterator[None]:
         """Surrounds the run's validation of the rows, and takes their figures if they pass."""
         yield
-        figures.extend(_figures(rows))
+        totals, *terms = _figures(rows)
+        lines.extend([f"{subject} finds {totals}", *terms])
+        if is_partial and not draft.as_of:
+            lines.append(_DATE_NOT_KNOWN)
 
     with scratch_folder() as scratch:
         if is_sample:
@@ -75,12 +82,11 @@ def try_draft(
         except Unsupported as error:
             return [f"It was not tried, because a run will need Spark: {error.reason}."]
         except Exception as error:
-            # After the figures are taken, the run may stop to ask for the as-of date. The figures
-            # are shown all the same.
-            if not figures:
-                said = redact_values(explain(error), {}, session.secrets)
-                return [f"{subject} would stop at this:", textwrap.indent(said, "  ")]
-    return [f"{subject} finds {figures[0]}", *figures[1:]]
+            said = redact_values(explain(error), {}, session.secrets)
+            # A question about the date of some rows would suggest a wrong one for the whole.
+            if not (_DATE_NOT_KNOWN in lines and "--as-of" in said):
+                lines += [f"{subject} would stop at this:", textwrap.indent(said, "  ")]
+    return lines
 
 
 def _write_sample(table: TableSample, file: Path) -> str:

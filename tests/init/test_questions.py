@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from churn_etl.cli.init import init
+from churn_etl.errors import ChurnError
 from churn_etl.init.billing_systems import draft_for
 from churn_etl.init.draft import blanks
 from churn_etl.init.find_tables import tables_in
@@ -254,3 +255,28 @@ def test_a_large_table_is_tried_on_its_first_rows(trial, tmp_path, capsys, monke
 
     assert "On the first 3 rows, a run finds MRR of 15.00" in capsys.readouterr().out
     assert 'path = "s.csv"' in (tmp_path / "churn.toml").read_text()
+
+
+def test_the_first_rows_do_not_suggest_a_date(trial, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("churn_etl.init.find_tables._MAX_BYTES", 500)
+    rows = " / ".join(f"c{n},2025-01-10,,5" for n in range(100))
+
+    written(tmp_path, s=f"{HEAD},price / a,2025-01-10,2025-11-03,5 / {rows}")
+
+    said = capsys.readouterr().out
+    assert "a run finds MRR" in said
+    assert "If the run asks, add --as-of" in said
+    assert "--as-of 20" not in said
+
+
+def test_the_trial_shows_an_error_that_follows_the_figures(trial, tmp_path, capsys, monkeypatch):
+    def fail(context):
+        raise ChurnError("The disk is full.")
+
+    monkeypatch.setattr("churn_etl.preparation.guard_labels", fail)
+
+    written(tmp_path, s=two_rows("price", 5, 7))
+
+    said = capsys.readouterr().out
+    assert "A run finds MRR of 12.00" in said
+    assert "A run would stop at this:\n  The disk is full." in said
