@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+# The shell's usual exit status after Ctrl-C.
+INTERRUPTED = 130
+
 
 class ChurnError(Exception):
     """The data or the storage stopped the run."""

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from churn_etl.cli.flags import Parser, whole_number
 from churn_etl.engine import failures
 from churn_etl.engine.progress import say
-from churn_etl.errors import ChurnError, UsageError
+from churn_etl.errors import INTERRUPTED, ChurnError, UsageError
 
 _PREFIX = (
     "The --output-prefix of an earlier run. It is read with pyarrow, which reaches s3://, gs://,"
@@ -122,7 +122,7 @@ def _run(
         return int(stop.code or 0)
     except KeyboardInterrupt:
         say("Interrupted.")
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
         return 0

@@ -11,13 +11,13 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from churn_etl.cli.flags import Parser
-from churn_etl.cli.program import INTERRUPTED, quiet_libraries
+from churn_etl.cli.program import quiet_libraries
 from churn_etl.config.addresses import Address, parse_address
 from churn_etl.config.values import InvalidValue
 from churn_etl.databases import kind_at
 from churn_etl.engine.progress import say
 from churn_etl.engine.session import Session, open_session
-from churn_etl.errors import ChurnError, UsageError
+from churn_etl.errors import INTERRUPTED, ChurnError, UsageError
 from churn_etl.launch.launcher import prepare_local_spark
 
 FILE_NAME = "churn.toml"

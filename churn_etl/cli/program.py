@@ -25,13 +25,10 @@ from churn_etl.engine.failures import explain
 from churn_etl.engine.progress import Progress, say
 from churn_etl.engine.session import Session, open_session
 from churn_etl.engine.storage import Storage
-from churn_etl.errors import ChurnError, Unsupported
+from churn_etl.errors import INTERRUPTED, ChurnError, Unsupported
 from churn_etl.launch.local import on_sail_or_spark
 from churn_etl.publishing.transaction import handling_stop_signals
 from churn_etl.redaction import redact_values
-
-# The shell's usual exit status after Ctrl-C.
-INTERRUPTED = 130
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from churn_etl.config.as_of import today
 from churn_etl.ingest.activity import NEVER, Activity, DailyRows
 from churn_etl.ingest.last_day import LastDay, last_day
 from churn_etl.init.draft import Keys
+from churn_etl.init.end_dates import Time
 from churn_etl.init.samples import TableSample
 from churn_etl.init.statuses import kept_charges
 from churn_etl.init.subscriptions import SubscriptionsSection
 from churn_etl.limits import LAST_DATE
 from churn_etl.months import month_end, month_of
 
-Time = datetime | None
 # A subscription's start and end, and whether it costs anything.
 Period = tuple[Time, Time, bool]
 
@@ -48,12 +48,12 @@ def as_of_for_tables(
         return last_day(Activity(records), today("UTC"))
     if subscriptions.is_blank("start", "end", "date_order"):
         return None
-    rows = subscriptions
-    periods = compress(zip(rows.starts, rows.ends, rows.paid, strict=True), rows.kept)
-    notices = compress(_times(rows.table, rows.keys.get("notice")), rows.kept)
-    found = _as_of_for_periods(periods, notices, records)
+    periods = zip(subscriptions.starts, subscriptions.ends, subscriptions.paid, strict=True)
+    notices = _times(subscriptions.table, subscriptions.keys.get("notice"))
+    kept = subscriptions.kept
+    found = _as_of_for_periods(compress(periods, kept), compress(notices, kept), records)
     # In a table with a row for each customer and month, the last rows cover their whole month.
-    if rows.shape.is_monthly and not any(daily.rows for daily in records.values()):
+    if subscriptions.shape.is_monthly and not any(daily.rows for daily in records.values()):
         day = min(month_end(month_of(found.day)), today("UTC") - timedelta(1))
         return LastDay(day, doubt="each row is dated by its month, and not by a day")
     return found
