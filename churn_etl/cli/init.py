@@ -120,9 +120,12 @@ def _write_config(session: Session, file: Path, place: str, address: Address | N
             tables = [*database_tables(written, address, session.spark)]
         else:
             tables = [*tables_in(file.parent, session.spark)]
-        is_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
-        draft = interview(partial(draft_for, tables)) if is_terminal else draft_for(tables, {})
-        text = template(draft, tables)
+    except OSError as error:
+        raise ChurnError(f"Could not read the tables: {error}") from None
+    is_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    draft = interview(partial(draft_for, tables)) if is_terminal else draft_for(tables, {})
+    text = template(draft, tables)
+    try:
         with file.open("x", encoding="utf-8", errors="replace") as stream:
             stream.write(text)
     except OSError as error:

@@ -98,7 +98,7 @@ def _ask_for_history(
     for layout in layouts:
         signs = ({"columns": {header: header for header in sign}} for sign in layout["signs"])
         if any(_match_file(sign, suspects) for sign in signs):
-            price = keys.get("amount", Blank("none is there"))
+            price = keys.get("amount", Blank("no column of prices was found"))
             price = price if isinstance(price, Blank) else choice([price])
             question = f"{layout['export']} If no price ever changed: {price.choices}"
             draft.sections["subscriptions"] = keys | {"amount": replace(price, choices=question)}
@@ -231,7 +231,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     # The preview skips one-off charges, which have no end or end on their first day.
     shown = islice((row for row in read if row[2] not in ("", row[1])), 3)
     draft.preview = [
-        (customer.name, "first day", "first day without", columns["amount"].name),
+        (customer.name, "first day", "first day without service", columns["amount"].name),
         *shown,
     ]
     return draft

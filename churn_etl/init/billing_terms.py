@@ -150,16 +150,16 @@ def hinted_terms(table: TableSample, taken: Collection[ColumnSample]) -> list[Re
             continue
         if column.kind == "number" and {"12"} <= cells <= _USUAL_TERMS:
             if not means(name, "amount", "quantity", "customer", "row_id", "trial_days"):
-                found.append(
-                    Reading.of(column, [*map(float, table.numbers(column))], f"{shown(name)} does")
-                )
+                label = f"{shown(name)} holds the number of months"
+                found.append(Reading.of(column, [*map(float, table.numbers(column))], label))
         elif column.kind == "text" and not (means(name, "name") or ends_with(name, "email")):
             months = {cell: _term_within(cell) for cell in sorted(cells)}
             if any(size != 1 for size in months.values()):
                 longer = {sql_text(cell.lower()): n for cell, n in months.items() if n != 1}
                 sql = _cases(lower_case(column), longer, " ELSE 1")
                 values = column.each(lambda cell: months.get(cell, 1))  # noqa: B023
-                found.append(Reading.computed(sql, values, f"The words in {shown(name)} say"))
+                label = f"Take the term from words such as 'annual' in {shown(name)}"
+                found.append(Reading.computed(sql, values, label))
     return found
 
 

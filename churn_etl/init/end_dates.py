@@ -195,8 +195,9 @@ class Endings:
                 sql = f"coalesce({end.sql}, {sql})" if end.role else sql
                 remedies.append(Reading.computed(sql, values, label))
         yield (
-            f"{sum(marked):,} row(s) have ended, by {' and '.join(names)}, but have no date"
-            f"{f' in {end.label}' if end.role else ''}. If no column has it, export the ends too.",
+            f"{sum(marked):,} row(s) are marked as ended in {' and '.join(names)}, but have no end"
+            f" date{f' in {end.label}' if end.role else ''}. If no column has it, export the ends"
+            " too.",
             remedies,
         )
 

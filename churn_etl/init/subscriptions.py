@@ -60,6 +60,10 @@ _QUESTIONS = {
     "amount": "what does a row cost?",
     "months": "how many months does an amount pay for?",
 }
+_NO_CUSTOMER = (
+    "If no column identifies the customer, choose the row's id. Each row then counts as one"
+    " customer."
+)
 _NO_START = 'If each row is one month, see "Monthly snapshots" in docs/getting-started/recipes.md.'
 _HISTORY = (
     'If they are versions of one row, follow "A history table" in docs/getting-started/recipes.md.'
@@ -118,7 +122,7 @@ class SubscriptionsSection:
         """Returns a header and three rows as a run would read them, with "?" where in doubt."""
         is_known = not self.is_blank("amount", "months", "decimal_mark")
         return [
-            ("customer", "first day", "first day without", "a month"),
+            ("customer", "first day", "first day without service", "a month"),
             *(
                 (
                     "?" if self.is_blank("customer") else self.customers[row],
@@ -166,7 +170,7 @@ class SubscriptionsSection:
         others = [column for column in others if column not in self._prices]
         others.sort(key=lambda column: -len(column.values))
         readings = [Reading.of(column, column.cells) for column in found or others]
-        doubts = [] if found else ["Without a column for that, each row's own id will do."]
+        doubts = [] if found else [_NO_CUSTOMER]
         return self._choose("customer", Proposal(readings, doubts), explains=bool(found))
 
     def _choose_start(self) -> Reading:
@@ -281,7 +285,10 @@ class SubscriptionsSection:
             # A later export may have a new term. It must stop the run, and not give an endless row.
             self._terms = [term._replace(role={"sql": term.sql}) for term in self._terms]
         if len(votes) > 1:
-            options = [Option(False, "The first day without"), Option(True, "The last day with")]
+            options = [
+                Option(False, "The first day without service"),
+                Option(True, "The last day with service"),
+            ]
             self.keys["end_inclusive"] = Blank("is the end the last day with service?", options)
         else:
             self.keys["end_inclusive"] = self._are_last_days

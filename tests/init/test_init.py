@@ -195,8 +195,12 @@ def test_what_names_and_values_settle(tmp_path, text, expected):
         ("customer,start,price,term / a,2025-01-15,5,annual", "end", "add_months"),
         ("customer,start,end,amount / a,2025-01-15,2026-01-15,120", "months", "amount_covers"),
         (table("price,status", "5,active", "5,paused"), "where", "'paused'"),
-        (table("price,status", "5,canceled", "5,canceled"), "end", "1 row(s) have ended"),
-        ("customer,start,price,churned / a,2025-01-15,5,yes", "end", "1 row(s) have ended"),
+        (table("price,status", "5,canceled", "5,canceled"), "end", "1 row(s) are marked as ended"),
+        (
+            "customer,start,price,churned / a,2025-01-15,5,yes",
+            "end",
+            "1 row(s) are marked as ended",
+        ),
         ("customer,start,price,gone / a,2025-01-15,5,2025-02-01", "end", '"gone"'),
         (
             "account_id,user_id,start,price / a,b,2025-01-15,5",
@@ -326,6 +330,16 @@ def test_it_needs_no_java(tmp_path):
     assert "Stripe's invoice lines" in done.stdout
     assert "A run finds MRR of" in done.stdout
     assert not done.stderr
+
+
+def test_a_folder_that_cannot_be_listed_is_no_failure_to_write(tmp_path, capsys, monkeypatch):
+    def refuse(folder, spark):
+        raise PermissionError(13, "Permission denied", str(folder))
+
+    monkeypatch.setattr(find_tables, "tables_in", refuse)
+
+    assert init([str(tmp_path)]) == 1
+    assert "Could not read the tables" in capsys.readouterr().err
 
 
 def test_it_never_overwrites(tmp_path, capsys):
