@@ -111,7 +111,7 @@ def _write_config(session: Session, file: Path, place: str, address: Address | N
     from churn_etl.init.billing_systems import draft_for
     from churn_etl.init.find_tables import database_tables, tables_in
     from churn_etl.init.prompts import interview
-    from churn_etl.init.toml_text import summary, template
+    from churn_etl.init.toml_text import config_text, summary
     from churn_etl.init.trial_run import try_draft
 
     try:
@@ -124,7 +124,7 @@ def _write_config(session: Session, file: Path, place: str, address: Address | N
         raise ChurnError(f"Could not read the tables: {error}") from None
     is_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
     draft = interview(partial(draft_for, tables)) if is_terminal else draft_for(tables, {})
-    text = template(draft, tables)
+    text = config_text(draft, tables)
     try:
         with file.open("x", encoding="utf-8", errors="replace") as stream:
             stream.write(text)

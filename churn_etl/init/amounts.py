@@ -7,8 +7,8 @@ doubts, which are sentences for the user. With several readings or a doubt, `ini
 A `Step`, such as "times the seats", turns one reading into another. If a step may not apply, the
 old readings are kept too, so each answer to the question is a whole expression.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. Its
-name `means` something if all of it fits words.toml, and `mentions` it if one word does.
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. Its name `means` something if all of it fits words.toml, and `mentions` it if one word does.
 """
 
 import re
@@ -39,7 +39,9 @@ def in_whole_units(table: TableSample, column: ColumnSample, months: Sequence[fl
     plain = Reading.of(column, table.numbers(column))
     hundredths = [value / 100 for value in plain.values]
     cents = Reading.computed(f"{column.sql} / 100", hundredths, f"{shown(name)} in cents")
-    codes = {cell.upper() for each in table.columns_meaning("currency") for cell in each.values}
+    codes = {
+        cell.upper() for each in table.columns_meaning("currency") for cell in each.cell_counts
+    }
     doubts = [] if means(name, "amount") else [f"{shown(name)} is not a known name for a price."]
     if mentions(name, "cents"):
         return Proposal([cents, plain] if codes & set(NO_CENTS.split()) else [cents], doubts)
@@ -55,12 +57,12 @@ def _may_be_cents(table: TableSample, column: ColumnSample, months: Sequence[flo
     Each positive amount is divided by its row's `months` first. So 4900 for a month may be cents,
     but 588 for a year is not.
     """
-    if not all(cell.removesuffix(".0").lstrip("-").isdigit() for cell in column.values):
+    if not all(cell.removesuffix(".0").lstrip("-").isdigit() for cell in column.cell_counts):
         return False
     rows = zip(table.numbers(column), months, strict=True)
     monthly = [float(amount) / (size or 1) for amount, size in rows if amount > 0] or [0]
     # Stripe counts in cents, so beside its ids a smaller number is enough.
-    first_cells = (cell for each in table.columns for cell in islice(each.values, 1))
+    first_cells = (cell for each in table.columns for cell in islice(each.cell_counts, 1))
     if any(map(_STRIPE_ID.fullmatch, first_cells)):
         return median(monthly) >= 99
     return min(monthly) >= 99 and median(monthly) >= 499
@@ -82,7 +84,7 @@ def propose_amount(table: TableSample, column: ColumnSample, months: Sequence[fl
     is_per_seat = mentions(name, "per_seat")
     if is_per_seat or not mentions(name, "all_seats"):
         steps = [_times(table, quantity) for quantity in quantity_columns(table)]
-        readings = _after(readings, steps, is_certain=is_per_seat)
+        readings = _apply_steps(readings, steps, is_certain=is_per_seat)
     if is_per_seat and not table.columns_meaning("quantity"):
         doubts = [*doubts, f"{shown(name)} sounds like one seat's price: multiply it by the seats."]
     if not mentions(name, "after_discount"):
@@ -90,17 +92,17 @@ def propose_amount(table: TableSample, column: ColumnSample, months: Sequence[fl
             if mentions(discount.name, "discount"):
                 steps = [*_less_discount(table, discount, column)]
                 # A price for one seat is a list price, so no discount has been taken off it yet.
-                readings = _after(readings, steps, is_certain=is_per_seat)
+                readings = _apply_steps(readings, steps, is_certain=is_per_seat)
     if mentions(name, "with_tax"):
         taxes = (c for c in table.columns_of_kind("number") if mentions(c.name, "tax"))
         steps = [step for tax in taxes for step in _less_money(table, tax, column)]
-        readings = _after(readings, steps, is_certain=False)
+        readings = _apply_steps(readings, steps, is_certain=False)
     if mentions(name, "cumulative") and not (mentions(name, "monthly") or mentions(name, "yearly")):
         doubts = [*doubts, f"{shown(name)} may be a sum over time, and not the price of one term."]
     return Proposal(readings, doubts)
 
 
-def _after(
+def _apply_steps(
     readings: Sequence[Reading], steps: Sequence[Step], *, is_certain: bool
 ) -> list[Reading]:
     """Returns a new reading for each pair of a reading and a step.
@@ -174,8 +176,8 @@ def _less_discount(table: TableSample, column: ColumnSample, price: ColumnSample
     only be a percentage. A column that holds no sizes, such as a coupon's code, yields nothing.
     """
     name, sql = column.name, column.sql
-    has_signs = any("%" in cell for cell in column.values)
-    if has_signs and all(map(_PERCENTAGE.fullmatch, column.values)):
+    has_signs = any("%" in cell for cell in column.cell_counts)
+    if has_signs and all(map(_PERCENTAGE.fullmatch, column.cell_counts)):
         sql = f"CAST(trim(replace({sql}, '%', '')) AS DECIMAL(9, 4))"
         sizes = column.each(lambda cell: Decimal(cell.rstrip(" %") or 0))
     elif column.kind == "number" and not column.is_flag and _is_size_of_discount(name):

@@ -4,8 +4,8 @@ A layout describes one kind of export: its files, their columns, and Jinja templ
 turns them into subscriptions. Each is a TOML file in layouts/, and layouts/shared.toml explains the
 keys. A `Blank` is a value that the user must choose.
 
-A table's columns hold the text of its first rows: `cells` has one for each row, and `values` has
-the distinct non-empty ones. `fold` drops case, accents and punctuation, for comparing names.
+A table's columns hold the text of its first rows: `cells` has one for each row, and `cell_counts`
+counts the distinct non-empty ones. `fold` drops case, accents and punctuation, for comparing names.
 """
 
 import re
@@ -100,8 +100,8 @@ def _ask_for_history(
         if any(_match_file(sign, suspects) for sign in signs):
             price = keys.get("amount", Blank("no column of prices was found"))
             price = price if isinstance(price, Blank) else choice([price])
-            question = f"{layout['export']} If no price ever changed: {price.choices}"
-            draft.sections["subscriptions"] = keys | {"amount": replace(price, choices=question)}
+            question = f"{layout['export']} If no price ever changed: {price.question}"
+            draft.sections["subscriptions"] = keys | {"amount": replace(price, question=question)}
             draft.notes.append(layout["export"])
             draft.preview = []
             return
@@ -188,7 +188,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         re.search(r"[.,](\d\d|[1-9])\b", cell)
         for file in files.values()
         for name in file.fields.keys() & {"amount", "total", "tax", "discount"}
-        for cell in file.columns[name].values
+        for cell in file.columns[name].cell_counts
     )
     counts_cents = layout.get("cents", False)
     in_cents = counts_cents and (_is_from_loader(table) or not has_decimals)
@@ -203,7 +203,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     if "reason" in keys:
         known = {fold(reason): reason for reason in layout["involuntary"]}
         reasons = (file.columns["reason"] for file in files.values() if "reason" in file.columns)
-        seen = {cell for column in reasons for cell in column.values}
+        seen = {cell for column in reasons for cell in column.cell_counts}
         failures = {cell for cell in seen if fold(cell) in known or says(cell, "involuntary")}
         keys["involuntary"] = sorted({*failures, *known.values()})
     has_cents = counts_cents and top.get("currency") not in NO_CENTS.split()
@@ -291,7 +291,7 @@ def _sections(layout: Layout, files: Mapping[str, MatchedFile], in_cents: bool) 
             key: _column_sql(name, key, field) for key, field in file.fields.items()
         }
         several = choice(file.rivals)
-        several = replace(several, choices=f"{several.choices}, or a pattern for all")
+        several = replace(several, question=f"{several.question}, or a pattern for all")
         place = {"path": file.table.path if len(file.rivals) == 1 else several}
         place |= spelling_keys(file.table, file.columns.get("amount"))
         if not is_nested:
@@ -319,7 +319,7 @@ def _column_sql(table: str, name: str, field: Field) -> str:
     A name that ends in _at is a time. It is cast, after dropping any zone letters such as PST. In a
     nested field, a whole number is a time in seconds since 1970.
     """
-    sql, cells = f"{table}.{field.flat_name}", field.sample.values
+    sql, cells = f"{table}.{field.flat_name}", field.sample.cell_counts
     if not name.endswith("_at"):
         return sql
     if field.path[1:] and cells and all(cell.removesuffix(".0").isdecimal() for cell in cells):

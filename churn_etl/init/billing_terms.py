@@ -5,9 +5,9 @@ is not understood. Its `sql` gives the months as a number, even where churn.toml
 of words. A `Proposal` holds the possible readings, and any doubts, which are sentences for the
 user. With several readings or a doubt, `init` asks the user.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. Its
-name `means` something if all of it fits words.toml, and `mentions` it if one word does. `term`
-gives the months in a word such as "annual", or None.
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. Its name `means` something if all of it fits words.toml, and `mentions` it if one word does.
+`term` gives the months in a word such as "annual", or None.
 """
 
 from collections import defaultdict
@@ -54,19 +54,21 @@ def term_readings(table: TableSample, taken: Collection[ColumnSample] = ()) -> l
     counts = [column for column in numbers if means(column.name, "term_count")]
     if len(units) == 1 and counts:
         # "monthly" is a whole term, so a number beside it may count something else.
-        are_units = not any(cell.lower().endswith(("ly", "annual")) for cell in units[0].values)
-        if are_units or all(set(count.values) == {"1"} for count in counts):
+        are_units = not any(
+            cell.lower().endswith(("ly", "annual")) for cell in units[0].cell_counts
+        )
+        if are_units or all(set(count.cell_counts) == {"1"} for count in counts):
             return [_unit_times_count(table, units[0], count) for count in counts]
-    found = [_from_words(unit, {cell: term(cell) for cell in unit.values}) for unit in units]
+    found = [_from_words(unit, {cell: term(cell) for cell in unit.cell_counts}) for unit in units]
     return found + [each for column in numbers for each in _from_numbers(table, column)]
 
 
 def _holds_words_for_terms(column: ColumnSample) -> bool:
     """Returns whether a text column is named like `interval`, or half of its values are terms."""
-    if column.kind != "text" or column.is_flag or len(column.values) > _MOST_LABELS:
+    if column.kind != "text" or column.is_flag or len(column.cell_counts) > _MOST_LABELS:
         return False
-    known = sum(len(cell) > 2 and bool(term(cell)) for cell in column.values)
-    return means(column.name, "months") or 2 * known >= len(column.values)
+    known = sum(len(cell) > 2 and bool(term(cell)) for cell in column.cell_counts)
+    return means(column.name, "months") or 2 * known >= len(column.cell_counts)
 
 
 def _cases(subject: str, months: Mapping[str, float | None], otherwise: str = "") -> str:
@@ -118,7 +120,7 @@ def _from_numbers(table: TableSample, column: ColumnSample) -> list[Reading]:
     )
     if is_days:
         return [in_days]
-    if mentions(name, "in_months") or set(column.values) <= _USUAL_TERMS:
+    if mentions(name, "in_months") or set(column.cell_counts) <= _USUAL_TERMS:
         return [in_months]
     return [in_days, in_months]
 
@@ -126,7 +128,7 @@ def _from_numbers(table: TableSample, column: ColumnSample) -> list[Reading]:
 def _unit_times_count(table: TableSample, unit: ColumnSample, count: ColumnSample) -> Reading:
     """Returns the reading of a term such as "month" in one column and 3 in another."""
     counts, is_in_days = table.numbers(count), unit.each(lambda cell: says(cell, "day"))
-    sizes = {cell.lower(): term(cell) for cell in ("week", "month", "year", *unit.values)}
+    sizes = {cell.lower(): term(cell) for cell in ("week", "month", "year", *unit.cell_counts)}
     per_unit = _cases(lower_case(unit), {sql_text(cell): size for cell, size in sizes.items()})
     sql = f"{count.sql} * {per_unit}"
     days = _from_days(count, [n * is_day for n, is_day in zip(counts, is_in_days, strict=True)])
@@ -145,7 +147,7 @@ def hinted_terms(table: TableSample, taken: Collection[ColumnSample]) -> list[Re
     """
     found = []
     for column in table.columns:
-        name, cells = column.name, set(column.values)
+        name, cells = column.name, set(column.cell_counts)
         if column in taken or len(cells) > _MOST_LABELS:
             continue
         if column.kind == "number" and {"12"} <= cells <= _USUAL_TERMS:

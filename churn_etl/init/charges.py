@@ -1,6 +1,6 @@
 """Fills in the keys of [charges] that say how to read the amounts, and which rows count.
 
-A charge is a payment. A column's `cells` are its text in each row, and its `values` are the
+A charge is a payment. A column's `cells` are its text in each row, and its `cell_counts` count the
 distinct non-empty cells. `means`, `mentions` and `says` look up names and cells in words.toml.
 """
 
@@ -38,9 +38,9 @@ def charge_keys(table: TableSample) -> tuple[Keys, list[str]]:
     readings, doubts = Proposal.either(in_whole_units(table, price, months) for price in prices)
     explained = {*prices, *rows.explained, *filter(_is_harmless, table.columns)}
     for column in table.columns_meaning("kind", "text"):
-        if any(says(cell, "payment", "refund") for cell in column.values):
+        if any(says(cell, "payment", "refund") for cell in column.cell_counts):
             readings = [_with_refunds(reading, column) for reading in readings]
-        if all(says(cell, "payment", "refund") for cell in column.values):
+        if all(says(cell, "payment", "refund") for cell in column.cell_counts):
             explained.add(column)
     keys: Keys = {"amount": Proposal(readings, doubts).value("what did the customer pay?")}
     if codes := table.columns_meaning("currency", "text"):
@@ -60,7 +60,7 @@ def _is_harmless(column: ColumnSample) -> bool:
     if column.kind == "date":
         # These are the candidates for the key `date`. "no_price" is words such as refund and tax.
         return means(name, "date") or (all(column.cells) and not mentions(name, "no_price"))
-    is_term = means(name, "months") and all(map(term, column.values))
+    is_term = means(name, "months") and all(map(term, column.cell_counts))
     return is_term or means(name, "currency", "quantity") or mentions(name, "tax")
 
 
@@ -70,7 +70,7 @@ def _with_refunds(amount: Reading, kind: ColumnSample) -> Reading:
     A row is a refund if its cell in the column `kind` is a word such as "chargeback". The SQL lists
     every such word, because a later export may have the first refund.
     """
-    refunds = {cell for cell in kind.values if says(cell, "refund")} | spellings("refund")
+    refunds = {cell for cell in kind.cell_counts if says(cell, "refund")} | spellings("refund")
     rows = zip(amount.values, kind.cells, strict=True)
     values: list[Decimal] = [-abs(value) if cell in refunds else value for value, cell in rows]
     sql = f"IF({is_among(kind, refunds)}, -abs({amount.sql}), {amount.sql})"

@@ -4,8 +4,8 @@ A role is a key of churn.toml that names a column, such as `customer` or `start`
 
 A column's name `means` something if all of it fits words.toml, and `mentions` it if one word does.
 `columns_meaning("start", "date")` gives the columns whose name means "start" and whose cells are
-dates. A column's `cells` are its text in each row, and its `values` are the distinct non-empty
-cells.
+dates. A column's `cells` are its text in each row, and its `cell_counts` count the distinct
+non-empty cells.
 """
 
 from collections import defaultdict
@@ -30,7 +30,7 @@ def customer_columns(table: TableSample) -> list[ColumnSample]:
         for column in table.columns
         if mentions(column.name, "customer")
         and mentions(column.name, "id")
-        and column.values
+        and column.cell_counts
         and not means(column.name, "row_id", "parent", "owner")
     ]
     return (

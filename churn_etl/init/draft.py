@@ -37,7 +37,7 @@ class Blank:
     """A question: a value that the user must choose. It is written as "", with a comment."""
 
     # One line, with the question or its possible answers.
-    choices: str
+    question: str
     options: Sequence[Option] = ()
     # More lines, which show what is at stake.
     details: Sequence[str] = ()
@@ -62,7 +62,7 @@ class Reading(NamedTuple):
 
     # The key's value in churn.toml: a column's name, a number, {"sql": ...}, or None for no such
     # key.
-    role: Any
+    toml_value: Any
     # The same as a SQL expression, from which other readings can be built.
     sql: str
     # The result for each row. It may be empty for a role whose results `init` does not use.
@@ -92,15 +92,15 @@ class Proposal(NamedTuple):
     def either(cls, proposals: Iterable["Proposal"]) -> "Proposal":
         """Returns a proposal with the readings and the doubts of all of these, without repeats."""
         every = [*proposals]
-        readings = {repr(each.role): each for own in every for each in own.readings}
+        readings = {repr(each.toml_value): each for own in every for each in own.readings}
         doubts = dict.fromkeys(doubt for own in every for doubt in own.doubts)
         return cls([*readings.values()], [*doubts])
 
     def value(self, question: str) -> object:
         """Returns the key's value: the only reading, or else a blank with this question."""
         if len(self.readings) == 1 and not self.doubts:
-            return self.readings[0].role
-        return Blank(question, [Option(r.role, r.label) for r in self.readings], self.doubts)
+            return self.readings[0].toml_value
+        return Blank(question, [Option(r.toml_value, r.label) for r in self.readings], self.doubts)
 
 
 @dataclass

@@ -1,14 +1,14 @@
 """Proposes the keys that say when a subscription stops or is free: `end` and `trial_end`.
 
-A `Reading` is one way to fill a key. It has the key's value in churn.toml as `role` (None for no
-such key), its `sql`, and its result for each row in `values`. For an end, that is the date as the
-table writes it, or None. For a term, it is the months that the row's amount pays for.
+A `Reading` is one way to fill a key. It has the key's value in churn.toml as `toml_value` (None for
+no such key), its `sql`, and its result for each row in `values`. For an end, that is the date as
+the table writes it, or None. For a term, it is the months that the row's amount pays for.
 
 A `Proposal` holds the possible readings, and any doubts, which are sentences for the user. With
 several readings or a doubt, `init` asks the user.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells.
-`columns_meaning`, `mentions` and `says` look up names and cells in words.toml.
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. `columns_meaning`, `mentions` and `says` look up names and cells in words.toml.
 """
 
 from collections import Counter
@@ -44,7 +44,7 @@ def earliest(end: Reading, other: Reading, *, end_is_last_day: bool = False) -> 
     `other` is a first day without service. With `end_is_last_day`, the ends are last days with
     service, so `other` is moved back a day to match.
     """
-    if end.role is None:
+    if end.toml_value is None:
         return other
     sql = f"date_sub({other.sql}, 1)" if end_is_last_day else other.sql
     rows = zip(end.values, other.values, strict=True)
@@ -119,14 +119,14 @@ class Endings:
         """
         table, signs = self.table, {}
         for column in table.columns_meaning("status", "text"):
-            signs[column] = {cell for cell in column.values if says(cell, "ended", "paused")}
+            signs[column] = {cell for cell in column.cell_counts if says(cell, "ended", "paused")}
         for column in table.columns_meaning("notice", "date"):
             rows = zip(column.cells, dates_of(table, column).values, strict=True)
             signs[column] = {cell for cell, time in rows if time}
         for column in table.columns_meaning("reason", "text"):
-            signs[column] = set(column.values)
+            signs[column] = set(column.cell_counts)
         for column, ended_if in self.flags.items():
-            signs[column] = {cell for cell in column.values if cell.lower() in ended_if}
+            signs[column] = {cell for cell in column.cell_counts if cell.lower() in ended_if}
         return signs
 
     @cached_property
@@ -156,7 +156,10 @@ class Endings:
             ends = [earliest(end, pause, end_is_last_day=are_last_days) for end in ends]
         readings, doubts = [*ends], []
         for end in ends:
-            for doubt, remedies in (*self._ended_without_date(end, others), *self._outlived(end)):
+            for doubt, remedies in (
+                *self._ended_without_date(end, others),
+                *self._active_with_past_end(end),
+            ):
                 doubts.append(doubt)
                 readings += remedies
         return Proposal(readings, doubts)
@@ -176,7 +179,7 @@ class Endings:
             rows = zip(column.cells, self.paid, end.values, strict=True)
             lacking = [paid and not time and cell in cells for cell, paid, time in rows]
             if any(lacking):
-                is_filled = cells == set(column.values) and not all(column.cells)
+                is_filled = cells == set(column.cell_counts) and not all(column.cells)
                 is_filled = is_filled or column.kind == "date"
                 tests.append(f"{column.sql} IS NOT NULL" if is_filled else is_among(column, cells))
                 names.append(shown(column.name))
@@ -192,16 +195,16 @@ class Endings:
             values = [own or (time if has_ended else None) for own, time, has_ended in each]
             label = "They never ran" if other is self.start else f"They ended on {other.label}"
             if other.sql != end.sql:
-                sql = f"coalesce({end.sql}, {sql})" if end.role else sql
+                sql = f"coalesce({end.sql}, {sql})" if end.toml_value else sql
                 remedies.append(Reading.computed(sql, values, label))
         yield (
             f"{sum(marked):,} row(s) are marked as ended in {' and '.join(names)}, but have no end"
-            f" date{f' in {end.label}' if end.role else ''}. If no column has it, export the ends"
-            " too.",
+            f" date{f' in {end.label}' if end.toml_value else ''}. If no column has it,"
+            " export the ends too.",
             remedies,
         )
 
-    def _outlived(self, end: Reading) -> Iterator[tuple[str, list[Reading]]]:
+    def _active_with_past_end(self, end: Reading) -> Iterator[tuple[str, list[Reading]]]:
         """Yields a doubt, and a reading that settles it, if active rows have an end in the past.
 
         A row is active by its status or by one of `flags`. In the new reading, active rows have no
@@ -209,9 +212,9 @@ class Endings:
         """
         for column in (*self.table.columns_meaning("status", "text"), *self.flags):
             if column in self.flags:
-                running = set(column.values) - self.signs[column]
+                running = set(column.cell_counts) - self.signs[column]
             else:
-                running = {cell for cell in column.values if says(cell, "running")}
+                running = {cell for cell in column.cell_counts if says(cell, "running")}
             rows = enumerate(zip(column.cells, end.values, self.paid, strict=True))
             past = {
                 row
@@ -267,7 +270,7 @@ def are_last_days(customers: Sequence[str], starts: Sequence[Time], ends: Readin
             ]
             # An end at 23:59 gives no vote, because a run already takes it to cover that day.
             votes[fits[0] if fits and (end.hour, end.minute) != (23, 59) else None] += 1
-    return mentions(ends.role, "last_day") or 2 * votes[True] > votes.total()
+    return mentions(ends.toml_value, "last_day") or 2 * votes[True] > votes.total()
 
 
 def trial_ends(table: TableSample, start: Reading) -> list[Reading]:

@@ -39,7 +39,7 @@ def add_exchange_rates(draft: Draft, tables: Sequence[TableSample]) -> None:
     numbers, codes = table.numbers(rate), code.each(str.upper)
     last_rows = (rows[-1] for rows in rows_by_key(codes, table.times(day)))
     latest = {codes[row]: float(numbers[row]) for row in last_rows if numbers[row] > 0}
-    latest = {name: worth for name, worth in latest.items() if f" {name} = ?" in fixed.choices}
+    latest = {name: worth for name, worth in latest.items() if f" {name} = ?" in fixed.question}
     if not latest:
         return
     inverse = {name: round(1 / worth, 8) for name, worth in latest.items()}

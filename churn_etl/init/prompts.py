@@ -44,7 +44,7 @@ def interview(draft_with: Callable[[Answers], Draft]) -> Draft:
 def _ask(name: str, blank: Blank) -> Option | None:
     """Returns the user's answer to one question, or None if they leave it blank."""
     options = blank.options
-    lines = [f"\n{name}: {blank.choices}", *(f"  {line}" for line in blank.details)]
+    lines = [f"\n{name}: {blank.question}", *(f"  {line}" for line in blank.details)]
     lines += (f"  {at}. {each.label or toml(each.value)}" for at, each in enumerate(options, 1))
     say("\n".join(lines), result=True)
     several = ", or several" if any(isinstance(each.value, Conditions) for each in options) else ""

@@ -2,13 +2,13 @@
 
 A period is a time for which a customer pays one amount. The shapes are those of
 docs/getting-started/recipes.md: a table of plans beside it, versions of a row, a pause, and a row
-or a column for each month. Each `_with_` function returns the `Shape` unchanged if it does not
-apply. It also works out the query's result for the rows that `init` has read, so that later steps
-see what a run would.
+or a column for each month. Each `_with_` function returns the `ReshapedTable` unchanged if it does
+not apply. It also works out the query's result for the rows that `init` has read, so that later
+steps see what a run would.
 
-A column's `cells` are its text in each row, and its `values` count the distinct non-empty cells.
-`means`, `mentions` and `columns_meaning` look up names in words.toml. A term is the number of
-months that an amount pays for.
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. `means`, `mentions` and `columns_meaning` look up names in words.toml. A term is the number
+of months that an amount pays for.
 """
 
 import textwrap
@@ -51,7 +51,7 @@ _MOST_PLANS, _MOST_MONTHS = 10_000, 1_200
 
 
 @dataclass(frozen=True)
-class Shape:
+class ReshapedTable:
     """A table's rows after the query so far, if there is one."""
 
     table: TableSample
@@ -80,7 +80,7 @@ class Shape:
 
     def then(
         self, query: str, columns: Sequence[ColumnSample], note: str, *used: ColumnSample
-    ) -> "Shape":
+    ) -> "ReshapedTable":
         """Returns the shape after this query, whose result has `columns`.
 
         `query` replaces the query so far, so it must select from `source`. `note` is added to
@@ -96,7 +96,7 @@ class Shape:
 
     def with_periods(
         self, query: str, rows: Sequence[tuple[int, object, object]], note: str, *used: ColumnSample
-    ) -> "Shape":
+    ) -> "ReshapedTable":
         """Returns the shape after a query that adds the columns `FROM` and `UNTIL`.
 
         `rows` has an item for each row of the query's result: the position of the row that it
@@ -107,12 +107,12 @@ class Shape:
         return self.then(query, [*copies, *added], note, *used)
 
 
-def reshape(table: TableSample, others: Sequence[TableSample]) -> Shape:
+def reshape(table: TableSample, others: Sequence[TableSample]) -> ReshapedTable:
     """Returns the table's shape, after every query that it needs.
 
     `others` are searched for a table of plans and a list of test accounts, to join to it.
     """
-    shape = _with_months_as_rows(Shape(table, {"subscriptions": table}))
+    shape = _with_months_as_rows(ReshapedTable(table, {"subscriptions": table}))
     for other in others:
         shape = _with_test_accounts(_with_plans(shape, other), other)
     for step in (_with_versions, _with_monthly_rows, _with_pauses):
@@ -121,7 +121,7 @@ def reshape(table: TableSample, others: Sequence[TableSample]) -> Shape:
     return shape
 
 
-def _with_plans(shape: Shape, plans: TableSample) -> Shape:
+def _with_plans(shape: ReshapedTable, plans: TableSample) -> ReshapedTable:
     """Joins `plans`, if it has a row for each plan and the price or term that the table lacks."""
     table = shape.table
     if plans is table or len(plans.rows) > _MOST_PLANS or not table.columns_of_kind("date"):
@@ -130,9 +130,9 @@ def _with_plans(shape: Shape, plans: TableSample) -> Shape:
     links = [
         (own, key)
         for own in table.columns
-        if means(own.name, "category") or (mentions(own.name, "id") and _names(own, plans))
+        if means(own.name, "category") or (mentions(own.name, "id") and _is_named_after(own, plans))
         for key in plans.columns
-        if key.is_unique and own.values and _is_key_for(key, own, table)
+        if key.is_unique and own.cell_counts and _is_key_for(key, own, table)
     ]
     if not links or start_columns(plans) or plans.columns_meaning("customer"):
         return shape
@@ -153,7 +153,7 @@ def _with_plans(shape: Shape, plans: TableSample) -> Shape:
     return _joined(shape, own, "plan", plans, key, wanted, note)
 
 
-def _with_test_accounts(shape: Shape, customers: TableSample) -> Shape:
+def _with_test_accounts(shape: ReshapedTable, customers: TableSample) -> ReshapedTable:
     """Joins `customers`, if it lists customers and marks some with a flag such as `is_test`.
 
     Only the flags are added. A later step leaves out the rows that they mark.
@@ -161,28 +161,28 @@ def _with_test_accounts(shape: Shape, customers: TableSample) -> Shape:
     flags = [
         flag
         for flag in customers.columns_meaning("unreal")
-        if flag.is_flag and any(cell.lower() in YES for cell in flag.values)
+        if flag.is_flag and any(cell.lower() in YES for cell in flag.cell_counts)
     ]
     if not flags or customers is shape.files["subscriptions"] or start_columns(customers):
         return shape
     for own in customer_columns(shape.table):
         for key in customer_columns(customers) + customers.columns_meaning("row_id"):
             is_list = key.is_unique and mentions(customers.stem, "customers")
-            if is_list and not own.values.keys().isdisjoint(key.values):
+            if is_list and not own.cell_counts.keys().isdisjoint(key.cell_counts):
                 note = f"{customers.path} marks some customers by {shown(flags[0].name)}."
                 return _joined(shape, own, "account", customers, key, flags, note)
     return shape
 
 
 def _joined(
-    shape: Shape,
+    shape: ReshapedTable,
     own: ColumnSample,
     noun: str,
     other: TableSample,
     key: ColumnSample,
     wanted: Sequence[ColumnSample],
     note: str,
-) -> Shape:
+) -> ReshapedTable:
     """Returns the shape after a left join that adds the `wanted` columns of the table `other`.
 
     The join is on `own`, a column of the shape's table, and `key`, a unique column of `other`.
@@ -208,7 +208,7 @@ def _joined(
     return replace(shape, files={**shape.files, alias: other})
 
 
-def _names(own: ColumnSample, plans: TableSample) -> bool:
+def _is_named_after(own: ColumnSample, plans: TableSample) -> bool:
     """Returns whether a column such as offer_id is named after a table such as offers.csv.
 
     A column of the same name in that table will do too, unless the name is just "id".
@@ -224,7 +224,7 @@ def _is_key_for(key: ColumnSample, own: ColumnSample, table: TableSample) -> boo
     must find their plan in it. A run rejects those that do not.
     """
     is_named = fold(key.name) == fold(own.name) or means(key.name, "id", "category", "name")
-    found = sum(rows for cell, rows in own.values.items() if cell in key.values)
+    found = sum(rows for cell, rows in own.cell_counts.items() if cell in key.cell_counts)
     return is_named and 2 * found > len(table.rows)
 
 
@@ -241,7 +241,7 @@ def _first_days_without(table: TableSample, start: ColumnSample, end: ColumnSamp
     return Reading.computed(f"date_add({end.sql}, 1)", days_after, ends.label)
 
 
-def _with_versions(shape: Shape) -> Shape:
+def _with_versions(shape: ReshapedTable) -> ReshapedTable:
     """Makes periods of a history table, in which each version of a row holds until the next.
 
     The versions of one subscription share an id or, without one, a customer. Each is dated by a
@@ -261,7 +261,7 @@ def _with_versions(shape: Shape) -> Shape:
     starts, ends, [customer] = start_columns(rest), end_columns(rest), customer_columns(table)
     version = next((c for c in versions if "from" in fold(c.name)), versions[0])
     ids = subscription_ids(table, customer.cells)
-    key = min(ids, key=lambda column: len(column.values), default=customer)
+    key = min(ids, key=lambda column: len(column.cell_counts), default=customer)
     times, closed = table.times(version), [dates_of(table, c).values for c in closings[:1]]
     pairs = [*successive_rows(key.cells, times)]
     follow_on = all(
@@ -300,7 +300,7 @@ WHERE coalesce({UNTIL} > {FROM}, true)"""  # noqa: E501
     return replace(shape.with_periods(query, rows, note, *used), is_history=True)
 
 
-def _with_pauses(shape: Shape) -> Shape:
+def _with_pauses(shape: ReshapedTable) -> ReshapedTable:
     """Splits a row that was paused and resumed in two: before the pause, and after it."""
     table = shape.table
     pauses, returns = (table.columns_meaning(meaning, "date") for meaning in ("paused", "resumed"))
@@ -339,14 +339,14 @@ def _months_in(table: TableSample, column: ColumnSample) -> tuple[list[datetime 
     A cell names a month as in "2025-04" or "Apr 2025", or by the month's first or last day. For any
     other column, the result is an empty list and "".
     """
-    if len(column.values) > _MOST_MONTHS:
+    if len(column.cell_counts) > _MOST_MONTHS:
         return [], ""
     if column.kind == "date":
         times = table.times(column)
         if all(time and 1 in (time.day, (time + DAY).day) for time in set(times)):
             return times, f"CAST({column.sql} AS DATE)"
     for pattern, for_spark in _MONTH_PATTERNS.items():
-        if column.values and all(_month_named(cell, pattern) for cell in column.values):
+        if column.cell_counts and all(_month_named(cell, pattern) for cell in column.cell_counts):
             times = column.each(lambda cell: _month_named(cell, pattern))  # noqa: B023
             return times, f"to_date({column.sql}, '{for_spark}')"
     return [], ""
@@ -360,7 +360,7 @@ def _month_period(row: int, time: date | None) -> tuple[int, date | None, date |
     return row, time and first_day(month_of(time)), time and first_day(month_of(time) + 1)
 
 
-def _with_monthly_rows(shape: Shape) -> Shape:
+def _with_monthly_rows(shape: ReshapedTable) -> ReshapedTable:
     """Makes periods of a table with a row for each customer and month.
 
     The table needs a price, and a column whose cells name whole months. At least 80% of the steps
@@ -380,7 +380,7 @@ def _with_monthly_rows(shape: Shape) -> Shape:
         steps = [months[b] - months[a] for a, b in successive_rows(customer.cells, times)]
         steps = [*filter(None, steps)]
         # A few customers who bought again a month later do not make a table of snapshots.
-        if steps.count(1) >= max(0.8 * len(steps), len(customer.values) / 2):
+        if steps.count(1) >= max(0.8 * len(steps), len(customer.cell_counts) / 2):
             query = (
                 f"SELECT *, trunc({sql}, 'MM') AS {FROM},\n"
                 f"  date_add(last_day({sql}), 1) AS {UNTIL}\nFROM {shape.source}"
@@ -392,7 +392,7 @@ def _with_monthly_rows(shape: Shape) -> Shape:
     return shape
 
 
-def _with_months_as_rows(shape: Shape) -> Shape:
+def _with_months_as_rows(shape: ReshapedTable) -> ReshapedTable:
     """Makes periods of a table with a column for each month, such as "2025-04" or "Apr 2025".
 
     Each filled cell of those columns becomes a row, with its amount in the new column `mrr`.

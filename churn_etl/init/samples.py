@@ -62,14 +62,14 @@ class ColumnSample:
         return backticked(self.name)
 
     @cached_property
-    def values(self) -> Counter[str]:
+    def cell_counts(self) -> Counter[str]:
         """How often each non-empty cell occurs."""
         return Counter(filter(None, self.cells))
 
     @cached_property
     def shapes(self) -> dict[str, CellShape]:
         """The shape of each distinct non-empty cell."""
-        return {cell: _shape(cell) for cell in self.values}
+        return {cell: _shape(cell) for cell in self.cell_counts}
 
     @cached_property
     def kind(self) -> str:
@@ -78,7 +78,7 @@ class ColumnSample:
         It holds dates or numbers if at least half of its first 100 distinct values do. A few cells
         of another kind do not matter here, because a run reports them.
         """
-        shapes = [*map(_shape, islice(self.values, 100))]
+        shapes = [*map(_shape, islice(self.cell_counts, 100))]
         # Only the column's name can tell a date such as 20250304 or 1741082400 from an id.
         is_time = means(self.name, *_TIMES, "created", "version")
         days = [
@@ -93,16 +93,16 @@ class ColumnSample:
     @property
     def is_flag(self) -> bool:
         """Whether every non-empty cell is a word for yes or no. 1 and 0 are such words."""
-        return all(cell.lower() in YES or cell.lower() in NO for cell in self.values)
+        return all(cell.lower() in YES or cell.lower() in NO for cell in self.cell_counts)
 
     @property
     def is_unique(self) -> bool:
         """Whether every row has a value of its own."""
-        return len(self.values) == len(self.cells)
+        return len(self.cell_counts) == len(self.cells)
 
     def each(self, judge: Callable[[str], Any]) -> list[Any]:
         """Returns `judge(cell)` for each row. It is called once for each distinct cell."""
-        results = {cell: judge(cell) for cell in (*self.values, "")}
+        results = {cell: judge(cell) for cell in (*self.cell_counts, "")}
         return [results[cell] for cell in self.cells]
 
 

@@ -4,11 +4,12 @@ It decides which table holds the subscriptions, and gives each other table a sec
 payments, [customers] or [events.NAME]. A `Blank` is a value that the user must choose, and
 `answers` are the choices so far, by section and key.
 
-A `Shape` is a table after any query that it needs to have a row for each subscription period. Its
-`files` are the tables that the query reads, and `files["subscriptions"]` is the main one.
+A `ReshapedTable` is a table after any query that it needs to have a row for each subscription
+period. Its `files` are the tables that the query reads, and `files["subscriptions"]` is the main
+one.
 
 A column's name `means` something if all of it fits words.toml, and `mentions` it if one word does.
-A column's `values` count its distinct non-empty cells.
+A column's `cell_counts` count its distinct non-empty cells.
 """
 
 import re
@@ -32,7 +33,7 @@ from churn_etl.init.draft import (
     spelling_keys,
 )
 from churn_etl.init.exchange_rates import add_exchange_rates, holds_rates
-from churn_etl.init.reshaping import Shape, reshape
+from churn_etl.init.reshaping import ReshapedTable, reshape
 from churn_etl.init.samples import ColumnSample, TableSample
 from churn_etl.init.subscriptions import SubscriptionsSection
 from churn_etl.init.words import fold, means, mentions
@@ -70,7 +71,7 @@ def draft_from_columns(samples: Sequence[TableSample], answers: Answers) -> Draf
         ids = set(subscriptions.customers)
     elif charges and not candidates:
         draft.top["silence_days"] = _SILENCE
-        ids = set(customer_columns(charges[0])[0].values)
+        ids = set(customer_columns(charges[0])[0].cell_counts)
     else:
         return _asking_for_the_table(candidates, samples)
     taken = [shape.files["subscriptions"] for shape in candidates]
@@ -100,7 +101,7 @@ def draft_from_columns(samples: Sequence[TableSample], answers: Answers) -> Draf
     return draft
 
 
-def _candidates(tables: Sequence[TableSample], has_charges: bool) -> list[Shape]:
+def _candidates(tables: Sequence[TableSample], has_charges: bool) -> list[ReshapedTable]:
     """Returns the tables that are likeliest to hold the subscriptions, each after its query.
 
     Best is a table with a price and a start. Next is one with a price, a date and a billing term.
@@ -125,7 +126,9 @@ def _candidates(tables: Sequence[TableSample], has_charges: bool) -> list[Shape]
     )
 
 
-def _asking_for_the_table(candidates: Sequence[Shape], samples: Sequence[TableSample]) -> Draft:
+def _asking_for_the_table(
+    candidates: Sequence[ReshapedTable], samples: Sequence[TableSample]
+) -> Draft:
     """Returns a draft that asks which table holds the subscriptions, and knows nothing else."""
     path = Blank(
         "which table has a row for each subscription?",
@@ -177,7 +180,9 @@ def _add_section(
     id_columns = [
         candidate
         for candidate in named
-        if 2 * len(ids & set(candidate.values)) >= min(len(ids), len(candidate.values)) > 0
+        if 2 * len(ids & set(candidate.cell_counts))
+        >= min(len(ids), len(candidate.cell_counts))
+        > 0
     ]
     if not id_columns:
         return
@@ -187,7 +192,7 @@ def _add_section(
         amounts, notes = charge_keys(table)
         heading, keys = "charges", keys | {"date": single_name_or_blank(dates)} | amounts
         draft.notes += notes
-    elif max(id_columns[0].values.values()) == 1 and (
+    elif max(id_columns[0].cell_counts.values()) == 1 and (
         is_customer_list or not dates or _customer_roles(table, id_columns)
     ):
         heading = "customers"
@@ -225,8 +230,8 @@ def _customer_roles(table: TableSample, taken: Sequence[ColumnSample]) -> Keys:
         found = [column for column in table.columns_meaning(role, "text") if column not in taken]
         labels |= {role: found[0].name} if len(found) == 1 else {}
     # A parent is another customer's id, and not a holding company's name.
-    ids = {cell for column in taken for cell in column.values}
-    parents = [c for c in table.columns_meaning("parent") if not ids.isdisjoint(c.values)]
+    ids = {cell for column in taken for cell in column.cell_counts}
+    parents = [c for c in table.columns_meaning("parent") if not ids.isdisjoint(c.cell_counts)]
     labels |= {"parent": parents[0].name} if len(parents) == 1 else {}
     return labels
 
@@ -258,14 +263,14 @@ def _attribute_columns(table: TableSample, draft: Draft) -> list[str]:
     earlier = draft.sections.get("subscriptions", {}).get("attributes", ())
     found = []
     for column in table.columns_of_kind("text"):
-        name, most_values = column.name, min(_MOST_CATEGORIES, column.values.total() / 4)
+        name, most_values = column.name, min(_MOST_CATEGORIES, column.cell_counts.total() / 4)
         has_role = means(
             name, "customer", "name", "owner", "parent", "email", "currency", "reserved"
         )
         is_revealing = any(
             mentions(name, word) for word in ("id", "end", "notice", "status", "reason")
         )
-        looks_like_category = 1 < len(column.values) <= most_values and not (
+        looks_like_category = 1 < len(column.cell_counts) <= most_values and not (
             has_role or is_revealing or column.is_flag
         )
         is_category = looks_like_category or means(name, "category")

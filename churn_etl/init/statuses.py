@@ -3,9 +3,9 @@
 Only a row that never ran is left out: a draft, say, without an end. If a status has a word that is
 not known here, or marks a row that ran for a time, `unexplained_columns` asks about its column.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
-flag is a column with only words for yes and no. `means` and `says` look up names and cells in
-words.toml, which sorts statuses into kinds such as "running", "paid", "trial" and "void".
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. A flag is a column with only words for yes and no. `means` and `says` look up names and cells
+in words.toml, which sorts statuses into kinds such as "running", "paid", "trial" and "void".
 """
 
 from collections.abc import Collection, Sequence

@@ -2,19 +2,19 @@
 
 - A role is a key of that section that names a column, such as `start` or `amount`.
 - A `Reading` is one way to fill a role, such as `price / 100`. It has the key's value in churn.toml
-  as `role`, its `sql`, and its result for each row in `values`.
+  as `toml_value`, its `sql`, and its result for each row in `values`.
 - A `Proposal` holds a role's readings, and any doubts, which are sentences for the user. With
   several readings or a doubt, the key is a `Blank`: a question. `months` is worked out for
   each possible price, and is filled in only if all give the same.
 - A column is explained once `init` knows what it does to the figures. The others go into one
   question, under the key `where`, unless they are plainly descriptive.
 - A term is the number of months that an amount pays for.
-- The `Shape` is the table after any query that reshapes it. If that query adds each row's start and
+- `shape` is a `ReshapedTable`: the table after any query. If that query adds each row's start and
   end, `shape.period` has those two columns. With `shape.is_history`, a row is a subscription's
   state at some time, and not the whole subscription.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
-flag is a column with only words for yes and no. A name `means` something if all of it fits
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. A flag is a column with only words for yes and no. A name `means` something if all of it fits
 words.toml, and `mentions` it if one word does. `says` looks up a cell there.
 """
 
@@ -47,7 +47,7 @@ from churn_etl.init.draft import (
     spelling_keys,
 )
 from churn_etl.init.end_dates import DAY, Endings, dates_of
-from churn_etl.init.reshaping import Shape
+from churn_etl.init.reshaping import ReshapedTable
 from churn_etl.init.samples import NO, ColumnSample
 from churn_etl.init.statuses import is_among, kept_rows
 from churn_etl.init.unexplained_columns import Stakes, question_about, unexplained_columns
@@ -83,7 +83,7 @@ class SubscriptionsSection:
     `where` keeps, and `paid` those of them that have an amount.
     """
 
-    def __init__(self, shape: Shape, answers: Mapping[str, Option]) -> None:
+    def __init__(self, shape: ReshapedTable, answers: Mapping[str, Option]) -> None:
         """Works out every key, given the user's `answers` so far. Later steps use earlier ones."""
         self.shape, self.table, self._answers = shape, shape.table, answers
         table = self.table
@@ -144,7 +144,9 @@ class SubscriptionsSection:
         readings = proposal.readings
         self._explain(readings if explains else ())
         if answer := self._answers.get(key):
-            readings = [reading for reading in readings if reading.role == answer.value] or readings
+            readings = [
+                reading for reading in readings if reading.toml_value == answer.value
+            ] or readings
             self.keys[key] = answer.value
         else:
             self.keys[key] = proposal.value(_QUESTIONS.get(key, f"which column holds {key}?"))
@@ -168,7 +170,7 @@ class SubscriptionsSection:
         found = customer_columns(table)
         others = [c for c in table.columns if c.kind in ("text", "number") and not c.is_flag]
         others = [column for column in others if column not in self._prices]
-        others.sort(key=lambda column: -len(column.values))
+        others.sort(key=lambda column: -len(column.cell_counts))
         readings = [Reading.of(column, column.cells) for column in found or others]
         doubts = [] if found else [_NO_CUSTOMER]
         return self._choose("customer", Proposal(readings, doubts), explains=bool(found))
@@ -283,7 +285,7 @@ class SubscriptionsSection:
             self._explained |= {*facts.flags, *table.columns_meaning("paused", "date")}
         if any(term.sql in each.sql for term in self._terms for each in self._readings["end"]):
             # A later export may have a new term. It must stop the run, and not give an endless row.
-            self._terms = [term._replace(role={"sql": term.sql}) for term in self._terms]
+            self._terms = [term._replace(toml_value={"sql": term.sql}) for term in self._terms]
         if len(votes) > 1:
             options = [
                 Option(False, "The first day without service"),
@@ -302,7 +304,9 @@ class SubscriptionsSection:
         renewal date, if some have passed, or without a renewal date the start plus one term.
         """
         table, starts = self.table, self._readings["start"]
-        yield from (dates_of(table, c) for c in unknown if [c.name] != [s.role for s in starts])
+        yield from (
+            dates_of(table, c) for c in unknown if [c.name] != [s.toml_value for s in starts]
+        )
         # A status shows that rows run on after their first term. So do renewals still to come.
         renewals = [dates_of(table, column) for column in table.columns_meaning("renews", "date")]
         if not self._rows.explained and renewals:
@@ -410,7 +414,7 @@ class SubscriptionsSection:
         self._choose_column("currency", codes)
         reasons = table.columns_meaning("reason", "text")
         self._choose_column("reason", reasons)
-        failures = {cell for c in reasons for cell in c.values if says(cell, "involuntary")}
+        failures = {cell for c in reasons for cell in c.cell_counts if says(cell, "involuntary")}
         self.keys["involuntary"] = sorted(failures)
         # A name reads better in the results than an id does.
         products = table.columns_meaning("product", "text", "number")
@@ -510,9 +514,9 @@ class SubscriptionsSection:
                 label += f" ({end.label})" * (len(self._readings["end"]) > 1)
                 for stop in stops:
                     end = end_dates.earliest(end, stop, end_is_last_day=self._are_last_days)
-                yield label, {"end": end.role}
+                yield label, {"end": end.toml_value}
         for date in dates:
-            yield f"Rows are free until {date.label}", {"trial_end": date.role}
+            yield f"Rows are free until {date.label}", {"trial_end": date.toml_value}
         if self._are_bills or self.is_blank("amount", "months"):
             return
         amount, months = (self._readings[role][0].sql for role in ("amount", "months"))
@@ -527,8 +531,8 @@ class SubscriptionsSection:
                     f"The term is multiplied by {name}",
                     {"months": {"sql": f"{months} * {column.sql}"}},
                 )
-            elif column.kind != "date" and len(column.values) < 3 and self._may_be_yearly:
-                for cell in column.values:
+            elif column.kind != "date" and len(column.cell_counts) < 3 and self._may_be_yearly:
+                for cell in column.cell_counts:
                     sql = f"IF({is_among(column, [cell])}, 12, 1)"
                     label = f"The amount is a year's where {name} is {shown(cell)}"
                     yield label, {"months": {"sql": sql}}

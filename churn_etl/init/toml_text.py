@@ -40,7 +40,7 @@ _KEY_COMMENTS = {
 }
 
 
-def template(draft: Draft, tables: Sequence[TableSample], *, with_password: bool = False) -> str:
+def config_text(draft: Draft, tables: Sequence[TableSample], *, with_password: bool = False) -> str:
     """Returns the text of the churn.toml. A final comment lists each table's columns.
 
     A database's address keeps its password only `with_password`.
@@ -90,7 +90,7 @@ def _toml_lines(keys: Keys) -> Iterator[str]:
     """Yields a line for each key that has a value. A blank is "", with its question in comments."""
     for key, value in keys.items():
         if isinstance(value, Blank):
-            yield f'{key} = ""  # Choose: {value.choices}'
+            yield f'{key} = ""  # Choose: {value.question}'
             yield from (f"#   {line}" for line in _explanation(key, value))
         elif value:
             yield f"{key} = {toml(value)}" + (
@@ -161,5 +161,5 @@ def summary(
 def _questions(heading: str, keys: Keys) -> Iterator[str]:
     """Yields the lines of a section's open questions."""
     for key, blank in blanks(keys).items():
-        yield f"  {heading}{'.' * bool(heading)}{key}: {blank.choices}"
+        yield f"  {heading}{'.' * bool(heading)}{key}: {blank.question}"
         yield from (f"    {line}" for line in _explanation(key, blank))

@@ -19,7 +19,7 @@ from churn_etl.errors import Unsupported
 from churn_etl.ingest.dataset import own_inputs
 from churn_etl.init.draft import Draft
 from churn_etl.init.samples import TableSample
-from churn_etl.init.toml_text import template
+from churn_etl.init.toml_text import config_text
 from churn_etl.preparation import prepare
 from churn_etl.redaction import redact_values
 from churn_etl.sql import aggregate, count_where, literal, sum_where, where
@@ -70,7 +70,7 @@ def try_draft(
             is_sample = any(scratch in keys.get("path", "") for keys in sections.values())
         subject = f"On the first {_ROWS_TRIED:,} rows, a run" if is_sample else "A run"
         try:
-            text = template(replace(draft, sections=sections), tables, with_password=True)
+            text = config_text(replace(draft, sections=sections), tables, with_password=True)
             business = parse_business(text.encode(errors="replace"), str(file.resolve()))
             session.hide(business.secrets)
             as_of = draft.as_of.day if draft.as_of else None

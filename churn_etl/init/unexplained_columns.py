@@ -4,9 +4,9 @@ Such a date, flag, short list of labels or number might say which rows are paid,
 what the amount pays for. So a word that `init` lacks costs a question, and not a wrong figure. The
 question is a `Blank` under the key `where` in churn.toml, and each answer is an `Option`.
 
-A column's `cells` are its text in each row, and its `values` are the distinct non-empty cells. A
-flag is a column with only words for yes and no. `means`, `mentions`, `ends_with` and `says` look up
-names and cells in words.toml.
+A column's `cells` are its text in each row, and its `cell_counts` count the distinct non-empty
+cells. A flag is a column with only words for yes and no. `means`, `mentions`, `ends_with` and
+`says` look up names and cells in words.toml.
 """
 
 import re
@@ -64,7 +64,7 @@ class Stakes:
     def left_out(self, rows: KeptRows) -> Iterator[str]:
         """Yields a note for each status column that drops rows, with their number and money."""
         for column, dropped in rows.explained.items():
-            if values := [cell for cell in column.values if cell.lower() in dropped]:
+            if values := [cell for cell in column.cell_counts if cell.lower() in dropped]:
                 amounts = [*compress(self.amounts, column.each(values.__contains__))]
                 stake = rows_and_money(len(amounts), sum(amounts, Decimal(0)))
                 yield (
@@ -109,7 +109,9 @@ def _is_descriptive(column: ColumnSample, stakes: Stakes) -> bool:
         return True
     if means(name, "row_id") and "" not in values:
         return True
-    if ends_with(name, "descriptive") or all(_CONTACT.fullmatch(cell) for cell in column.values):
+    if ends_with(name, "descriptive") or all(
+        _CONTACT.fullmatch(cell) for cell in column.cell_counts
+    ):
         return True
     if fold(name).endswith("state") and any(mentions(c.name, "address") for c in table.columns):
         # Beside an address, a state is a place, unless it has a word that a status has.
@@ -182,7 +184,9 @@ def _conditions_on_labels(column: ColumnSample, values: Counter[str]) -> dict[st
     def has(label: str, *, negated: bool) -> str:
         """Returns SQL for whether a row has this label or, if `negated`, another."""
         # The file may spell an empty cell as N/A, so "" is whatever the other labels are not.
-        return is_among(column, [label] if label else column.values, negated=negated == bool(label))
+        return is_among(
+            column, [label] if label else column.cell_counts, negated=negated == bool(label)
+        )
 
     name, labels = shown(column.name), [label for label, _ in values.most_common(_MOST_LABELS)]
     alarming = [*filter(_may_not_recur, values)] if means(column.name, "category") else []
