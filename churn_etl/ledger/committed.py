@@ -8,13 +8,9 @@ to `end`, and is negative for a discount. A **notice** is a customer's cancellat
 is the days for which a customer keeps their MRR after their lines run out.
 """
 
-from datetime import date
-
 from pyspark.sql import DataFrame
 
-from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.daily_mrr import mrr_in_grace
-from churn_etl.ledger.due_dates import HAS_LONG_TERM, LATE_DAYS
 from churn_etl.ledger.lines import product_keys
 from churn_etl.ledger.model import Ledger
 from churn_etl.ledger.notices import line_has_notice
@@ -29,7 +25,6 @@ from churn_etl.sql import (
     select,
     sum_where,
     where,
-    with_sides,
 )
 
 COMMITTED_MONTHS = 12
@@ -43,8 +38,7 @@ def scheduled_lines(ledger: Ledger) -> DataFrame:
 
     - `is_notice` says that the customer has cancelled the line.
     - `next_start` is the day on which another line of the same product takes over: on this line's
-      `end`, within the grace after it or, unless it is cancelled, as a late renewal (see
-      `_late_starts`). It is null if none does.
+      `end`, or within the grace after it. It is null if none does.
     - `committed_end` is `end` for a cancelled line, and otherwise `next_start`. So it is null for a
       line that is taken to renew.
     """
@@ -74,41 +68,17 @@ def scheduled_lines(ledger: Ledger) -> DataFrame:
         # A discount also ends with a cancelled plan, although it has no notice of its own.
         cancelled = {"end": "`end`", "plan_start": "CAST(NULL AS DATE)", "discount_end": "`end`"}
         endings = endings.union(select(current.where(is_notice), cancelled, keep=keys))
-    endings = endings.unionByName(
-        _late_starts(current, keys, ledger.as_of), allowMissingColumns=True
-    )
-    earliest = {name: f"min({name})" for name in ("plan_start", "discount_end", "late_start")}
+    earliest = {name: f"min({name})" for name in ("plan_start", "discount_end")}
     endings = aggregate(endings, [*keys, "end"], earliest)
     # Naming the keys anew lets Spark 3.5 tell the two sides of this self-join apart.
     endings = select(endings, {key: key for key in keys}, keep=["`end`", *earliest])
     rows = current.join(endings.hint("shuffle_hash"), [*keys, "end"], "left")
     rows = extend(rows, {"next_start": "IF(monthly_cents < 0, discount_end, plan_start)"})
-    rows = extend(rows, {"is_notice": is_notice}).withColumnRenamed("next_start", "on_time")
     columns = {
-        "next_start": "IF(is_notice, on_time, coalesce(on_time, late_start))",
-        "committed_end": "IF(is_notice, `end`, coalesce(on_time, late_start))",
+        "is_notice": is_notice,
+        "committed_end": f"IF({is_notice}, `end`, next_start)",
     }
-    return extend(rows, columns).drop("on_time", *earliest)
-
-
-def _late_starts(current: DataFrame, keys: list[str], as_of: date) -> DataFrame:
-    """Returns each `end` of a product's lines that is renewed late, on the day `late_start`.
-
-    A yearly line ends on 1 August, and no paid line starts that day. The next starts on 4 August,
-    when none ends. That is one contract, and not two. Both terms must be over a month, and the gap
-    at most `LATE_DAYS`. `current` has the lines that count on the as-of date or start later.
-    """
-    paid = with_sides(current.where("monthly_cents > 0"))
-    edges = extend(
-        paid, {"day": f"IF(side = 1, {where(f'start > {literal(as_of)}', 'start')}, `end`)"}
-    )
-    # `kind` is positive if lines only start on the day, and negative if they only end.
-    measures = {"kind": "min(side) + max(side)", "is_long": f"bool_or({HAS_LONG_TERM})"}
-    days = aggregate(edges.where("day IS NOT NULL"), [*keys, "day"], measures)
-    following = {"late_start": where("kind > 0", "day")}
-    days = with_neighbours(days.where("kind != 0 AND is_long"), keys, "day", after=following)
-    late = days.where(f"kind < 0 AND datediff(late_start, day) <= {LATE_DAYS}")
-    return select(late, {"end": "day"}, keep=[*keys, "late_start"])
+    return extend(rows.drop(*earliest), columns)
 
 
 def committed_cents(ledger: Ledger) -> dict[int, int]:

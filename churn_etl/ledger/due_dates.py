@@ -50,8 +50,6 @@ HAS_LONG_TERM = f"term_months > {A_MONTH}D"
 # `TERM_DAYS` is SQL for a term's mean length in days. Any run of calendar months differs from its
 # mean length by fewer than `SLACK_DAYS`.
 TERM_DAYS, SLACK_DAYS = "(term_months * 30.4375D)", 4
-# A customer who has not paid on the due date may still renew for this long.
-LATE_DAYS = 90
 _IS_WHOLE_MONTHS = "term_months = rint(term_months)"
 #: [figures] An overwritten `renews` | Take the customers who will have paid one price for over a
 #: term by their `renews`. At least {_FEWEST_CUSTOMERS} of them, and {_SHARE_WITHIN_A_TERM:.0%},

@@ -2,8 +2,7 @@
 
 A **renewal** is one customer's product coming due on one day: `ledger/due_dates.py` says when. Take
 a customer with a yearly plan of 100 a month that is due, and an add-on of 20 that is not. If they
-pay 130 on that day, they have renewed 110. If they pay 20, they have not renewed. The add-on's
-own changes do not decide the outcome: see `_paid`.
+pay 130 on that day, they have renewed 110. If they pay 20, they have not renewed.
 
 A **line** is something that a customer bought. It adds `monthly_cents` to their monthly recurring
 revenue (MRR) from its `start` up to, but not including, its `end`. Its **term** is its billing
@@ -22,7 +21,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
 from churn_etl.engine.windows import first_rows
-from churn_etl.ledger.due_dates import HAS_LONG_TERM, LATE_DAYS, SLACK_DAYS, TERM_DAYS, due_dates
+from churn_etl.ledger.due_dates import SLACK_DAYS, TERM_DAYS, due_dates
 from churn_etl.ledger.lines import product_keys
 from churn_etl.ledger.model import Ledger
 from churn_etl.ledger.notices import line_has_notice
@@ -42,6 +41,9 @@ from churn_etl.sql import (
     where,
     with_sides,
 )
+
+# A customer who has not paid on the due date may still renew for this long.
+_LATE_DAYS = 90
 
 
 class OutcomeTotal(NamedTuple):
@@ -64,7 +66,7 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
     It has the customer's id, `name` and `owner`, the `product`, the day `due_on`, the cents `due`
     and `renewed`, and the `outcome`. The ledger must have subscriptions.
 
-    - A past renewal is `renewed` if it was paid on its day, or `late` if within `LATE_DAYS`. An
+    - A past renewal is `renewed` if it was paid on its day, or `late` if within `_LATE_DAYS`. An
       unpaid one is `lost` if it was cancelled or those days have passed, and otherwise `pending`.
     - A future renewal is `notice` if it is cancelled, `signed` if a paid line starts on its day,
       and otherwise `upcoming`.
@@ -88,7 +90,7 @@ def renewals(ledger: Ledger, cache: Cache) -> DataFrame:
             ELSE 'upcoming' END
         WHEN paid > 0 THEN 'renewed'
         WHEN paid_late > 0 THEN 'late'
-        WHEN {was_cancelled} OR datediff({as_of}, due_on) >= {LATE_DAYS} THEN 'lost'
+        WHEN {was_cancelled} OR datediff({as_of}, due_on) >= {_LATE_DAYS} THEN 'lost'
         ELSE 'pending' END"""
     no_text = "CAST(NULL AS STRING)"
     columns = {
@@ -147,8 +149,6 @@ def _amounts_due(dates: DataFrame, ledger: Ledger) -> DataFrame:
     cancelled = sum_where(f"{is_notice} AND {is_last_date}", "monthly_cents")
     measures = {
         "lines_due": "sum(monthly_cents)",
-        "due_count": count_where("monthly_cents > 0"),
-        "going_on": sum_where("coalesce(`end` > due_on, true)", "monthly_cents"),
         "has_notice": f"2 * {cancelled} >= sum(monthly_cents)",
         # A line and the credit that cancels it may differ by their rounding.
         "rounding": "sum(rounding_cents)" if "rounding_cents" in dates.columns else "max(0)",
@@ -158,91 +158,48 @@ def _amounts_due(dates: DataFrame, ledger: Ledger) -> DataFrame:
     return _with_payments(sums, subscriptions.lines, keys)
 
 
-def _steps() -> dict[str, str]:
-    """Returns aggregates for how a product changes, over lines that start (`side` 1) or end (-1).
-
-    `step` is the change in cents, and `count_step` in the number of paid lines. The two `long_*`
-    leave out the paid lines with a term of a month or less.
-    """
-    cents, is_paid = "side * monthly_cents", "monthly_cents > 0"
-    return {
-        "step": sum_where("true", cents),
-        "count_step": sum_where(is_paid, "side"),
-        "long_step": sum_where(f"{HAS_LONG_TERM} OR monthly_cents < 0", cents),
-        "long_count": sum_where(f"{is_paid} AND {HAS_LONG_TERM}", "side"),
-    }
-
-
-def _paid() -> str:
-    """Returns SQL for the cents that renew `due`, from the `_steps` since the due date began.
-
-    That is what the customer now pays, less what was not due. Take a yearly plan of 100, and a
-    monthly add-on:
-
-    - The plan ends, and the add-on rises from 20 to 25. That renews nothing: the customer must hold
-      a line in the plan's place, or pay at least half of what was due.
-    - The plan is renewed, and an add-on of 150 ends. That renews 100: what the long terms alone
-      renew always counts, up to what was due.
-    """
-
-    def renewed(step: str, lines: str) -> str:
-        return f"IF({lines} > 0 OR 2 * (due + {step}) >= due, due + {step}, 0L)"
-
-    by_long_terms = f"least({renewed('long_step', 'long_count')}, due, day_before + step)"
-    return f"greatest({renewed('step', 'due_count + count_step')}, {by_long_terms})"
-
-
 def _with_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str]) -> DataFrame:
-    """Returns the renewals with `day_before`, `due`, `paid`, `is_signed` and `due_on`'s `_steps`.
+    """Returns each renewal's `keys`, `due_on`, `has_notice`, `due`, `paid` and `is_signed`.
 
-    The argument `due` has a row for each renewal. Of the lines that come due, `lines_due` is the
-    sum, `due_count` the number of paid ones, and `going_on` the sum of those that do not end then.
-    The column `due` is `lines_due`, but at most `day_before`, what the customer paid for the
-    product on the day before.
+    The argument `due` has a row for each renewal, with `lines_due`, the sum of the lines that come
+    due. The column `due` is that sum, but at most what the customer paid for the product on the day
+    before.
 
-    `paid` is what they renew on `due_on`. It can be negative. `is_signed` says whether a paid line
-    starts on `due_on`.
+    `paid` is what they pay for the product on `due_on`, less the part of the day before's amount
+    that was not due. It can be negative. `is_signed` says whether a paid line starts on `due_on`.
     """
     pairs = lines.join(due.hint("shuffle_hash"), [*keys]).where(
         "start <= due_on AND coalesce(`end` >= due_on, true)"
     )
-    pairs = extend(pairs, {"side": "IF(start = due_on, 1, IF(`end` = due_on, -1, 0))"})
     measures = {
-        **_steps(),
-        # A long term that starts on the day is in the due lines' place, however many of them end.
-        "long_count": count_where(f"side = 1 AND monthly_cents > 0 AND {HAS_LONG_TERM}"),
-        "day_before": sum_where("side != 1", "monthly_cents"),
-        "new_discounts": sum_where("side = 1 AND monthly_cents < 0", "monthly_cents"),
-        "is_signed": f"{count_where('side = 1 AND monthly_cents > 0')} > 0",
+        "day_before": sum_where("start < due_on", "monthly_cents"),
+        "on_the_day": sum_where("coalesce(`end` > due_on, true)", "monthly_cents"),
+        "is_signed": f"{count_where('start = due_on AND monthly_cents > 0')} > 0",
     }
-    renewal = [*keys, "due_on", "lines_due", "due_count", "going_on", "has_notice"]
-    sums = aggregate(pairs, renewal, measures)
+    sums = aggregate(pairs, [*keys, "due_on", "lines_due", "has_notice"], measures)
     # A discount with dates of its own is not among the lines that are due, but no more can be due
     # than the customer pays.
     sums = extend(sums, {"due": "least(lines_due, day_before)"}).where("due > 0")
-    # Due lines that go on are renewed, whatever else ends.
-    goes_on = "least(going_on + new_discounts, due, day_before + step)"
-    return extend(sums, {"paid": f"greatest({_paid()}, {goes_on})"})
+    paid = {"paid": "on_the_day - (day_before - due)"}
+    return select(sums, paid, keep=[*keys, "due_on", "due", "has_notice", "is_signed"])
 
 
 def _late_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str], as_of: date) -> DataFrame:
     """Returns `paid_late` for each renewal that was not paid on its day, but has been since.
 
-    `due` comes from `_amounts_due`. Its `_steps` are carried forward as lines start and end, for up
-    to `LATE_DAYS` and not past the as-of date. `paid_late` is the first positive amount that they
-    renew.
+    `due` comes from `_amounts_due`. Its `paid` is carried forward as lines start and end, for up to
+    `_LATE_DAYS` and not past the as-of date. `paid_late` is the first positive amount that it
+    reaches.
     """
     unpaid = due.where(f"paid <= 0 AND due_on < {literal(as_of)}")
     pairs = with_sides(lines.join(unpaid.hint("shuffle_hash"), [*keys]))
     edges = extend(pairs, {"day": "IF(side = 1, start, `end`)"}).where(
-        f"day <= {literal(as_of)} AND datediff(day, due_on) BETWEEN 1 AND {LATE_DAYS}"
+        f"day <= {literal(as_of)} AND datediff(day, due_on) BETWEEN 1 AND {_LATE_DAYS}"
     )
-    renewal, steps = [*keys, "due_on"], _steps()
-    kept = [*renewal, "day", "due", "due_count", "day_before"]
-    days = aggregate(edges, [*kept, *steps], {f"new_{name}": sql for name, sql in steps.items()})
-    by_day = so_far(", ".join(renewal), "day")
-    days = select(days, {name: f"{name} + sum(new_{name}) {by_day}" for name in steps}, keep=kept)
-    paying = select(days, {"paid_late": _paid()}, keep=[*renewal, "day"]).where("paid_late > 0")
+    renewal = [*keys, "due_on"]
+    steps = aggregate(edges, [*renewal, "paid", "day"], {"step": "sum(side * monthly_cents)"})
+    running = {"paid_late": f"paid + sum(step) {so_far(', '.join(renewal), 'day')}"}
+    paying = select(steps, running, keep=[*renewal, "day"]).where("paid_late > 0")
     return first_rows(paying, renewal, "day").drop("day")
 
 

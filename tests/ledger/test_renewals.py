@@ -98,31 +98,6 @@ def test_each_row_comes_due_on_its_own_dates_with_its_own_mrr(stated):
     assert renewals_by_customer(stated) == RENEWALS
 
 
-def test_rows_that_were_not_due_do_not_decide_a_renewal(spark, tmp_path):
-    """Each has a yearly plan of 100 a month that is due on 1 January 2025, and an add-on."""
-    cases = {
-        # The plan's end, the add-on's price and months, the rows that follow, and the result.
-        "goes on": (None, 150, 1, [], (100, "renewed")),
-        "goes on with a yearly add-on": (None, 1800, 12, [], (100, "renewed")),
-        "signs again": ("2025-01-01", 150, 1, [("01-01", 1200, 12)], (100, "renewed")),
-        "signs late": ("2025-01-01", 150, 1, [("01-20", 1200, 12)], (100, "late")),
-        "signs for less": ("2025-01-01", 240, 12, [("01-01", 720, 12)], (40, "renewed")),
-        "add-on rises": ("2025-01-01", 20, 1, [("01-01", 25, 1)], (0, "lost")),
-        "add-on rises later": ("2025-01-01", 20, 1, [("02-01", 25, 1)], (0, "lost")),
-        "turns monthly": ("2025-01-01", 20, 1, [("01-01", 130, 1)], (110, "renewed")),
-        "small plan": ("2025-01-01", 20, 1, [("01-01", 20, 1), ("01-01", 30, 1)], (30, "renewed")),
-    }
-    rows = [("account", "start", "end", "price", "months")]
-    for name, (end, price, months, later, _) in cases.items():
-        rows.append((name, "2024-01-01", end, 1200, 12))
-        rows.append((name, "2024-06-15", "2025-01-01", price, months))
-        rows += [(name, f"2025-{day}", None, *terms) for day, *terms in later]
-    data = loaded(spark, write(tmp_path, subscriptions=rows))
-    found = {name: first[2:] for name, (first, *_) in renewals_by_customer(data).items()}
-    assert found == {name: case[-1] for name, case in cases.items()}
-    data.release()
-
-
 def test_rates_count_late_renewals_and_leave_out_pending_ones(stated):
     rates = {row.month.month: tuple(row)[1:] for row in stated.renewal_rates().collect()}
     assert rates[1] == (2, 1, 0, 200, 80, 0.5, 0.4, 0.4)
@@ -136,23 +111,6 @@ def test_committed_mrr_moves_only_by_notices_and_signed_rows(stated):
     # "leaving" takes 90 in March, "signed" adds 50 in May, and "yet to start" 100 in August.
     expected = [0, 0, -90, -90, -40, -40, -40, 60, 60, 60, 60, 60]
     assert moves == [(date(2026, month, 1), move) for month, move in enumerate(expected, 1)]
-
-
-def test_a_renewal_that_is_signed_to_start_late_is_committed_once(spark, tmp_path):
-    rows = """\
-    account,start,end,price,months
-    late,2025-02-01,2026-02-01,1200,12
-    late,2026-03-04,2027-03-04,2400,12
-    renews the other,2025-02-01,2026-02-01,12000,12
-    renews the other,2025-03-01,2026-03-01,12000,12
-    renews the other,2026-03-01,2027-03-01,12000,12
-    adds a monthly row,2025-02-01,2026-02-01,120000,12
-    adds a monthly row,2026-02-04,2026-03-04,5,1
-    """
-    data = loaded(spark, write(tmp_path, subscriptions=rows.rstrip()))
-    closings = [row.mrr_closing for row in data.committed_mrr().collect()]
-    assert closings == [12_100, 12_105, *[12_205] * 10]
-    data.release()
 
 
 def test_an_invoice_line_is_due_when_its_period_ends_less_its_credits(spark, tmp_path):

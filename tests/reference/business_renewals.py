@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import date
+from functools import cache
 from itertools import count, takewhile
 
 from tests.reference.account import DAY, ZERO, add_months
@@ -51,43 +52,19 @@ def _notice_rule(business, everyone, as_of):
     return lambda p, is_followed: bool(p.row.end and votes[p.months] > 0 and not is_followed)
 
 
-def _pays(periods, day):
-    return sum((p.monthly for p in periods if p.covers(day)), ZERO)
-
-
-def _renewed(periods, due, mrr_due, due_on, day):
-    """How much of one product's `due` periods is renewed as things stand on `day`."""
-
-    def held(some, when):
-        return sum(p.monthly > 0 and p.covers(when) for p in some)
-
-    def beyond_what_was_not_due(some, has_a_period_for_it):
-        rest = _pays(some, day) - (_pays(some, due_on - DAY) - mrr_due)
-        return rest if has_a_period_for_it or 2 * rest >= mrr_due else ZERO
-
-    not_due = held(periods, due_on - DAY) - held(due, due_on - DAY)
-    long = [p for p in periods if p.months > 1 or p.monthly < 0]
-    older = [p for p in long if p.row.start < due_on]
-    at_least = beyond_what_was_not_due(long, held(long, day) > held(older, due_on))
-    if day == due_on:
-        discounts = [p for p in periods if p.monthly < 0 and p.row.start == day]
-        at_least = max(at_least, _pays([*due, *discounts], day))
-    in_all = beyond_what_was_not_due(periods, held(periods, day) > not_due)
-    return max(in_all, min(at_least, mrr_due, _pays(periods, day)))
-
-
 def renewals(business, everyone, as_of):
     is_notice = _notice_rule(business, everyone, as_of)
     has_role = any(row.notice for row in business.subscriptions)
     rows = []
     for customer in everyone:
         for product, periods in _by_product(customer).items():
+            pays = cache(lambda day, all=periods: sum(p.monthly for p in all if p.covers(day)))
             due_on = defaultdict(list)
             for period, day in due_dates(periods, step_months(as_of, 12)):
                 due_on[day].append(period)
             for day, due in due_on.items():
                 total = sum(period.monthly for period in due)
-                if (mrr_due := min(total, _pays(periods, day - DAY))) <= 0:
+                if (mrr_due := min(total, pays(day - DAY))) <= 0:
                     continue
                 is_signed = any(p.row.start == day and p.monthly > 0 for p in periods)
                 cancelled = sum(
@@ -97,9 +74,9 @@ def renewals(business, everyone, as_of):
                     and (p.row.end - day).days < p.months * 30.4375 - 4
                     and (has_role or day > as_of)
                 )
+                not_due = pays(day - DAY) - mrr_due
                 days = (day + DAY * wait for wait in range(min(90, (as_of - day).days) + 1))
-                amounts = ((d, _renewed(periods, due, mrr_due, day, d)) for d in days)
-                paid_on, renewed = next((pair for pair in amounts if pair[1] > 0), (None, ZERO))
+                paid_on = next((later for later in days if pays(later) > not_due), None)
                 if paid_on:
                     outcome = "renewed" if paid_on == day else "late"
                 elif 2 * cancelled >= total:
@@ -111,7 +88,7 @@ def renewals(business, everyone, as_of):
                 rows.append(
                     {"customerID": customer.id, "product": product, "due_on": day}
                     | {"name": None, "owner": None, "mrr_due": mrr_due}
-                    | {"mrr_renewed": renewed}
+                    | {"mrr_renewed": pays(paid_on) - not_due if paid_on else ZERO}
                     | {"outcome": outcome}
                 )
     return rows
@@ -163,10 +140,10 @@ def _committed_spans(customer, is_notice):
     while (state := customer.on(first_unpaid - DAY)).is_active and not state.covering:
         first_unpaid -= DAY
     for periods in _by_product(customer).values():
-        current = [p for p in periods if p.row.end in (None, first_unpaid) or p.row.end > as_of]
-        late = _late_renewals([p for p in current if p.monthly > 0], as_of)
-        for period in current:
+        for period in periods:
             end = period.row.end or date.max
+            if end <= as_of and end != first_unpaid:
+                continue
             following = [
                 p.row.start
                 for p in periods
@@ -178,17 +155,5 @@ def _committed_spans(customer, is_notice):
                 p.row.end == end and p.row.notice and is_notice(p, False) for p in periods
             )
             if not (ends_with_plan or is_notice(period, bool(following))):
-                end = min(following, default=late.get(end, date.max))
+                end = min(following, default=date.max)
             yield period.row.start, end, period.monthly
-
-
-def _late_renewals(paid, as_of):
-    """Maps each end that nothing follows on its day to the start that renews it within 90 days."""
-    starts, ends = {p.row.start for p in paid if p.row.start > as_of}, {p.row.end for p in paid}
-    long = [p for p in paid if p.months > 1]
-    loose_ends = {p.row.end for p in long} - starts - {None}
-    late = {}
-    for start in sorted({p.row.start for p in long} & (starts - ends)):
-        if waiting := [end for end in loose_ends if 0 < (start - end).days <= 90]:
-            late.setdefault(max(waiting), start)
-    return late
