@@ -21,7 +21,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
 from churn_etl.engine.windows import first_rows
-from churn_etl.ledger.due_dates import SLACK_DAYS, TERM_DAYS, due_dates
+from churn_etl.ledger.due_dates import HAS_LONG_TERM, SLACK_DAYS, TERM_DAYS, due_dates
 from churn_etl.ledger.lines import product_keys
 from churn_etl.ledger.model import Ledger
 from churn_etl.ledger.notices import line_has_notice
@@ -149,6 +149,7 @@ def _amounts_due(dates: DataFrame, ledger: Ledger) -> DataFrame:
     cancelled = sum_where(f"{is_notice} AND {is_last_date}", "monthly_cents")
     measures = {
         "lines_due": "sum(monthly_cents)",
+        "going_on": sum_where("coalesce(`end` > due_on, true)", "monthly_cents"),
         "has_notice": f"2 * {cancelled} >= sum(monthly_cents)",
         # A line and the credit that cancels it may differ by their rounding.
         "rounding": "sum(rounding_cents)" if "rounding_cents" in dates.columns else "max(0)",
@@ -162,25 +163,34 @@ def _with_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str]) -> Dat
     """Returns each renewal's `keys`, `due_on`, `has_notice`, `due`, `paid` and `is_signed`.
 
     The argument `due` has a row for each renewal, with `lines_due`, the sum of the lines that come
-    due. The column `due` is that sum, but at most what the customer paid for the product on the day
-    before.
+    due, and `going_on`, the sum of those that do not end then. The column `due` is `lines_due`, but
+    at most what the customer paid for the product on the day before.
 
     `paid` is what they pay for the product on `due_on`, less the part of the day before's amount
     that was not due. It can be negative. `is_signed` says whether a paid line starts on `due_on`.
+
+    A yearly plan of 100 goes on, and a monthly add-on of 150 ends that day. The customer has
+    renewed 100. So `paid` is at least what is `certain`: the due lines that go on, or what the
+    lines with long terms renew among themselves.
     """
     pairs = lines.join(due.hint("shuffle_hash"), [*keys]).where(
         "start <= due_on AND coalesce(`end` >= due_on, true)"
     )
+    step = "IF(start = due_on, monthly_cents, 0L) - IF(`end` <=> due_on, monthly_cents, 0L)"
     measures = {
         "day_before": sum_where("start < due_on", "monthly_cents"),
         "on_the_day": sum_where("coalesce(`end` > due_on, true)", "monthly_cents"),
+        "long_step": sum_where(f"{HAS_LONG_TERM} OR monthly_cents < 0", step),
+        "new_discounts": sum_where("start = due_on AND monthly_cents < 0", "monthly_cents"),
         "is_signed": f"{count_where('start = due_on AND monthly_cents > 0')} > 0",
     }
-    sums = aggregate(pairs, [*keys, "due_on", "lines_due", "has_notice"], measures)
+    sums = aggregate(pairs, [*keys, "due_on", "lines_due", "going_on", "has_notice"], measures)
     # A discount with dates of its own is not among the lines that are due, but no more can be due
     # than the customer pays.
     sums = extend(sums, {"due": "least(lines_due, day_before)"}).where("due > 0")
-    paid = {"paid": "on_the_day - (day_before - due)"}
+    certain = "least(greatest(going_on + new_discounts, due + long_step), due, on_the_day)"
+    sums = extend(sums, {"net": "on_the_day - (day_before - due)", "certain": certain})
+    paid = {"paid": "IF(certain > 0, greatest(net, certain), net)"}
     return select(sums, paid, keep=[*keys, "due_on", "due", "has_notice", "is_signed"])
 
 

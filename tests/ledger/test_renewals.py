@@ -98,6 +98,29 @@ def test_each_row_comes_due_on_its_own_dates_with_its_own_mrr(stated):
     assert renewals_by_customer(stated) == RENEWALS
 
 
+def test_an_add_on_that_ends_takes_nothing_from_a_plan_that_renews(spark, tmp_path):
+    """Each has a yearly plan of 100 a month that is due on 1 January 2025, and an add-on."""
+    cases = {
+        # The plan's end, the add-on's price and months, the rows that follow, and the result.
+        "goes on": (None, 150, 1, [], (100, "renewed")),
+        "goes on without a yearly add-on": (None, 1800, 12, [], (100, "renewed")),
+        "signs again": ("2025-01-01", 150, 1, [(1200, 12)], (100, "renewed")),
+        "signs for less": ("2025-01-01", 240, 12, [(720, 12)], (40, "renewed")),
+        "turns monthly": ("2025-01-01", 20, 1, [(130, 1)], (110, "renewed")),
+        "keeps only a monthly add-on": ("2025-01-01", 20, 1, [(20, 1)], (0, "lost")),
+        "keeps only a yearly add-on": ("2025-01-01", 240, 12, [(240, 12)], (0, "lost")),
+    }
+    rows = [("account", "start", "end", "price", "months")]
+    for name, (end, price, months, later, _) in cases.items():
+        rows.append((name, "2024-01-01", end, 1200, 12))
+        rows.append((name, "2024-06-15", "2025-01-01", price, months))
+        rows += [(name, "2025-01-01", None, *terms) for terms in later]
+    data = loaded(spark, write(tmp_path, subscriptions=rows))
+    found = {name: first[2:] for name, (first, *_) in renewals_by_customer(data).items()}
+    assert found == {name: case[-1] for name, case in cases.items()}
+    data.release()
+
+
 def test_rates_count_late_renewals_and_leave_out_pending_ones(stated):
     rates = {row.month.month: tuple(row)[1:] for row in stated.renewal_rates().collect()}
     assert rates[1] == (2, 1, 0, 200, 80, 0.5, 0.4, 0.4)

@@ -52,6 +52,19 @@ def _notice_rule(business, everyone, as_of):
     return lambda p, is_followed: bool(p.row.end and votes[p.months] > 0 and not is_followed)
 
 
+def _certainly_renewed(periods, due, mrr_due, day):
+    """What is renewed on `day`, whatever else of the product ends then."""
+
+    def total(some, when):
+        return sum((p.monthly for p in some if p.covers(when)), ZERO)
+
+    new_discounts = [p for p in periods if p.monthly < 0 and p.row.start == day]
+    long = [p for p in periods if p.months > 1 or p.monthly < 0]
+    long_but_not_due = total(long, day - DAY) - mrr_due
+    best = max(total([*due, *new_discounts], day), total(long, day) - long_but_not_due)
+    return min(best, mrr_due, total(periods, day))
+
+
 def renewals(business, everyone, as_of):
     is_notice = _notice_rule(business, everyone, as_of)
     has_role = any(row.notice for row in business.subscriptions)
@@ -77,6 +90,9 @@ def renewals(business, everyone, as_of):
                 not_due = pays(day - DAY) - mrr_due
                 days = (day + DAY * wait for wait in range(min(90, (as_of - day).days) + 1))
                 paid_on = next((later for later in days if pays(later) > not_due), None)
+                renewed = pays(paid_on) - not_due if paid_on else ZERO
+                if (certain := _certainly_renewed(periods, due, mrr_due, day)) > 0 and day <= as_of:
+                    paid_on, renewed = day, max(certain, pays(day) - not_due)
                 if paid_on:
                     outcome = "renewed" if paid_on == day else "late"
                 elif 2 * cancelled >= total:
@@ -88,7 +104,7 @@ def renewals(business, everyone, as_of):
                 rows.append(
                     {"customerID": customer.id, "product": product, "due_on": day}
                     | {"name": None, "owner": None, "mrr_due": mrr_due}
-                    | {"mrr_renewed": pays(paid_on) - not_due if paid_on else ZERO}
+                    | {"mrr_renewed": renewed}
                     | {"outcome": outcome}
                 )
     return rows
