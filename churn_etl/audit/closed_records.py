@@ -123,16 +123,20 @@ def read_closed(storage: Storage, prefix: str) -> Closed:
 def _parsed(record: Mapping[str, Any], number: int, folder: str) -> Closed:
     """Returns a record's JSON as a `Closed`. Raises `ValueError` if a bridge does not add up.
 
-    Each bridge is added up from the closing MRR of the month before. Only the first month's is
-    added up from its own `mrr_opening`. `number` is the record's number, and `folder` is `closed/`.
+    It also raises unless each month follows the one before it, and opens with that one's closing
+    MRR. `number` is the record's number, and `folder` is `closed/`.
     """
     months: list[ReportedMonth] = []
     for entry in record["months"]:
         amounts = {name: Decimal(entry[name]) for name in _AMOUNTS}
         row = ReportedMonth(date.fromisoformat(f"{entry['month']}-01"), closed=True, **amounts)
         gains = row.mrr_adjustment + row.mrr_new + row.mrr_reactivation + row.mrr_expansion
-        opening = months[-1].mrr_closing if months else row.mrr_opening
-        if opening + gains - row.mrr_contraction - row.mrr_churn != row.mrr_closing:
+        adds_up = row.mrr_opening + gains - row.mrr_contraction - row.mrr_churn == row.mrr_closing
+        follows = not months or (
+            month_of(row.month) == month_of(months[-1].month) + 1
+            and row.mrr_opening == months[-1].mrr_closing
+        )
+        if not (adds_up and follows):
             raise ValueError(entry["month"])
         months.append(row)
     pairs = zip(months, record["months"], strict=True)

@@ -137,6 +137,8 @@ def test_of_two_closes_at_once_only_one_is_recorded(tmp_path, monkeypatch):
     [
         ('"months": [', "", "cut short or damaged"),
         ('"mrr_closing": "200.00"', '"mrr_closing": "250.00"', "cut short or damaged"),
+        ('"mrr_opening": "100.00"', '"mrr_opening": "150.00"', "cut short or damaged"),
+        ('"month": "2025-01"', '"month": "2024-12"', "cut short or damaged"),
         ('"format_version": 1', '"format_version": 2', "A later release"),
         ("0001-changes", "0009-changes", "is missing"),
     ],
