@@ -39,7 +39,7 @@ _METHOD = (
 
 
 def require_forecast_inputs(options: Options) -> None:
-    """Raises before any work is done if the input has no MRR, or if SciPy is missing."""
+    """Raises if the input has no MRR, or if SciPy is missing."""
     if not _MRR.holds(options):
         raise UsageError(f"The forecast needs {_MRR.words}.\nLeave forecast out of --outputs.")
     require_library()
@@ -53,7 +53,7 @@ def _count(context: RunContext) -> tuple[records.Counts, DataFrame]:
     (`Standing`), of how long new customers have lasted (`Joiners`), and of the changes that are
     already on record for coming months (`Scheduled`).
     """
-    require_library()
+    require_forecast_inputs(context.options)
     ledger, cache = context.data.ledger, context.data.cache
     states = cache.checkpoint(counting.monthly_states(ledger, customer_changes_of(context)))
     lines = cache.checkpoint(scheduled.changing_lines(ledger)) if ledger.subscriptions else None

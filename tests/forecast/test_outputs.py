@@ -212,6 +212,11 @@ def test_charges_alone_are_refused(spark, tmp_path, capsys):
     flags = [f"--config={config}", "--outputs=forecast", f"--output-prefix={tmp_path}/out/"]
     assert etl.main(flags) == 2
     assert "The forecast needs [subscriptions]" in capsys.readouterr().err
+    with (
+        churn_etl.load(spark, config=config, as_of="2025-01-31") as data,
+        pytest.raises(churn_etl.ChurnError, match=r"The forecast needs \[subscriptions]"),
+    ):
+        data.page(forecast=True)
 
 
 def test_without_scipy_the_package_imports_and_says_what_to_install():
