@@ -4,6 +4,7 @@ The user gives a date, or "today" or "yesterday", which the clock turns into a d
 """
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,9 @@ from churn_etl.limits import FIRST_DATE, LAST_DATE
 AsOf = date | str
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
+# 2025-12-31 or 20251231, and perhaps a time, which is ignored. `fromisoformat` is no substitute,
+# because the forms that it takes depend on Python's version.
+_DATE = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)(?:[t ]\d\d[\d:.,]*(?:z|[+-][\d:]+)?)?")
 # `churn-etl init` of release 2.0.0 wrote a fixed `as_of`, which later exports outgrow. Its line is
 # recognised by the comment at the end.
 _WRITTEN_BY_INIT = re.compile(rb"^as_of *=[^#\n]*# the last day that the(se)? files cover", re.M)
@@ -24,10 +28,12 @@ def parse_as_of(value: object) -> AsOf:
     text = (value.isoformat()[:10] if isinstance(value, date) else str(value)).strip().lower()
     if text in _DAYS_AGO:
         return text
-    try:
-        day = datetime.fromisoformat(text.upper()).date()
-    except ValueError:
-        raise ValueError(f"{text!r} is not today, yesterday or a date such as 2025-12-31") from None
+    day = None
+    if match := _DATE.fullmatch(text):
+        with suppress(ValueError):
+            day = date(*map(int, match.groups()))
+    if not day:
+        raise ValueError(f"{text!r} is not today, yesterday or a date such as 2025-12-31")
     if not FIRST_DATE <= day <= LAST_DATE:
         raise ValueError(f"{day} is not between {FIRST_DATE} and {LAST_DATE}")
     return day

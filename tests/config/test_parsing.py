@@ -1,3 +1,4 @@
+from datetime import date
 from fractions import Fraction
 
 import pytest
@@ -208,3 +209,16 @@ def test_a_mistake_never_quotes_an_option(value):
         parse(f"{PLANS}[subscriptions.options]\npassword = {value}\n")
     assert "password" in str(caught.value)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "given", ["20251231", "2025-12-31", '"2025-12-31T23:59:59.5Z"', '"2025-12-31 08:00-05:00"']
+)
+def test_an_as_of_date_has_the_same_forms_on_every_python(given):
+    assert parse(f"as_of = {given}\n{PLANS}").as_of == date(2025, 12, 31)
+
+
+@pytest.mark.parametrize("given", ["2025-W52", "2025-02-30", "2025-12", "2025-12-31 or so"])
+def test_an_as_of_date_must_name_one_day(given):
+    with pytest.raises(UsageError, match="is not today, yesterday or a date"):
+        parse(f'as_of = "{given}"\n{PLANS}')
