@@ -17,7 +17,7 @@ from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache
 from typing import Any
 
-from churn_etl.config.values import InvalidValue, ValueType
+from churn_etl.config.values import InvalidValue, ValueType, is_number
 from churn_etl.errors import UsageError
 
 # The headings under which `--help` and docs/reference/flags.md list the flags.
@@ -98,7 +98,8 @@ def settings_of(record_type: type) -> dict[str, Setting]:
 def check_settings(record: Any) -> None:
     """Raises a UsageError if a field of the dataclass has a value that its setting does not allow.
 
-    Flags and keys are checked as they are read, so this catches the Python API's arguments.
+    Flags and keys are checked as they are read, so this catches the Python API's arguments. A
+    number is replaced by the plain int or float that its flag would give, so 12.0 becomes 12.
     """
     record_type: type = type(record)
     for field_name, setting in settings_of(record_type).items():
@@ -109,6 +110,8 @@ def check_settings(record: Any) -> None:
         except InvalidValue as error:
             remedy = error.remedy or f"An example is {setting.name}={setting.example!r}."
             raise UsageError(f"{setting.name}: {value!r} {error.problem}.\n{remedy}") from None
+        if is_number(value):
+            object.__setattr__(record, field_name, setting.type.convert(value))
 
 
 def without_markdown(text: str) -> str:

@@ -94,7 +94,7 @@ def whole_number(least: int, most: int = LARGEST_INT) -> ValueType:
     """Returns the type of a whole number from `least` to `most`, both included."""
 
     def check(number: Any) -> None:
-        if not (_is_number(number) and least <= number <= most and number == int(number)):
+        if not (is_number(number) and least <= number <= most and number == int(number)):
             raise InvalidValue(f"is not a whole number from {least} to {most}")
 
     schema = {"type": "integer", "minimum": least, "maximum": most}
@@ -107,15 +107,18 @@ def share(*, below_one: bool = False) -> ValueType:
     span = "0 to below 1" if below_one else "0 to 1"
 
     def check(number: Any) -> None:
-        if not (_is_number(number) and 0 <= number <= 1) or (below_one and number == 1):
+        if not (is_number(number) and 0 <= number <= 1) or (below_one and number == 1):
             raise InvalidValue(f"is not a share from {span} (write 10% as 0.1)")
 
     schema = {"type": "number", "minimum": 0, "exclusiveMaximum" if below_one else "maximum": 1}
     return ValueType((int, Decimal), schema, partial(_to_number, float), check, f"From {span}.")
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real | Decimal)
+def is_number(value: object) -> bool:
+    """Returns whether the value is a number that can be compared, such as NumPy's. True is not."""
+    if isinstance(value, Decimal):
+        return not value.is_nan()
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _to_number(number_type: type, given: object) -> object:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import jsonschema
+import numpy as np
 import pytest
 
 from churn_etl.cli.etl import build_parser
@@ -112,13 +113,30 @@ def test_a_flags_example_is_valid(name):
         ("label_horizon", 0),
         ("label_horizon", "3"),
         ("list_size", 100.5),
+        ("list_size", True),
+        ("list_size", Decimal("NaN")),
         ("holdout", 1),
+        ("holdout", Decimal("NaN")),
         ("max_reject_rate", float("nan")),
     ],
 )
 def test_a_wrong_argument_of_the_api_is_named(name, value):
     with pytest.raises(UsageError, match=f"^{name}: "):
         Options(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "plain"),
+    [
+        ("forecast_months", 12.0, 12),
+        ("label_horizon", np.int8(6), 6),
+        ("list_size", Decimal(50), 50),
+        ("holdout", Decimal("0.2"), 0.2),
+    ],
+)
+def test_a_number_of_any_type_becomes_a_plain_one(name, value, plain):
+    taken = getattr(Options(**{name: value}), name)
+    assert (taken, type(taken)) == (plain, type(plain))
 
 
 def test_the_schema_takes_the_docs_examples_and_refuses_mistakes():
