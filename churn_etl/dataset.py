@@ -175,7 +175,8 @@ def require_usable(rows: CountedRows, max_reject_rate: float) -> None:
         )
     enforce_reject_rate(rows.findings, totals.table_rows, max_reject_rate)
     if not totals.customers and totals.left_out:
-        raise TooManyRejects(f"No customer is left. {rows.findings[0]}")
+        rejecting = next(broken for broken in rows.findings if not broken.rule.only_warns)
+        raise TooManyRejects(f"No customer is left. {rejecting}")
     if not totals.customers:
         raise ChurnError(
             f"{name}: nobody has paid for a day on or before the as-of date, {rows.as_of}.\n"

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.ingest.files import write
 from tests.ingest.runs import KEYS, Run, assert_same_table, run_config, write_business
 from tests.reference.business import Business, Charge, Happening, Log, Profile, Subscription
 from tests.support.runs import snapshot
@@ -123,3 +124,10 @@ def test_a_currency_without_a_rate_stops_even_a_tolerant_run(spark, tmp_path, se
     assert outcome.status == 1
     assert all(word in outcome.text for word in ("CHF", "rates", section))
     assert not list((tmp_path / "out").glob("*.parquet"))
+
+
+def test_when_nobody_is_left_a_rule_that_rejects_is_named(spark, tmp_path):
+    subscriptions = "account,start,end,price\na,2025-03-01,2025-01-01,10"
+    config = write(tmp_path, subscriptions=subscriptions, customers="account\na\nprospect")
+    outcome = run_config(config, tmp_path / "out", "--as-of=2025-03-31", "--max-reject-rate=1")
+    assert outcome.status == 1 and "No customer is left. subscriptions:" in outcome.text
