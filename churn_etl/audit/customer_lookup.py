@@ -94,12 +94,12 @@ def _nearest(everyone: Any, typed: str) -> list[Customer]:
 
     Ranking a million would take a minute, so only `_MOST_RANKED` rows are ranked. Those that
     contain the text with at most one slip go first, and other rows fill the rest. A **slip** is two
-    adjacent characters of the text that stand for any two or fewer. That covers a wrong character,
-    an extra one, and two that are swapped.
+    adjacent characters of the text that stand for any three or fewer. That covers a wrong
+    character, a missing one, an extra one, and two that are swapped.
     """
     text = typed[:_MOST_CHARACTERS]
     slips = (
-        f"{re.escape(text[:at])}.{{0,2}}{re.escape(text[at + 2 :])}" for at in range(len(text))
+        f"{re.escape(text[:at])}.{{0,3}}{re.escape(text[at + 2 :])}" for at in range(len(text))
     )
     pattern = "|".join(slips)
     are_close = (

@@ -4,8 +4,10 @@ import sys
 import zipfile
 from datetime import date, timedelta
 
+import pyarrow as pa
 import pytest
 
+from churn_etl.audit.customer_lookup import _nearest
 from tests.audit.books import command
 from tests.ingest.runs import run_config
 from tests.released.record import FIXTURES
@@ -130,6 +132,13 @@ def test_a_month_lists_the_customers_behind_each_line(outcome):
 def test_what_cannot_be_explained_is_refused(outcome, flags, status, message):
     found = command("explain", outcome.folder, *flags.split())
     assert found[0] == status and message in found[1], found
+
+
+@pytest.mark.parametrize("typed", ["Northwnd", "Northwend", "Northwiind", "Northwnid"])
+def test_one_slip_finds_a_customer_among_thousands(typed):
+    names = [*(f"Firm {n}" for n in range(3000)), "Northwind Traders"]
+    everyone = pa.table({"customerID": [f"c{n}" for n in range(len(names))], "name": names})
+    assert _nearest(everyone, f"{typed} Traders")[0].name == "Northwind Traders"
 
 
 def test_renewals_that_an_earlier_run_left_are_dated(outcome, tmp_path):
