@@ -18,12 +18,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from churn_etl.audit.published_results import DEFUSED, PublishedTable
+from churn_etl.audit.published_results import PublishedTable
 from churn_etl.engine.arrow_files import ArrowFiles
 from churn_etl.engine.failures import root_cause, unreadable_file
 from churn_etl.engine.paths import child
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
+from churn_etl.publishing.formulas import GOT_APOSTROPHE
 
 MONEY = pa.decimal128(18, 2)
 # The type of each column that is not text, apart from those named `mrr_...`, which are `MONEY`. A
@@ -153,7 +154,7 @@ def _whole_file(file: Any, kind: str, schema: Any) -> Any:
     """Returns the rows of an ORC, JSON or CSV file. Each reader is imported only if it is used.
 
     A run writes the text `=A1` to CSV as `'=A1`, so that a spreadsheet does not run it as a
-    formula. This function removes that apostrophe, which the pattern `DEFUSED` matches.
+    formula. This function removes that apostrophe.
     """
     if kind == "orc":
         from pyarrow import orc
@@ -180,7 +181,9 @@ def _whole_file(file: Any, kind: str, schema: Any) -> Any:
         ),
     )
     texts = (
-        pc.replace_substring_regex(column, DEFUSED, r"\1") if column.type == pa.string() else column
+        pc.replace_substring_regex(column, GOT_APOSTROPHE, r"\1")
+        if column.type == pa.string()
+        else column
         for column in rows.columns
     )
     return pa.Table.from_arrays([*texts], schema=schema)

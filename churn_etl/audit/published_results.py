@@ -19,10 +19,6 @@ from churn_etl.publishing.journal import Journal
 from churn_etl.publishing.manifest import listed_outputs, listed_path, read_manifest
 from churn_etl.schema import OUTPUT_KINDS
 
-# Matches the start of a CSV cell such as '=A1. A run adds that apostrophe to keep a spreadsheet
-# from running the text as a formula.
-DEFUSED = r"^'(\s*[=+\-@]|[\t\r])"
-
 
 @dataclass(frozen=True)
 class PublishedTable:

@@ -105,9 +105,9 @@ class Options:
         Setting(
             "The format of the tables to write. Cubes and rollups are always Parquet. In CSV, a"
             " text, id or column name that starts with `=`, `+`, `-`, `@`, a tab or a carriage"
-            " return gets an apostrophe before it, so that a spreadsheet does not run it. Negative"
-            " numbers and the other formats are exact. In Spark, read the CSV with `escape='\"'`"
-            " and `multiLine=True`.",
+            " return gets an apostrophe before it, so that a spreadsheet does not run it. `'=A1`"
+            " gets one more. Negative numbers and the other formats are exact. In Spark, read the"
+            " CSV with `escape='\"'` and `multiLine=True`.",
             one_of(*OUTPUT_KINDS),
             example="csv",
             heading=LOCATIONS,

@@ -19,8 +19,7 @@ from pyspark.sql import DataFrame
 from churn_etl.anomalies.restated_figures import FIGURES, Months, read_figures
 from churn_etl.audit import restated_customers
 from churn_etl.audit.closed_records import Closed
-from churn_etl.audit.published_results import DEFUSED, PublishedTable, Results
-from churn_etl.config.spelling import Spelling
+from churn_etl.audit.published_results import PublishedTable, Results
 from churn_etl.engine.failures import root_cause
 from churn_etl.engine.paths import shown
 from churn_etl.errors import ChurnError
@@ -39,11 +38,9 @@ from churn_etl.outputs.output import (
     described_output,
 )
 from churn_etl.outputs.retention import retention_of
+from churn_etl.publishing.tables import read_back
 from churn_etl.schema import ID, Content, Table
-from churn_etl.sources.column_names import ColumnFinder
-from churn_etl.sources.reading import read_table
-from churn_etl.sources.request import Request
-from churn_etl.sql import aggregate, matches, money, month_number, numbers_from_one, select
+from churn_etl.sql import aggregate, money, month_number, numbers_from_one, select
 
 _AMOUNTS = dict.fromkeys(("mrr_opening", "mrr_closing"), Content.NUMBER)
 _MOVEMENTS = Table(
@@ -115,13 +112,9 @@ def _previous_steps(context: RunContext, results: Results, table: PublishedTable
     """Returns the steps in a published `mrr_movements`. Raises if its files have been changed."""
     if not results.is_intact(table):
         raise ChurnError(f"{shown(table.path)} is not as that run published it")
-    options = {} if table.version is None else {"versionasof": str(table.version)}
-    spelling = Spelling(decimal_mark="point", encoding="utf-8")
-    request = Request(context.session, ColumnFinder(_MOVEMENTS), spelling, options)
-    # In CSV, an id that looks like a formula was written with an apostrophe before it.
-    own_id = f"IF({matches(ID, DEFUSED)}, substr({ID}, 2), {ID})" if table.kind == "csv" else ID
-    columns = {ID: own_id, "month": month_number("month"), "cents": "mrr_closing - mrr_opening"}
-    return select(read_table(request, table.path, table.kind).rows, columns)
+    rows = read_back(context.session, _MOVEMENTS, table.path, table.kind, table.version)
+    columns = {"month": month_number("month"), "cents": "mrr_closing - mrr_opening"}
+    return select(rows, columns, keep=[ID])
 
 
 def _not_compared(error: Exception) -> str:

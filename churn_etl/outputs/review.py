@@ -8,22 +8,16 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import functions as F
-
-from churn_etl.config.spelling import Spelling
 from churn_etl.engine.paths import resolve, shown
 from churn_etl.engine.storage import Storage
 from churn_etl.errors import ChurnError
 from churn_etl.outputs.columns import Column
 from churn_etl.outputs.output import Output, RunContext
 from churn_etl.publishing.manifest import listed_outputs, read_manifest
-from churn_etl.publishing.tables import defused
-from churn_etl.schema import ID, OUTPUT_KINDS
+from churn_etl.publishing.tables import read_back
+from churn_etl.schema import OUTPUT_KINDS
 from churn_etl.scoring.records import Finding, Review
 from churn_etl.scoring.review import EARLIER_SCORES, review_scores
-from churn_etl.sources.column_names import ColumnFinder
-from churn_etl.sources.reading import read_table
-from churn_etl.sources.request import Request
 
 _REMEDY = "Give --review the output prefix of an earlier run with --outputs scores."
 
@@ -56,14 +50,10 @@ def read_review(context: RunContext) -> tuple[Review, list[Finding]]:
         horizon, lead = int(card["label_horizon"]), int(card["label_lead"])
     except (ValueError, KeyError, TypeError):
         raise ChurnError(f"{shown(card_path)} is missing or damaged.\n{_REMEDY}") from None
-    kind = path.rpartition(".")[2]
-    scores = read_table(Request(session, ColumnFinder(EARLIER_SCORES), Spelling()), path, kind)
+    scores = read_back(session, EARLIER_SCORES, path, kind=path.rpartition(".")[2])
     context.restore_shuffle_size()
-    if kind == "csv":
-        # In CSV, ids that look like spreadsheet formulas were escaped. Escape ours to match.
-        ledger = replace(ledger, customers=ledger.customers.withColumn(ID, defused(F.col(ID))))
     review, findings = review_scores(
-        scores.rows,
+        scores,
         ledger,
         context.data.cache,
         horizon=horizon,

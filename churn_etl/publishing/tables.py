@@ -1,16 +1,23 @@
-"""Writes a table to the staging folder, where it waits to be published, and counts its rows."""
+"""Writes a table to the staging folder, where it waits to be published, and reads one back."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
+from churn_etl.config.spelling import Spelling
 from churn_etl.engine.session import Session
+from churn_etl.publishing.formulas import GOT_APOSTROPHE, NEEDS_APOSTROPHE, NEGATIVE_NUMBER
+from churn_etl.schema import ID, Table
+from churn_etl.sources.column_names import ColumnFinder
 from churn_etl.sources.formats.folders import data_files
-from churn_etl.sql import backticked
+from churn_etl.sources.formats.table_formats import LoadedTable
+from churn_etl.sources.reading import conform_table, open_loaded, open_path
+from churn_etl.sources.request import Request
+from churn_etl.sql import backticked, matches
 
 _TIMESTAMP_FORMAT = "yyyy-MM-dd'T'HH:mm:ss[.SSS]XXX"
 _WRITE_OPTIONS = {
@@ -24,12 +31,6 @@ _WRITE_OPTIONS = {
     "json": {"ignoreNullFields": "false", "timestampFormat": _TIMESTAMP_FORMAT},
 }
 READ_BACK_OPTIONS = {"csv": {"header": "true", "escape": '"', "multiLine": "true"}}
-
-# Text that a spreadsheet would run as a formula when it opens a CSV file.
-_FORMULA_START = r"\A\s*[=+\-@]|\A[\t\r]"
-# A negative number is safe: a spreadsheet shows -3.50 as it is. A leading plus is not, since the
-# phone number +15550100 would lose its sign.
-_NEGATIVE_NUMBER = r"\A *-(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?\s*\z"
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,16 @@ class StagedTable:
         return reader.parquet(session.storage.for_reader(self.path))
 
 
-def defused(text: Column) -> Column:
-    """Puts an apostrophe before text that a spreadsheet would run. Numbers stay as they are."""
-    is_formula = text.rlike(_FORMULA_START) & ~text.rlike(_NEGATIVE_NUMBER)
-    return F.when(is_formula, F.concat(F.lit("'"), text)).otherwise(text)
-
-
 def _without_formulas(frame: DataFrame) -> DataFrame:
     """Returns the frame with an apostrophe before each text or header that looks like a formula."""
 
     def column(field: StructField) -> Column:
         value = F.col(backticked(field.name))
-        header = f"'{field.name}" if re.search(_FORMULA_START, field.name) else field.name
-        return (defused(value) if isinstance(field.dataType, StringType) else value).alias(header)
+        if isinstance(field.dataType, StringType):
+            is_formula = value.rlike(NEEDS_APOSTROPHE) & ~value.rlike(NEGATIVE_NUMBER)
+            value = F.when(is_formula, F.concat(F.lit("'"), value)).otherwise(value)
+        header = f"'{field.name}" if re.search(NEEDS_APOSTROPHE, field.name) else field.name
+        return value.alias(header)
 
     return frame.select(*map(column, frame.schema))
 
@@ -99,3 +97,30 @@ def write_table(
         reader = reader.options(recursiveFileLookup="true", **READ_BACK_OPTIONS.get(format, {}))
         rows = reader.load(storage.for_reader(path)).count()
     return StagedTable(path, kind, frame, partition_by, rows)
+
+
+def read_back(
+    session: Session, table: Table, path: str, kind: str, version: int | None = None
+) -> DataFrame:
+    """Returns the `table`'s columns from what `write_table` wrote, with the ids exactly as given.
+
+    The reader of users' CSV would guess at the dialect, and trim the ids. `version` is that of a
+    Delta table. This changes the session's number of shuffle partitions.
+    """
+    options = {} if version is None else {"versionasof": str(version)}
+    spelling = Spelling(decimal_mark="point", encoding="utf-8")
+    request = Request(session, ColumnFinder(table), spelling, options)
+    if kind == "csv":
+        # Spark cannot read the header with `multiLine` if the path has a [ or a *.
+        folder = session.storage.for_reader(path)
+        header = session.spark.read.csv(folder, header=True).schema
+        cells = session.spark.read.schema(header).options(**READ_BACK_OPTIONS[kind]).csv(folder)
+        size = sum(file.size for file in data_files(session.storage, path))
+        opened = open_loaded(request, LoadedTable(cells, None, size, kind), path)
+    else:
+        opened = open_path(request, path, kind)
+    # The ids of a typed part keep any tabs and invisible spaces at their ends.
+    parts = [replace(part, is_typed=True) for part in opened.parts]
+    rows = conform_table(request, replace(opened, parts=parts)).rows
+    unescaped = F.expr(f"IF({matches(ID, GOT_APOSTROPHE)}, substr({ID}, 2), {ID})")
+    return rows.withColumn(ID, unescaped) if kind == "csv" else rows

@@ -15,6 +15,7 @@ from churn_etl.audit.arrow_tables import ArrowStorage
 from churn_etl.audit.published_results import Results
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS
 from tests.audit.books import Sold, closing_mrr, command, last_day, month, run
+from tests.ingest.files import write
 from tests.ingest.runs import run_config
 from tests.released.record import AS_OF, FIXTURES
 from tests.support.runs import snapshot
@@ -108,6 +109,18 @@ def test_closed_months_never_move_and_every_change_is_listed(tmp_path, seed):
 
 def steady():
     return [Sold(f"c{n}", month(1), None, Decimal(100)) for n in range(10)]
+
+
+def test_odd_ids_in_csv_results_are_not_restated(tmp_path):
+    ids = ["'+15550100", "+15550100", "a", "a\t", "a\xa0"]
+    rows = [(id, "2025-01-01", 10 + at) for at, id in enumerate(ids)]
+    config = write(tmp_path, subscriptions=[("account", "start", "price"), *rows])
+    flags = ("--as-of=2025-02-28", "--outputs=retention,movements", "--output-kind=csv")
+    run_config(config, tmp_path / "results", *flags)
+    assert command("close", tmp_path / "results", "2025-01")[0] == 0
+    outcome = run_config(config, tmp_path / "results", *flags)
+    assert outcome.status == 0 and "could not be read" not in outcome.text
+    assert published(tmp_path, "restatements", RESTATED) == []
 
 
 def test_a_correction_is_named_first_and_the_api_agrees(spark, tmp_path):

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import pytest
 
+from churn_etl.audit.arrow_tables import ArrowStorage
 from churn_etl.engine.frames import frame_of
 from churn_etl.engine.session import Session
-from churn_etl.publishing.tables import write_table
+from churn_etl.publishing.tables import read_back, write_table
+from churn_etl.schema import ID, Content, Table
+from churn_etl.sources.formats.folders import data_files
 
 TEXTS = [
     "=1+1",
@@ -50,6 +53,33 @@ def test_nor_does_its_header(spark, tmp_path):
     frame = spark.sql("SELECT 1, '=1', 'x', 2").toDF("=cmd()", "plan.tier", "a`b", "-")
     write_table(Session(spark), frame, f"file:{tmp_path}/t", "csv")
     assert next(tmp_path.glob("t/*.csv")).read_text() == "'=cmd(),plan.tier,a`b,'-\n1,'=1,x,2\n"
+
+
+class Payment(NamedTuple):
+    customerID: str
+    amount: Decimal
+
+
+IDS = [
+    *("+15550100", "'+15550100", "''+15550100", "'kept", "'", "-5", "'-5", "\t7", "'\t7"),
+    *("a", "a\t", "a\xa0", "\xa0a", "\xa0=a", "\v=a", "\ufeffa", "a\n", "a\r", "a\r\nb", "NA\t"),
+    *("007", "7", "1E+15", "#1", 'a "b", c', '"a"', 'a\\"b', "a\\", "customerID", "Total", "é"),
+]
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
+@pytest.mark.parametrize("ids", [IDS, ["007", "7"], []], ids=["odd", "digits", "none"])
+def test_ids_are_read_back_exactly(spark, tmp_path, kind, ids):
+    rows = [Payment(id, Decimal(at) / 100) for at, id in enumerate(ids)]
+    session, path = Session(spark), f"file:{tmp_path}/t [1]"
+    write_table(session, frame_of(spark, Payment, rows), path, kind)
+
+    table = Table("payments", {ID: Content.KEY, "amount": Content.NUMBER})
+    by_engine = read_back(session, table, path, kind).select("amount", ID).collect()
+    assert sorted(map(tuple, by_engine)) == [*enumerate(ids)]
+    files = [file.path for file in data_files(session.storage, path) if file.size]
+    by_arrow = ArrowStorage().read_files(files, kind, [ID])
+    assert sorted(by_arrow[ID].to_pylist()) == sorted(ids)
 
 
 @pytest.mark.jvm
