@@ -76,7 +76,7 @@ def _run(options: Options, session: Session, progress: Progress) -> None:
     closed = read_closed(storage, options.output_prefix)
     outputs = wanted_outputs(storage, options)
     timing_file, page = timing_path(storage, options), page_paths(storage, options)
-    if not (publication := _publication(session, options, inputs)):
+    if not (publication := _publication(session, options, inputs, outputs)):
         return
     groups = dict.fromkeys(output.group for output in outputs.values())
     last_stages = [_PUBLISHING, _LOADING] if options.output_database else [_PUBLISHING]
@@ -138,7 +138,8 @@ def _run(options: Options, session: Session, progress: Progress) -> None:
 def check_inputs(options: Options, session: Session, progress: Progress) -> None:
     """Reads and checks the input as a run would, and reports on it. Writes nothing."""
     options, inputs = _configure(session, options)
-    if not (publication := _publication(session, options, inputs)):
+    outputs = wanted_outputs(session.storage, options)
+    if not (publication := _publication(session, options, inputs, outputs)):
         return
     progress.plan([*STAGES, _CHECKING])
     with closing(prepare(session, progress, options, inputs, validating=_describing)) as context:
@@ -195,14 +196,15 @@ def _judge(context: RunContext, previous_manifest: Mapping[str, object]) -> Chec
     return results
 
 
-def _publication(session: Session, options: Options, inputs: Inputs) -> Publication | None:
+def _publication(
+    session: Session, options: Options, inputs: Inputs, outputs: Mapping[str, Output]
+) -> Publication | None:
     """Returns the object that stages and publishes this run's outputs.
 
     It raises if an existing file is in their way. It returns None, and says so, if an output exists
     and --output-mode is ignore.
     """
     storage = session.storage
-    outputs = wanted_outputs(storage, options)
     is_append = options.output_mode == "append" and "wide" in options.outputs
     destination = Destination(
         options.output_prefix,

@@ -118,10 +118,9 @@ def read_figures(stored: object) -> Months | None:
 def restatements(before: Months, retention: Retention, delivery: Delivery) -> list[Anomaly]:
     """Returns a finding for each run of months whose figures moved too far since the previous run.
 
-    `before` holds the figures that the previous run stored, from `read_figures`.
+    `before` holds the figures that the previous run stored, from `read_figures`. It must not be
+    empty.
     """
-    if not before:
-        return []
     now = read_figures(closed_figures(retention, delivery)) or {}
     # A month that one of the two runs lacks counts as all zeros there.
     nothing = dict.fromkeys(before[max(before)], 0.0)

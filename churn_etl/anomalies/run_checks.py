@@ -68,7 +68,7 @@ def inspect(data: Dataset, memory: AcceptedFindings, *, as_of_is_default: bool) 
 def _inspect(data: Dataset, sample: Sample, as_of_is_default: bool) -> Inspection:
     """Returns the findings of one pass of the checks. An empty `Sample()` means all rows."""
     ledger = data.ledger
-    observed = {day.toordinal(): rows for day, rows in data.observed_days.items() if day}
+    observed = {day.toordinal(): rows for day, rows in data.observed_days.items()}
     logs = tally_logs(ledger, data.charges_table, sample)
     accounts = tally_accounts(ledger, data.main_table)
     as_of = ledger.as_of.toordinal()

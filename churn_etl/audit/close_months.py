@@ -16,7 +16,7 @@ so a killed command leaves either a complete record or none.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import date, datetime, timezone
 from typing import Any
@@ -118,13 +118,10 @@ def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
 @contextmanager
 def _alone(results: Results) -> Iterator[None]:
     """Holds the publishing lock during the block, so that no run or other `close` can write."""
-    staging = Staging(results.storage, [results.manifest_path])
-    try:
+    with closing(Staging(results.storage, [results.manifest_path])) as staging:
         staging.open()
         with staging.lease():
             yield
-    finally:
-        staging.close()
 
 
 def _require_whole(month: date, whole: list[date], totals: PublishedTable) -> None:

@@ -32,6 +32,7 @@ _TAX_RATES = (
 _DISCOUNTS = (5, 10, 15, 20, 25, 30, 35, 40, 50)
 # The columns that are gathered for each customer and month.
 _FIGURES = ("ours", "ours_before", "ours_after", "theirs", "theirs_before", "theirs_after", "off")
+_MAY_BE_NULL = ("ours_before", "ours_after", "off")
 
 
 def their_figures(rows: DataFrame, as_of: date) -> DataFrame:
@@ -85,9 +86,10 @@ def differences(
         _figure(discounts, month_number("cutoff"), "off", "-monthly_cents"),
     )
     compared = f"({', '.join(map(str, months))})"
-    sums = {name: f"sum({name})" for name in _FIGURES}
-    sums |= {name: f"coalesce(sum({name}), 0L)" for name in _FIGURES if name.startswith("theirs")}
-    sums["ours"] = "coalesce(sum(ours), 0L)"
+    sums = {
+        name: f"sum({name})" if name in _MAY_BE_NULL else f"coalesce(sum({name}), 0L)"
+        for name in _FIGURES
+    }
     rows = aggregate(union_all(parts).where(f"month IN {compared}"), [ID, "month"], sums)
     cases = " ".join(f"WHEN {holds} THEN {literal(cause)}" for cause, holds in _causes(compared))
     cause = {"likely_cause": f"CASE {cases} END"}

@@ -119,18 +119,16 @@ class Database(ABC):
 
         The name is `payments` if the database finds it without a schema, else `billing.payments`.
         """
-        return {
-            name if is_visible else f"{schema}.{name}": self._all_of(schema, name)
-            for schema, name, is_visible in self._listed()
-        }
+        return self._by_usual_name(self._listed())
 
     def query_for(self, table: str) -> str:
         """Returns a query for the table that the user names, as `payments` or `billing.payments`.
 
         Case matters only if two names differ in nothing else.
         """
-        queries = {f"{s}.{n}": self._all_of(s, n) for s, n, _ in self._listed()}
-        queries |= (usual := self.tables())
+        catalog = self._listed()
+        usual = self._by_usual_name(catalog)
+        queries = {f"{s}.{n}": self._all_of(s, n) for s, n, _ in catalog} | usual
         for spelling in (table, table.replace('"', "")):
             alike = [name for name in queries if name.casefold() == spelling.casefold()]
             if spelling in alike or len(alike) == 1:
@@ -138,6 +136,13 @@ class Database(ABC):
         close, listed = nearest(table, queries), ", ".join([*usual][:_TABLES_SHOWN])
         remedy = f"Did you mean {close}?" if close else f"Its tables include: {listed or 'none'}."
         raise ChurnError(f"There is no table {table} in {self.address}.\n{remedy}")
+
+    def _by_usual_name(self, catalog: Sequence[Any]) -> dict[str, str]:
+        """Returns what `tables` does, from the rows of `_listed`."""
+        return {
+            name if is_visible else f"{schema}.{name}": self._all_of(schema, name)
+            for schema, name, is_visible in catalog
+        }
 
     def _all_of(self, schema: str, table: str) -> str:
         return f"SELECT * FROM {self.full_name(schema, table)}"

@@ -72,21 +72,19 @@ def retention_of(context: RunContext) -> Retention:
     )
 
 
-def _drop_revenue_without_bills(context: RunContext, table: DataFrame) -> DataFrame:
-    revenue_columns = [name for name in Month._fields if "revenue" in name]
-    return table if retention_of(context).has_bills else table.drop(*revenue_columns)
-
-
-def _drop_mrr_without_subscriptions(context: RunContext, table: DataFrame) -> DataFrame:
-    return table if context.data.ledger.subscriptions else table.drop("mrr", "mrr_retention")
-
-
-def _drop_revenue_without_prices(context: RunContext, table: DataFrame) -> DataFrame:
-    return table if context.data.ledger.price_column else table.drop("monthly_revenue_lost")
-
-
-def _drop_label_without_fiscal_year(context: RunContext, table: DataFrame) -> DataFrame:
-    return table if context.data.ledger.fiscal_year_start else table.drop("label")
+def _drop_without_input(context: RunContext, table: DataFrame) -> DataFrame:
+    """Returns the table without those of its columns for which this business has no input."""
+    ledger = context.data.ledger
+    of_bills = [name for name in Month._fields if "revenue" in name]
+    inputs = {
+        **dict.fromkeys(of_bills, retention_of(context).has_bills),
+        "mrr": ledger.subscriptions,
+        "mrr_retention": ledger.subscriptions,
+        "monthly_revenue_lost": ledger.price_column,
+        "label": ledger.fiscal_year_start,
+    }
+    lacking = [name for name, given in inputs.items() if not given]
+    return table.drop(*lacking) if lacking else table
 
 
 def _name_the_only_attribute(context: RunContext, table: DataFrame) -> DataFrame:
@@ -181,13 +179,13 @@ _REASON_COLUMNS = (
 RETENTION = (
     products.PRODUCT_MRR,
     products.CURRENCY_MRR,
-    _measured(Month, "months", adapt=_drop_revenue_without_bills),
-    _measured(CohortMonth, "cohorts", adapt=_drop_mrr_without_subscriptions),
+    _measured(Month, "months", adapt=_drop_without_input),
+    _measured(CohortMonth, "cohorts", adapt=_drop_without_input),
     _measured(SurvivalStep, "survival", adapt=_name_the_only_attribute),
-    _measured(Segment, "segments", adapt=_drop_revenue_without_prices),
+    _measured(Segment, "segments", adapt=_drop_without_input),
     _measured(ChurnChange, "changes"),
     _measured(MrrMonth, "mrr", needs=SUBSCRIPTIONS),
-    _measured(MrrQuarter, "quarters", needs=SUBSCRIPTIONS, adapt=_drop_label_without_fiscal_year),
+    _measured(MrrQuarter, "quarters", needs=SUBSCRIPTIONS, adapt=_drop_without_input),
     _measured(SegmentMonth, "segment_months", needs=SUBSCRIPTIONS),
     _measured(TrialMonth, "trials", needs=SUBSCRIPTIONS),
     Output(
