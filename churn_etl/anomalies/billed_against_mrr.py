@@ -118,9 +118,9 @@ def reconcile(
             "unreconciled",
             f"charges: the bills {Period.of_months(year[0], year[-1])}, spread over their terms,"
             f" come to {found.spread / 100:,.0f}, and the MRR of those months to"
-            f" {found.contracted / 100:,.0f}. Check whether the bills hold more or less than the"
-            " subscriptions, amounts are in cents, a yearly price lacks months, or one of the two"
-            " tables lacks rows.",
+            f" {found.contracted / 100:,.0f}. Check whether one of the two tables has products or"
+            " fees that the other lacks, amounts are in cents, a yearly price lacks months, or rows"
+            " are missing.",
             ("charges", "above MRR" if is_above else "below MRR"),
             size=high / max(low, 1),
         )

@@ -63,7 +63,8 @@ def far_dates(delivery: Delivery, span: Period) -> Iterator[Anomaly]:
                 "dates",
                 f"{table}: {sum(counts[day] for day in days):,} of {sum(counts.values()):,} {noun}"
                 f" are dated {period}, {years} years from the rest, which run {span}."
-                " Check whether a year is mistyped, or the date stands for none.",
+                " Check whether a year is mistyped, or the date is a placeholder for a missing"
+                " one.",
                 (table, "far from the rest"),
                 period,
                 size=max(sum(counts[day] for day in days), _A_FEW),
@@ -93,7 +94,7 @@ def open_ends(delivery: Delivery, last_day: int) -> Iterator[Anomaly]:
             f"{accounts.table}: {sum(ahead[day] for day in days):,} of"
             f" {sum(accounts.terminations.values()):,} terminations are dated {period}, long after"
             f' {date.fromordinal(known)}. If that stands for "still open", leave those rows out:'
-            " they make Churn true.",
+            " otherwise those customers count as having left.",
             (accounts.table, "far ahead"),
             period,
             size=sum(ahead[day] for day in days),

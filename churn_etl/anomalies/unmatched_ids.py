@@ -82,7 +82,7 @@ def unmatched(data: Dataset) -> Iterator[Anomaly]:
                 f"{name}: {found[f'{rows}_nobodys']:,} rows have the {column}"
                 f" {found[f'{rows}_nobody']!r}, and would count as one customer. If that id"
                 " stands for many people, name a column that tells them apart, or leave those rows"
-                " out with where.",
+                " out with the table's `where` key.",
                 (name, f"the id {found[f'{rows}_nobody']}"),
             )
 

@@ -141,8 +141,8 @@ def _working(
 
     A line "started", "ended" or "continues", by whether it covers the last day of this month and of
     the month before. The continuing lines are summed in one sentence, unless `in_full` is set. With
-    `in_full`, a line that began and ended inside the month is listed too, as "within". A note is
-    added if the opening or the closing MRR is not the sum of its lines.
+    `in_full`, a line that began and ended inside the month is listed too, as "came and went". A
+    note is added if the opening or the closing MRR is not the sum of its lines.
     """
     opens, closes = month_end(month - 1), month_end(month)
     if note := _adjustment(lines, opens, opening):
@@ -156,7 +156,7 @@ def _working(
             state = "ended" if not is_held else "continues" if was_held else "started"
             yield f"{state:<10} {_described(line)}"
         elif in_full and opens < line.start <= closes:
-            yield f"{'within':<10} {_described(line)}"
+            yield f"came and went {_described(line)}"
     if staying:
         yield f"{'continues':<10} {len(staying):,} other row(s), of {sum(staying):,.2f} in all"
     if note := _adjustment(lines, closes, closing):
@@ -179,7 +179,8 @@ def _adjustment(lines: Sequence[Row], day: date, mrr: Decimal) -> str | None:
         ended = [line for line in lines if line.mrr > 0 and line.end and line.end <= day]
         paid = [max(ended, key=lambda line: line.end)] if ended else []
         after = "".join(f", after {_described(line)}" for line in paid)
-        return f"On {day} nothing is paid for, but grace keeps {mrr:,.2f}{after}"
+        kept = f"MRR stays at {mrr:,.2f} during the grace period"
+        return f"On {day} nothing is paid for, but {kept}{after}"
     return (
         f"On {day} the rows add up to {total:,.2f}. A prorated amount was rounded when it was"
         f" billed, so MRR is taken to be {mrr:,.2f}."

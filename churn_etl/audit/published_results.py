@@ -62,7 +62,8 @@ class Results:
                 "Try again when it has finished. If none is going, start one."
             )
         raise ChurnError(
-            f"There is no {shown(path)} of churn-etl's.\nGive an earlier run's --output-prefix."
+            f"There are no results here: {shown(path)} is missing, or another program wrote it.\n"
+            "Give an earlier run's --output-prefix."
         )
 
     @property

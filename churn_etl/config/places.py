@@ -56,7 +56,8 @@ class PlaceReader:
             return database
         if not os.path.isabs(config := local_path(self.config_path) or self.config_path):
             remedy = "Give its absolute path: only a file on this machine can be opened."
-            raise section.error("database", "is relative to a churn.toml elsewhere", remedy)
+            problem = "is a relative path, but churn.toml is not on this machine"
+            raise section.error("database", problem, remedy)
         return replace(database, target=os.path.join(os.path.dirname(config), database.target))
 
     def _absolute(self, path: str) -> str:

@@ -158,7 +158,7 @@ def _require_accepted(
     others = [finding for finding in findings if finding not in accepted]
     if stops := [f for f in others if options.strict or not f.only_warns]:
         are_of_scores = all(finding.check in OF_SCORES for finding in stops)
-        what = "The scores look" if are_of_scores else "The delivery looks"
+        what = "The scores look" if are_of_scores else "The input data looks"
         raise FindingsError(
             f"{what} wrong, so nothing is published.\n"
             + "\n".join(f"  {finding.check}: {finding.message}" for finding in stops),

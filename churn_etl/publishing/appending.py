@@ -87,7 +87,8 @@ def require_same_money(path: str, kind: str, recorded: str | None, wanted: str |
             f"Pass --money-type {recorded}."
         )
     if kind in _TEXT_KINDS and recorded != wanted:
-        raise _refusal(path, "neither its text nor a manifest says which --money-type it has")
+        reason = "CSV and JSON files do not record their --money-type, and no manifest gives it"
+        raise _refusal(path, reason)
 
 
 def _require_same_columns(path: str, staged: StagedTable, published: DataFrame) -> None:

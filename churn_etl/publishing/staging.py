@@ -105,7 +105,7 @@ class Staging:
         """Raises if another run has cleared our folders, as it may after we were long paused."""
         if not all(self._storage.exists(f"{folder}/owner") for folder in self._own):
             raise StorageError(
-                "Another run took this one for dead and cleared its staged files. Run it again."
+                "This run was unresponsive, so another deleted its temporary files. Run it again."
             )
 
     @contextmanager

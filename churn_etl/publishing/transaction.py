@@ -86,7 +86,7 @@ class Transaction:
                 self._staging.confirm_ownership()
                 undo()
         except Exception:
-            say(f"Could not undo the publishing. What it had replaced is kept as {OLD_PREFIX}*.")
+            say(f"Could not undo the publishing. The previous outputs are kept as {OLD_PREFIX}*.")
 
 
 def set_aside(storage: Storage, paths: Iterable[str]) -> Iterator[str]:

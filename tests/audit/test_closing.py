@@ -88,7 +88,7 @@ def test_a_refusal_changes_nothing(tmp_path, arguments, status, message):
 def test_nothing_is_closed_while_a_run_is_replacing_the_results(tmp_path):
     (publish(tmp_path) / "manifest.json").rename(tmp_path / "manifest.json.withdrawn")
     assert "A run is publishing" in command("close", tmp_path, "2025-02")[1]
-    assert "There is no" in command("close", tmp_path / "typo", "2025-02")[1]
+    assert "There are no results" in command("close", tmp_path / "typo", "2025-02")[1]
     assert not (tmp_path / "closed").exists() and not (tmp_path / "typo").exists()
 
 

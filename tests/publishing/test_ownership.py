@@ -220,7 +220,7 @@ def test_an_append_goes_by_the_type_of_the_tables_own_run(tmp_path):
         destination = Destination(str(tmp_path), "csv", "append", "", wide, money_type)
         return Publication(local_session(), destination, tables=[wide]).should_run()
 
-    with pytest.raises(ChurnError, match="nor a manifest says which --money-type"):
+    with pytest.raises(ChurnError, match="do not record their --money-type"):
         append("float")
     manifest = {"format_version": 1, "run_id": "1", "options": {"money_type": "decimal"}}
     put(tmp_path / "manifest.json", json.dumps(manifest | {"outputs": [{"path": "wide.csv"}]}))

@@ -178,6 +178,6 @@ def test_a_run_that_was_taken_for_dead_publishes_nothing(spark, session, tmp_pat
 
     publish(session, tmp_path, "good")
     before = snapshot(tmp_path)
-    with pytest.raises(ChurnError, match="took this one for dead"):
+    with pytest.raises(ChurnError, match="This run was unresponsive"):
         publish(with_storage(spark, SweptStorage), tmp_path, "late")
     assert snapshot(tmp_path) == before
