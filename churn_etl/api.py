@@ -200,7 +200,7 @@ class ChurnData:
 
     def restatements(self, prefix: Place) -> DataFrame:
         """Each customer and month whose MRR is not what was closed or published at `prefix`."""
-        data = self._beside(prefix)
+        data = self._with_history_at(prefix)
         table = data._table("restatements")
         if warning := comparison_of(data._context).warning:
             warnings.warn(warning, stacklevel=2)
@@ -208,7 +208,7 @@ class ChurnData:
 
     def reported_mrr(self, prefix: Place) -> DataFrame:
         """The bridge with the months that are closed at `prefix` as they were reported."""
-        return self._beside(prefix)._table("reported_mrr")
+        return self._with_history_at(prefix)._table("reported_mrr")
 
     def cube(self, span: int | None = None) -> DataFrame:
         """The cube of a churn.toml or, given a span of months, one of the five tables'."""
@@ -260,7 +260,7 @@ class ChurnData:
             )
         return _with_command_settings(self._context.session)
 
-    def _beside(self, prefix: Place) -> "ChurnData":
+    def _with_history_at(self, prefix: Place) -> "ChurnData":
         """Returns a `ChurnData` of the same tables, to be compared with the results at `prefix`.
 
         It reads what the last run published there, and the months that `churn-etl close` has

@@ -9,16 +9,16 @@ docs/reference/thresholds.md states each rule.
 
 from churn_etl.anomalies.accepted_findings import AcceptedFindings
 from churn_etl.anomalies.findings import Anomaly, is_accepted
-from churn_etl.anomalies.restated_figures import closed_figures, read_figures, restatements
+from churn_etl.anomalies.restated_figures import monthly_figures, read_figures, restatements
 from churn_etl.anomalies.run_checks import Inspection, inspect
 
 __all__ = [
     "AcceptedFindings",
     "Anomaly",
     "Inspection",
-    "closed_figures",
     "inspect",
     "is_accepted",
+    "monthly_figures",
     "read_figures",
     "restatements",
 ]

@@ -118,7 +118,7 @@ def _as_json(finding: Anomaly) -> dict[str, object]:
     days = [date.fromordinal(day).isoformat() for day in finding.period or ()]
     return {
         "check": finding.check,
-        "message": finding.account,
+        "message": finding.text,
         "subject": [*finding.subject],
         "period": days or None,
         "size": finding.size,

@@ -76,11 +76,11 @@ def scale(log: Log, accounts: Accounts) -> Iterator[Anomaly]:
     paid = [cell for cell in log.cells if cell.cents > 0]
     negative = sum(cell.rows for cell in log.cells if cell.cents < 0)
     if negative >= max(FEWEST_ROWS, 9 * sum(cell.rows for cell in paid)):
-        account = (
+        text = (
             f"{log.table}: {negative:,} of the {rows.over(rows.span):,} {log.kind.value}"
             f" {rows.span} are negative, and so count as refunds. {_REMEDY}"
         )
-        yield Anomaly("scale", account, (log.table, "negative"), rows.span, is_ongoing=True)
+        yield Anomaly("scale", text, (log.table, "negative"), rows.span, is_ongoing=True)
         return
     if not paid:
         return
@@ -99,7 +99,7 @@ def scale(log: Log, accounts: Accounts) -> Iterator[Anomaly]:
         if not any(jump.period.meets(r.period) or jump.is_other_side_of(r) for r in reported):
             reported.append(jump)
     for jump in sorted(reported, key=lambda jump: jump.period):
-        account = (
+        text = (
             f"{log.table}: the typical amount of the {rows.over(jump.period):,} {log.kind.value}"
             f" {jump.period} is about {jump.cents / 100:,.2f}, against"
             f" {jump.usual_cents / 100:,.2f} {jump.like}. {_REMEDY}"
@@ -107,7 +107,7 @@ def scale(log: Log, accounts: Accounts) -> Iterator[Anomaly]:
         direction, size = _direction_and_size(log, jump)
         # The jump may go on tomorrow if it reaches the table's last `DRIFT` days.
         is_ongoing = jump.period.last >= rows.span.last - DRIFT
-        yield Anomaly("scale", account, (log.table, direction), jump.period, size, is_ongoing)
+        yield Anomaly("scale", text, (log.table, direction), jump.period, size, is_ongoing)
 
 
 def _direction_and_size(log: Log, jump: _Jump) -> tuple[str, float]:

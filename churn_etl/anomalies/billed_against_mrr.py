@@ -52,7 +52,7 @@ _FEWEST_BILLS = 5
 _USAGE_PER_SWING, _USAGE_PER_FEE = 5, 30
 
 
-def reconcile(
+def compare_bills_with_mrr(
     ledger: Ledger, billed: Period, sampled: Callable[[DataFrame], DataFrame]
 ) -> Iterator[Anomaly]:
     """Yields the findings of both checks. Runs a job, and another if many bills changed level.

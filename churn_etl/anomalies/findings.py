@@ -24,11 +24,11 @@ GROWTH = 1.5
 
 @dataclass(frozen=True)
 class Anomaly:
-    """One finding. The fields after `account` tell it from other findings of the same check."""
+    """One finding. The fields after `text` tell it from other findings of the same check."""
 
     check: str
     # The text for the user: what was seen, with its figures, and what to look at.
-    account: str
+    text: str
     # What it is about, such as ("charges", "larger").
     subject: tuple[str, ...] = ()
     period: Period | None = None
@@ -66,7 +66,7 @@ class Anomaly:
     @property
     def message(self) -> str:
         """The finding's text, followed by how to accept it."""
-        return f"{self.account} If the data is right, pass --accept {self.acceptance}."
+        return f"{self.text} If the data is right, pass --accept {self.acceptance}."
 
 
 def is_accepted(finding: Anomaly, acceptances: Iterable[Acceptance]) -> bool:

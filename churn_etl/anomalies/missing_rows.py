@@ -76,7 +76,7 @@ class _Hole(NamedTuple):
     is_by_month: bool = False
 
 
-def silences(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
+def missing_row_findings(log: Log, accounts: Accounts, last_day: int) -> Iterator[Anomaly]:
     """Yields a finding for each hole in the table up to `last_day`, in order of date.
 
     The finding is `stale` if the hole reaches the end of the data, and otherwise `gap`. `last_day`
@@ -137,11 +137,11 @@ def _awaited_invoices(log: Log, period: Period) -> Iterator[Anomaly]:
     rows = log.series(lambda cell: cell.rows)
     count, usual = rows.over(period), rows.over(period.moved(months=-1))
     if count <= _FINAL_SHARE * usual and shortfall(count, usual) >= _BEYOND_LEAST:
-        account = (
+        text = (
             f"{log.table}: {count:,} {log.kind.value} {period}, against {usual:,} a month before."
             " Until that month's invoices arrive, the amount billed for it is too low."
         )
-        yield Anomaly("stale", account, (log.table, "month end"), period, only_warns=True)
+        yield Anomaly("stale", text, (log.table, "month end"), period, only_warns=True)
 
 
 def _last_day_due(log: Log, last_day: int) -> int:

@@ -48,7 +48,7 @@ def mismatch(
         f" For {row.customer!r} theirs is {row.theirs:,.2f} and ours {row.ours:,.2f}."
         for row in largest
     )
-    account = (
+    text = (
         f"reconcile: their MRR {when} is {last.theirs:,.2f}, and ours is {last.ours:,.2f}. That"
         f" differs by over {_SHARE:.0%}{others}. Likely causes: {causes or 'rounding'}.{examples}"
         " Once this is accepted, mrr_differences lists every customer."
@@ -60,4 +60,4 @@ def mismatch(
         f"{row.month:%Y-%m} " * is_by_month + ("higher" if row.theirs > row.ours else "lower")
         for row in apart
     }
-    return [Anomaly("mismatch", account, tuple(sorted(subject)), size=100 * max(map(share, apart)))]
+    return [Anomaly("mismatch", text, tuple(sorted(subject)), size=100 * max(map(share, apart)))]

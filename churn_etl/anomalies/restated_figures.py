@@ -26,7 +26,7 @@ from churn_etl.anomalies.periods import Period
 from churn_etl.metrics.records import Retention
 from churn_etl.months import first_day, latest_cutoff, month_of
 
-# The key under which the manifest keeps what `closed_figures` returns.
+# The key under which the manifest keeps what `monthly_figures` returns.
 FIGURES = "closed_figures"
 
 # One month's figures and counts of rows, by name.
@@ -79,7 +79,7 @@ class _MovedFigure(NamedTuple):
     factor: float
 
 
-def closed_figures(retention: Retention, delivery: Delivery) -> dict[str, Figures]:
+def monthly_figures(retention: Retention, delivery: Delivery) -> dict[str, Figures]:
     """Returns each whole month's figures and counts of rows, by YYYY-MM, for the manifest."""
     figures: dict[date, Figures] = defaultdict(dict)
     for row in retention.months:
@@ -100,7 +100,7 @@ def closed_figures(retention: Retention, delivery: Delivery) -> dict[str, Figure
 
 
 def read_figures(stored: object) -> Months | None:
-    """Returns the stored result of `closed_figures`, keyed by the month's number.
+    """Returns the stored result of `monthly_figures`, keyed by the month's number.
 
     The result is None if nothing was stored, or if someone has damaged it.
     """
@@ -121,7 +121,7 @@ def restatements(before: Months, retention: Retention, delivery: Delivery) -> li
     `before` holds the figures that the previous run stored, from `read_figures`. It must not be
     empty.
     """
-    now = read_figures(closed_figures(retention, delivery)) or {}
+    now = read_figures(monthly_figures(retention, delivery)) or {}
     # A month that one of the two runs lacks counts as all zeros there.
     nothing = dict.fromkeys(before[max(before)], 0.0)
     # Compare up to the previous run's last month, but no month that is incomplete in this run.
@@ -141,14 +141,14 @@ def restatements(before: Months, retention: Retention, delivery: Delivery) -> li
         if has_changed:
             run = list(group)
             period = Period.of_months(run[0], run[-1])
-            account = (
+            text = (
                 f"monthly_retention: {len(run)} month(s), {period}, differ from what the"
                 f" previous run published. In {first_day(run[-1]):%Y-%m},"
                 f" {'; '.join(change.words for change in changes[run[-1]])}."
                 " Find out what changed in the inputs, or in how they are read."
             )
             size = max(change.factor for month in run for change in changes[month])
-            findings.append(Anomaly("restated", account, (published,), period, size))
+            findings.append(Anomaly("restated", text, (published,), period, size))
     return findings
 
 

@@ -2,7 +2,7 @@
 
 A **delivery** is the set of input tables that one run reads. `Delivery` summarises it as counts by
 day, with one `Log` for each dated table, and a day is a `date.toordinal()`. A **finding**
-(`Anomaly`) is a sign that the delivery is wrong, and its `account` is the text for the user.
+(`Anomaly`) is a sign that the delivery is wrong, and its `text` is for the user.
 
 `data` is the validated input, and its `ledger` holds the customers, subscriptions, charges and
 events in a standard form. `as_of_is_default` says that the as-of date was taken from the data,
@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from churn_etl.anomalies.accepted_findings import AcceptedFindings
 from churn_etl.anomalies.amount_scale import scale
-from churn_etl.anomalies.billed_against_mrr import reconcile
+from churn_etl.anomalies.billed_against_mrr import compare_bills_with_mrr
 from churn_etl.anomalies.delivery_summary import Delivery, Kind, Log
 from churn_etl.anomalies.findings import Anomaly
-from churn_etl.anomalies.missing_rows import silences
+from churn_etl.anomalies.missing_rows import missing_row_findings
 from churn_etl.anomalies.outlying_dates import far_dates, main_span, open_ends, stray_as_of
 from churn_etl.anomalies.periods import Period
 from churn_etl.anomalies.repeated_rows import repeats
@@ -59,7 +59,7 @@ def inspect(data: Dataset, memory: AcceptedFindings, *, as_of_is_default: bool) 
             findings.append(finding)
         elif known := memory.recall(finding):
             # Keep the accepted text, whose figures were counted on all rows and not on a sample.
-            findings.append(replace(finding, account=known.account))
+            findings.append(replace(finding, text=known.text))
         else:
             return _inspect(data, Sample(), as_of_is_default)
     return Inspection(findings, found.delivery)
@@ -95,7 +95,7 @@ def _inspect(data: Dataset, sample: Sample, as_of_is_default: bool) -> Inspectio
         found += misread_rows(shape, data.declared_subscriptions, ledger.subscriptions.grace_days)
         # Compare what customers were billed with their MRR.
         if Kind.CHARGES in spans:
-            found += reconcile(
+            found += compare_bills_with_mrr(
                 ledger, spans[Kind.CHARGES], partial(sample.of, table=data.charges_table)
             )
     return Inspection(sorted(found, key=lambda finding: CHECKS.index(finding.check)), delivery)
@@ -136,7 +136,7 @@ def review(delivery: Delivery) -> list[Anomaly]:
     for whole in delivery.logs:
         log = whole.during(span)
         if log.cells:
-            found += silences(log, delivery.accounts, last_day)
+            found += missing_row_findings(log, delivery.accounts, last_day)
             found += repeats(log)
             found += scale(log, delivery.accounts) if log.kind is not Kind.EVENTS else ()
     return found

@@ -62,7 +62,7 @@ class RowPatterns(NamedTuple):
     # The next row has the same start, and only one of the two has an end.
     half_closed: int
     # The next row starts later, at the same amount, while this one still runs.
-    restated: int
+    overlapped_at_same_amount: int
     # The next row starts shortly before this one ends, and ends later.
     early: int
     # Those of the `early` rows whose next row has the same amount.
@@ -106,7 +106,7 @@ def measure_shape(spans: DataFrame, latest_start: date, within: Sequence[str] = 
         "followed": "next_start IS NOT NULL",
         "twins": f"next_start = start AND {alike}",
         "half_closed": "next_start = start AND (`end` IS NULL) != (next_end IS NULL)",
-        "restated": f"next_start > start AND {alike} AND ({overlaps})",
+        "overlapped_at_same_amount": f"next_start > start AND {alike} AND ({overlaps})",
         "early": early,
         "early_alike": f"{early} AND {alike}",
         "renewed": f"{ahead} <= 0",
@@ -182,9 +182,8 @@ def _signs_of_stacking(shape: RowPatterns, declared: SourceConfig) -> Iterator[t
     )
     if is_often_early or 3 * shape.early >= shape.closed > 0:
         yield "early", f"{shape.early:,} {of_all} are followed by another shortly before they end"
-    # The rows that a later one of the same amount overlaps (`restated`) are at least three, a fifth
-    # of all rows, and half of those with a next row.
+    # The rows that a later one of the same amount overlaps are at least three, a fifth of all rows,
+    # and half of those with a next row.
     fewest = max(_FEWEST_ALIKE, shape.rows / _ROWS_PER_COPY)
-    if 2 * shape.restated >= shape.followed and shape.restated >= fewest:
-        words = f"{shape.restated:,} {of_all} are joined by a later row of the same amount"
-        yield "same amount", words
+    if (alike := shape.overlapped_at_same_amount) >= max(fewest, shape.followed / 2):
+        yield "same amount", f"{alike:,} {of_all} are joined by a later row of the same amount"

@@ -48,7 +48,7 @@ def close(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
     results are missing, edited or just replaced.
     """
     results = Results.whole(storage, prefix)
-    with _alone(results):
+    with _publishing_lock(results):
         if results.are_replaced():
             raise ChurnError(
                 "A run has just published new figures, so nothing was closed.\n"
@@ -101,7 +101,7 @@ def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
     The new record lists only the earlier months. No record or changes file is deleted.
     """
     results = Results.whole(storage, prefix)
-    with _alone(results):
+    with _publishing_lock(results):
         before = read_closed(storage, prefix)
         if month_of(month) >= before.first_open:
             raise ChurnError(f"{month:%Y-%m} is not closed, so there is nothing to reopen.")
@@ -116,7 +116,7 @@ def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
 
 
 @contextmanager
-def _alone(results: Results) -> Iterator[None]:
+def _publishing_lock(results: Results) -> Iterator[None]:
     """Holds the publishing lock during the block, so that no run or other `close` can write."""
     with closing(Staging(results.storage, [results.manifest_path])) as staging:
         staging.open()

@@ -112,12 +112,12 @@ def _history(
     for month in range(min([*moved, last]), last + 1):
         opening, row = closing, moved.get(month)
         closing = row.mrr_closing if row else opening
-        has_note = lines and _adjustment(lines, month_end(month), closing)
+        has_note = lines and _why_lines_differ(lines, month_end(month), closing)
         if month == last or (not only and (row or has_note)):
             yield ""
             yield _heading(first_day(month), row.movement if row else None, opening, closing)
             if lines:
-                working = _working(lines, month, opening, closing, in_full=month == last)
+                working = _lines_behind_month(lines, month, opening, closing, in_full=month == last)
                 yield from (f"  {text}" for text in working)
     if lines and not only:
         day = month_end(last)
@@ -134,7 +134,7 @@ def _heading(month: date, movement: str | None, opening: Decimal, closing: Decim
     )
 
 
-def _working(
+def _lines_behind_month(
     lines: Sequence[Row], month: int, opening: Decimal, closing: Decimal, *, in_full: bool
 ) -> Iterator[str]:
     """Yields the text that shows which lines took the month's opening MRR to its closing MRR.
@@ -145,7 +145,7 @@ def _working(
     note is added if the opening or the closing MRR is not the sum of its lines.
     """
     opens, closes = month_end(month - 1), month_end(month)
-    if note := _adjustment(lines, opens, opening):
+    if note := _why_lines_differ(lines, opens, opening):
         yield note
     staying = []
     for line in lines:
@@ -159,11 +159,11 @@ def _working(
             yield f"came and went {_described(line)}"
     if staying:
         yield f"{'continues':<10} {len(staying):,} other row(s), of {sum(staying):,.2f} in all"
-    if note := _adjustment(lines, closes, closing):
+    if note := _why_lines_differ(lines, closes, closing):
         yield note
 
 
-def _adjustment(lines: Sequence[Row], day: date, mrr: Decimal) -> str | None:
+def _why_lines_differ(lines: Sequence[Row], day: date, mrr: Decimal) -> str | None:
     """Returns why the day's MRR is not the sum of the lines that cover it, or None if it is.
 
     The reason is one of three: MRR is never below 0, grace keeps the last MRR, or the amount of a

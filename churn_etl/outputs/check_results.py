@@ -1,8 +1,8 @@
 """Decides whether the checks' findings stop the run, and what the next run needs to know of them.
 
 The *delivery* is this run's input. A *finding* is a sign that it, or the scores, may be wrong, such
-as a week with no charges. A finding is held in an `Anomaly`, whose `account` is its text for the
-user. It stops the run unless the user *accepts* it, or it is a *notice*: one that only warns.
+as a week with no charges. A finding is held in an `Anomaly`, whose `text` is for the user.
+It stops the run unless the user *accepts* it, or it is a *notice*: one that only warns.
 
 `previous` is the last run's manifest, which remembers what was accepted and the monthly figures
 that were published. The check `restated` compares this run's past months with those figures, unless
@@ -19,9 +19,9 @@ from churn_etl.anomalies import (
     AcceptedFindings,
     Anomaly,
     Inspection,
-    closed_figures,
     inspect,
     is_accepted,
+    monthly_figures,
     read_figures,
     restatements,
 )
@@ -106,7 +106,7 @@ def for_next_run(
     # The next run compares with the new figures, so it can forget an accepted restatement.
     kept = [known for known in memory.accepted if not (known.check == "restated" and known.period)]
     return {
-        FIGURES: closed_figures(retention_of(context), _inspection_of(context).delivery),
+        FIGURES: monthly_figures(retention_of(context), _inspection_of(context).delivery),
         _RULES: _money_rules(context.options),
         _MEMORY: AcceptedFindings(kept).as_json(),
     }
@@ -136,8 +136,8 @@ def _of_delivery(context: RunContext, previous: Manifest) -> list[Anomaly]:
     if restated and (audit := audit_of(context)).restatements:
         # This finding keeps the table `restatements` from being published. So the finding's own
         # text must name the customers who changed.
-        words = [restated[-1].account, *restatement_sentences(audit), restated_customers(audit)]
-        restated[-1] = replace(restated[-1], account=" ".join(words))
+        words = [restated[-1].text, *restatement_sentences(audit), restated_customers(audit)]
+        restated[-1] = replace(restated[-1], text=" ".join(words))
     return [*findings, *restated]
 
 
@@ -162,7 +162,7 @@ def _require_accepted(
         raise FindingsError(
             f"{what} wrong, so nothing is published.\n"
             + "\n".join(f"  {finding.check}: {finding.message}" for finding in stops),
-            [{"check": f.check, "message": f.account, "accept": str(f.acceptance)} for f in stops],
+            [{"check": f.check, "message": f.text, "accept": str(f.acceptance)} for f in stops],
         )
     return CheckResults(others, accepted)
 

@@ -55,7 +55,7 @@ def _options(context: RunContext) -> dict[str, Any]:
     }
 
 
-def _dictionary(context: RunContext) -> list[dict[str, str]]:
+def _feature_descriptions(context: RunContext) -> list[dict[str, str]]:
     """Returns each feature's name, its type, and its wording in the explanation of a score.
 
     In that wording, N stands for the customer's value.
@@ -68,7 +68,7 @@ def _dictionary(context: RunContext) -> list[dict[str, str]]:
 
 def _accepted(results: CheckResults) -> list[tuple[str, str]]:
     """Returns the check's name and the message of each finding that the user accepted."""
-    return [(finding.check, finding.account) for finding in results.accepted]
+    return [(finding.check, finding.text) for finding in results.accepted]
 
 
 def manifest_details(
@@ -105,7 +105,7 @@ def manifest_details(
             *results.warnings,
             *(scores_of(context).warnings if "scores" in groups else ()),
         ],
-        "features": _dictionary(context) if {"features", "scores"} & set(groups) else [],
+        "features": _feature_descriptions(context) if {"features", "scores"} & set(groups) else [],
         **for_next_run(context, results, previous),
         "stage_seconds": context.progress.seconds,
     }

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from churn_etl.anomalies import closed_figures, read_figures, restatements
+from churn_etl.anomalies import monthly_figures, read_figures, restatements
 from churn_etl.anomalies.delivery_summary import Accounts, Cell, Delivery, Kind, Log
 from churn_etl.metrics.records import Month, MrrMonth, Retention
 from tests.anomalies.businesses import day
@@ -33,7 +33,7 @@ def delivery(in_june=1000, copies=0, cents=5000):
 
 
 def restated(before, now, rows_before=None, rows_now=None):
-    stored = json.loads(json.dumps(closed_figures(before, rows_before or delivery())))
+    stored = json.loads(json.dumps(monthly_figures(before, rows_before or delivery())))
     return restatements(read_figures(stored), now, rows_now or delivery())
 
 

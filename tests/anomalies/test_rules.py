@@ -7,7 +7,7 @@ import pytest
 
 from churn_etl.anomalies import is_accepted
 from churn_etl.anomalies.delivery_summary import Accounts, Kind, Log
-from churn_etl.anomalies.missing_rows import silences
+from churn_etl.anomalies.missing_rows import missing_row_findings
 from churn_etl.anomalies.repeated_rows import repeats
 from churn_etl.config.acceptance import Acceptance
 from tests.anomalies.businesses import SOUND, SOUND_ACTIVITY, Business, cells, day
@@ -155,7 +155,9 @@ def test_a_sample_raises_a_thin_week_of_events_that_all_rows_would_pass():
     def months(left, is_sample):
         counted = cells((c, d, 0) for d in days for c in range(left if d in week else 100))
         log = Log("logins", Kind.EVENTS, counted, counted if is_sample else ())
-        return [month for gap in silences(log, accounts, days[-1]) for month in gap.months]
+        return [
+            month for gap in missing_row_findings(log, accounts, days[-1]) for month in gap.months
+        ]
 
     assert months(12, is_sample=True) == months(9, is_sample=False) == ["2025-04"]
     assert months(12, is_sample=False) == months(100, is_sample=True) == []
