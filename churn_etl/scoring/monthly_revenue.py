@@ -7,22 +7,28 @@ scored. Amounts are in cents, except for the features `mrr` and `last_bill`, whi
 units of money.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
+from churn_etl.engine.windows import with_neighbours, with_running_totals
 from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import month_of
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, literal, nearest, select, where
+from churn_etl.sql import aggregate, extend, literal, nearest, select, so_far, where
 
 CENTS = "_monthly_cents"
 
 # The term of a bill whose size no customer has paid twice: it may well be a yearly one.
 _UNKNOWN_TERM = 12
+# The size of a series, in eighths of a doubling. No whole number of cents lies on the boundary
+# between two sizes, so floating-point error cannot change it.
+_SIZE = "CAST(8 * log2(last_bill) + 0.5D AS INT)"
+# Sizes that are at most this far apart, a factor of about 1.5, are alike.
+_ALIKE_SIZES = 4
 
 
 def with_revenue(features: DataFrame, ledger: Ledger, cache: Cache, cutoff: date) -> DataFrame:
@@ -73,39 +79,66 @@ def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:
 
     For example, 30 every month and 1,200 every January give 30 + 100 a month.
 
-    A customer's bills of about one size form a series. Its term is the shortest gap between them
-    or, for a single bill, the commonest term of other customers' series of that size. A series
-    counts if its last bill still covers the latest month in which the customer was billed.
+    A customer's bills of about one size form a series: see `_series`. Its term is the shortest gap
+    between them or, for a single bill, the commonest term of other customers' series of about that
+    size. It is never longer than the gap of a series of larger bills, since small bills among large
+    monthly ones are only quiet months. A series counts if its last bill still covers the latest
+    month in which the customer was billed.
 
     `bills` has a row for each customer and billed `month` (a month number), with the `bill` and the
     date of its `first_charge`. The result has the revenue in the column `CENTS`.
     """
-    paid = bills.where(f"first_charge < {literal(cutoff)}")
-    # A size is the nearest power of two. No whole number of cents lies on the boundary between two
-    # sizes, so floating-point error cannot change it.
-    paid = select(paid, {"size": "CAST(log2(bill) + 0.5D AS INT)"}, keep=[ID, "month", "bill"])
-    gap = f"month - lag(month) OVER (PARTITION BY {ID}, size ORDER BY month)"
-    measures = {"gap": "min(gap)", "last_month": "max(month)", "last_bill": "max_by(bill, month)"}
-    series = cache.checkpoint(aggregate(extend(paid, {"gap": gap}), [ID, "size"], measures))
-
-    series_now = extend(series, {"latest": f"max(last_month) OVER (PARTITION BY {ID})"})
+    series = cache.checkpoint(_series(bills.where(f"first_charge < {literal(cutoff)}")))
+    of_customer = {
+        "latest": f"max(last_month) OVER (PARTITION BY {ID})",
+        "shortest": f"min(gap) {so_far(ID, 'series DESC')}",
+    }
     # A current customer's latest bill must have paid for at least the whole months since then.
     months_since_bill = f"IF(last_month = latest, {month_of(cutoff)} - last_month, 1)"
-    term = f"coalesce(gap, greatest({_usual_term(series)}, {months_since_bill}))"
-    running = extend(series_now, {"term": term}).where("last_month + term > latest")
+    guess = f"greatest(least({_usual_term(series)}, shortest), {months_since_bill})"
+    terms = extend(extend(series, of_customer), {"term": f"IF(gap IS NULL, {guess}, shortest)"})
+    running = terms.where("last_month + term > latest")
     # The sum is of last_bill / term, rounded half up in integer arithmetic.
     return aggregate(running, [ID], {CENTS: "sum((2 * last_bill + term) DIV (2 * term))"})
 
 
-def _usual_term(series: DataFrame) -> str:
-    """Returns SQL for the commonest term of bills of a row's `size`. A tie goes to the longer.
+def _series(bills: DataFrame) -> DataFrame:
+    """Returns a row for each customer and `series` of bills, numbered from the smallest bills up.
 
-    `series` has a row for each customer and size of bill. Its `gap` is the fewest months between
-    two such bills, or null if there was only one. This function runs a query.
+    In the order of their amounts, a bill starts a new series if it is over twice the one before. So
+    10, 55, 60, 100 and 1,200 form three. A series has its `last_month`, `last_bill` and `size`. Its
+    `gap` is the fewest months between two of its bills, or null if it has only one.
+    """
+    by_amount = "bill, month"
+    rows = bills.select(ID, "month", "bill")
+    rows = with_neighbours(rows, [ID], by_amount, before={"smaller": "bill"})
+    rows = extend(rows, {"is_first": "IF(bill > 2 * smaller, 1, 0)"})
+    rows = with_running_totals(rows, [ID], by_amount, {"series": "is_first"})
+    earlier = {"month_before": "month", "bill_before": "bill"}
+    rows = with_neighbours(rows, [ID, "series"], "month", before=earlier)
+    gap = "month - month_before"
+    measures = {
+        # A bill that is much lower than the one before may be an upgrade, prorated for the rest of
+        # a term. So the gap before it counts only if there is no other.
+        "gap": f"coalesce(min({where('4 * bill >= 3 * bill_before', gap)}), min({gap}))",
+        "last_month": "max(month)",
+        "last_bill": "max_by(bill, month)",
+    }
+    return extend(aggregate(rows, [ID, "series"], measures), {"size": _SIZE})
+
+
+def _usual_term(series: DataFrame) -> str:
+    """Returns SQL for the commonest gap of the `series` whose `size` is like a row's.
+
+    A tie goes to the longer. This function runs a query.
     """
     counts = aggregate(series.where("gap IS NOT NULL"), ["size", "gap"], {"series": "count(1)"})
-    gaps: dict[int, Counter[int]] = {}
-    for size, gap, count in sorted(counts.collect(), reverse=True):
-        gaps.setdefault(size, Counter())[gap] = count
-    cases = " ".join(f"WHEN {size} THEN {seen.most_common(1)[0][0]}" for size, seen in gaps.items())
+    gaps: dict[int, Counter[int]] = defaultdict(Counter)
+    for size, gap, count in counts.collect():
+        for alike in range(size - _ALIKE_SIZES, size + _ALIKE_SIZES + 1):
+            gaps[alike][gap] += count
+    cases = " ".join(
+        f"WHEN {size} THEN {max(sorted(seen, reverse=True), key=seen.__getitem__)}"
+        for size, seen in sorted(gaps.items())
+    )
     return f"CASE size {cases} ELSE {_UNKNOWN_TERM} END" if gaps else str(_UNKNOWN_TERM)
