@@ -172,8 +172,11 @@ def trials(schema):
         items = (f"{sql.partition(' OVER')[0]} AS a{at}" for at, sql in enumerate(calls[signature]))
         queries.append(f"SELECT n, {', '.join(items)} FROM mixed GROUP BY n")
     for kind in filter(None, JOINS):
+        # The key is neither side's first column, so that a join which moves it shows.
         on = "" if kind == "CROSS" else "USING (k)"
-        queries.append(f"SELECT * FROM other {kind} JOIN (SELECT i AS k, t FROM mixed) m {on}")
+        sides = f"(SELECT s, k FROM other) o {kind} JOIN (SELECT t, i AS k FROM mixed) m {on}"
+        each = "o.*" if kind.endswith(("SEMI", "ANTI")) else "o.*, m.*"
+        queries += [f"SELECT {columns} FROM {sides}" for columns in ("*", each)]
 
     others = itertools.cycle(OTHER_ZONES)
 

@@ -96,8 +96,8 @@ class SqlColumn(NamedTuple):
     table: str
     name: str
     value: Value
-    # True for each side's own key in a join with USING. Only a name such as `a.id` finds it, and *
-    # omits it.
+    # True for a side's own key that a join with USING has replaced. Only a name such as `a.id`
+    # finds it, and * omits it.
     is_hidden: bool = False
 
 

@@ -211,7 +211,8 @@ class _Translator:
                 joined = [*columns, *right]
                 on = condition(join.args.get("on") or exp.true(), Scope(joined))
             sql += f" {kind} JOIN {source} ON {on}"
-            columns = columns if kind.endswith(("SEMI", "ANTI")) else joined
+            dropped = [c.value for c in right] if kind.endswith(("SEMI", "ANTI")) else []
+            columns = [c for c in joined if c.value not in dropped]
         sql = f"FROM {sql}"
         for view in node.args.get("laterals") or ():
             if node.args.get("joins") or len(view.alias_column_names) != 1:
@@ -330,24 +331,23 @@ def _using(
 ) -> tuple[str, list[SqlColumn]]:
     """Returns the condition of a join with USING, and its columns, of which the keys come first.
 
-    `names` are the keys, and `kind` is a value of `JOINS`. A key takes the left side's value, but
-    the right's in a RIGHT join, and whichever is not null in a FULL join. Each side's own key is
-    hidden: * omits it, and only a name such as `a.id` finds it.
+    `names` are the keys, and `kind` is a value of `JOINS`. A key is the left side's column, but the
+    right's in a RIGHT join, and whichever is not null in a FULL join. The other side's is hidden:
+    * omits it, and only `a.id` or `a.*` finds it. In `a.*`, Spark puts hidden columns first.
     """
-    conditions, keys = [], []
+    conditions, keys, hidden = [], [], []
     for name in names:
         one, other = Scope(left).find([name]), Scope(right).find([name])
         conditions.append(compare(one, "=", other).sql)
-        spelled = next(
-            c.name for c in (right if kind == "RIGHT" else left) if c.name.lower() == name.lower()
-        )
-        key = functions.call("coalesce", [one, other]) if kind == "FULL" else one
-        keys.append(SqlColumn("", spelled, other if kind == "RIGHT" else key))
-    joined = {name.lower() for name in names}
-    others = (
-        c._replace(is_hidden=c.is_hidden or c.name.lower() in joined) for c in (*left, *right)
-    )
-    return " AND ".join(conditions), [*keys, *others]
+        pair = [c for c in (*left, *right) if c.value in (one, other)]
+        key = pair[-1] if kind == "RIGHT" else pair[0]
+        if kind == "FULL":
+            key = SqlColumn("", key.name, functions.call("coalesce", [one, other]))
+        keys.append(key)
+        hidden += [c for c in pair if c != key]
+    others = [c for c in (*left, *right) if c not in (*keys, *hidden)]
+    columns = [*(c._replace(is_hidden=True) for c in hidden), *keys, *others]
+    return " AND ".join(conditions), sorted(columns, key=lambda column: not column.is_hidden)
 
 
 def _outputs(item: exp.Expr, scope: Scope) -> list[SqlColumn]:

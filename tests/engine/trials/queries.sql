@@ -47,3 +47,6 @@ SELECT o.k, plan.price, tags FROM other o LEFT JOIN mixed m ON o.k = m.k
 SELECT k FROM (SELECT k, IF(k < 5, raise_error('never'), i) AS x FROM mixed WHERE k >= 5) WHERE x > 0
 SELECT *, int(number_text) AS whole FROM mixed WHERE double(number_text) > 0
 SELECT date(date_text) AS day, sum(double(number_text)) AS total FROM mixed GROUP BY 1
+SELECT s, k, rate FROM (SELECT s, CAST(k AS STRING) AS k, rate FROM other) UNION ALL SELECT * FROM (SELECT s, CAST(k AS STRING) AS k, rate FROM other) a ANTI JOIN (SELECT '5' AS k) b USING (k)
+SELECT a.*, b.* FROM other a JOIN (SELECT s, rate AS r FROM other) b USING (s) LEFT JOIN (SELECT k, rate AS r FROM other) c USING (r)
+SELECT a.*, b.* FROM other a FULL JOIN other b USING (rate, s) SEMI JOIN (SELECT 'a' AS s) c USING (s)
