@@ -12,6 +12,10 @@ MEMORY_SETTING = "SAIL_RUNTIME__MEMORY_POOL__GREEDY__MAX_SIZE"
 
 _SAIL_IS_FULL = re.compile("Resources exhausted|Not enough memory to continue|total memory pool")
 _FILE_BEING_READ = re.compile(r"(?:reading file|in file|footer for file):? (\w+:/.*?)\.(?:\s|$)")
+# A path, or a word in quotes such as a column's name. These are the user's, and prove nothing.
+_USERS_WORDS = re.compile(r"""(?<![\w<])/[^\s:]*|(["'`])\w+\1""")
+_STORAGE_IS_FULL = "No space left|File too large|[Qq]uota ?[Ee]xceeded"
+_NO_ACCESS = "Permission denied|AccessDenied|Read-only file|Mkdirs failed|Not a directory"
 # Signs that a file is corrupt or cut short. They are an exception's class or a decoder's own
 # phrase, and no single word such as "corrupt", which a path in any message could contain.
 _DAMAGE = re.compile(
@@ -35,22 +39,21 @@ _REMEDIES = (
         rf"limit of \d+ columns|OutOfBoundsException: (Index )?{MAX_COLUMNS}\b",
         f"A line has more than the limit of {MAX_COLUMNS:,} fields. Check its line ends.",
     ),
+    (_STORAGE_IS_FULL, "The storage is full. Free some space and run again."),
     (
-        "No space left|File too large|[Qq]uota",
-        "The storage is full. Free some space and run again.",
-    ),
-    (
-        "Permission denied|AccessDenied|Read-only|Mkdirs failed|not permitted|Forbidden"
-        "|ParentNotDirectory|Not a directory",
+        rf"{_NO_ACCESS}|Operation not permitted|403\W+Forbidden|ParentNotDirectoryException",
         "Check that the folder can be made and that this user may read and write there.",
     ),
     (
         "No FileSystem for scheme|ClassNotFoundException.*FileSystem",
         "Give Spark the connector for this kind of URI, for example with --packages.",
     ),
-    ("OutOfMemory", "Give Spark more memory, or raise spark.sql.shuffle.partitions."),
     (
-        "Checksum",
+        "OutOfMemory(Error|Exception)",
+        "Give Spark more memory, or raise spark.sql.shuffle.partitions.",
+    ),
+    (
+        "ChecksumException",
         "The file changed after it was written. If you edited it, delete its hidden .crc file.",
     ),
     (
@@ -61,8 +64,7 @@ _REMEDIES = (
 )
 # The words of the operating system, of Hadoop and of the object stores' clients.
 _STORAGE_FAILED = re.compile(
-    "No space left|File too large|[Qq]uota exceeded|Permission denied|AccessDenied|ACCESS_DENIED"
-    "|Read-only file|Mkdirs failed|Not a directory|Input/output error|Stale file handle|timed out"
+    f"{_STORAGE_IS_FULL}|{_NO_ACCESS}|ACCESS_DENIED|Input/output error|Stale file handle|timed out"
     "|Connection (?:refused|reset)|UnknownHost|NETWORK_CONNECTION|SlowDown|SLOW_DOWN"
     "|Service Unavailable|SERVICE_UNAVAILABLE"
 )
@@ -81,13 +83,13 @@ def root_cause(error: BaseException) -> str:
 
 def remedy_for(error: BaseException) -> str | None:
     """Returns what the user can do about a well-known failure, or None for any other."""
-    everything = "\n".join(_causes(error))
-    return next((text for sign, text in _REMEDIES if re.search(sign, everything)), None)
+    said = _own_words(error)
+    return next((text for sign, text in _REMEDIES if re.search(sign, said)), None)
 
 
 def is_damage(error: BaseException) -> bool:
     """Whether the error says that a file is corrupt or cut short, and could not be decoded."""
-    return bool(_DAMAGE.search("\n".join(_causes(error))))
+    return bool(_DAMAGE.search(_own_words(error)))
 
 
 def is_storage_failure(error: BaseException) -> bool:
@@ -95,7 +97,7 @@ def is_storage_failure(error: BaseException) -> bool:
     if isinstance(error, StorageError):
         return True
     # Our own messages are not searched, because they quote the user's data.
-    if not isinstance(error, ChurnError) and _STORAGE_FAILED.search("\n".join(_causes(error))):
+    if not isinstance(error, ChurnError) and _STORAGE_FAILED.search(_own_words(error)):
         return True
     return bool(error.__cause__ and is_storage_failure(error.__cause__))
 
@@ -122,6 +124,11 @@ def unreadable_file(path: str, cause: str, remedy: str | None = None) -> str:
         f"Cannot read {shown(path)}: {cause}\n"
         f"{remedy or 'The file is corrupt, cut short or of another kind. Replace or remove it.'}"
     )
+
+
+def _own_words(error: BaseException) -> str:
+    """Returns the text of all the error's causes, without the paths and names that they quote."""
+    return _USERS_WORDS.sub("", "\n".join(_causes(error)))
 
 
 def _causes(error: BaseException) -> list[str]:
