@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import grpc
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect import client
@@ -87,6 +89,14 @@ class Connect(Engine):
     def cancel(self, group: str) -> None:
         with suppress(PySparkException):
             self.spark.interruptTag(group)
+
+    def sees(self, folder: str) -> bool:
+        """Finds out by trying, since a server on another machine may have a local master too."""
+        probe = f"{folder}/{secrets.token_hex(8)}.parquet"
+        pq.write_table(pa.table({"probe": [1]}), probe)
+        with suppress(PySparkException):
+            return bool(self.spark.read.parquet(self.for_reader(f"file:{probe}")).collect())
+        return False
 
     def for_writer(self, path: str) -> str:
         """Returns file:/x as file:///x, but a Databricks volume as /Volumes/x, for the server."""

@@ -80,6 +80,13 @@ class Engine(ABC):
         """
         return frame
 
+    def sees(self, folder: str) -> bool:
+        """Whether the engine's driver can read the files that this process puts in a local folder.
+
+        `folder` is a plain path, and may be left with one small file more.
+        """
+        return True
+
     def for_writer(self, path: str) -> str:
         """Returns a qualified path as the engine's writer must be given it."""
         return path

@@ -33,13 +33,12 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, cast
 from urllib.parse import quote
 
 import pyarrow as pa
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect import plan
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -301,13 +300,10 @@ def started_elsewhere(spark: SparkSession, version: str) -> Sail:
     lasts until the process ends, since the API's DataFrames read from it.
     """
     with ExitStack() as unless_shared:
-        engine = Sail(spark, version, unless_shared.enter_context(scratch_folder()))
-        # The server can see the folder if it can read a Parquet file that this process puts there.
-        probe = pa.table({"probe": [1]})
-        with suppress(PySparkException):
-            if engine.from_arrow(probe.schema, [probe]).collect():
-                atexit.register(unless_shared.pop_all().close)
-                return engine
+        scratch = unless_shared.enter_context(scratch_folder())
+        if (engine := Sail(spark, version, scratch)).sees(scratch):
+            atexit.register(unless_shared.pop_all().close)
+            return engine
     return Sail(spark, version)
 
 

@@ -137,16 +137,17 @@ class Session:
 
     @cached_property
     def local_folder(self) -> str | None:
-        """A private temporary folder on this machine, or None if Spark's master is a cluster.
+        """A private temporary folder on this machine, or None if the engine could not read it.
 
-        An engine that reveals no master counts as local. The folder stays until the process ends,
-        because the API's DataFrames may read it until then.
+        A cluster cannot, nor can a server on another machine. The folder stays until the process
+        ends, because the API's DataFrames may read it until then.
         """
         if not self.settings().get("spark.master", "local").startswith("local"):
             return None
         until_exit = ExitStack()
         atexit.register(until_exit.close)
-        return until_exit.enter_context(scratch_folder())
+        folder = until_exit.enter_context(scratch_folder())
+        return folder if self.engine.sees(folder) else None
 
     def new_cache(self, input_bytes: int, *, lends_frames: bool = False) -> Cache:
         """Returns an empty cache that suits the engine and the size of the input.

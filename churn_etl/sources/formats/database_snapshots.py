@@ -62,8 +62,8 @@ class Snapshots:
         label = f"{place.table or 'a query'} in {place.database}"
         if not (folder := session.local_folder):
             raise ChurnError(
-                f"{place.key}.database is read on this machine, whose files a cluster cannot see.\n"
-                'On a cluster, read the database with format = "jdbc".'
+                f"{place.key}.database is read on this machine, whose files Spark cannot see.\n"
+                'On a cluster or a server, read the database with format = "jdbc".'
             )
         file = f"{folder}/{uuid.uuid4().hex}.parquet"
         with self._reading:

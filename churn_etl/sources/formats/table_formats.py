@@ -145,6 +145,8 @@ def _delta_on_sail(session: Session, path: str | None, options: Options) -> Load
     snapshot = delta_log.snapshot_for_sail(session.storage, path, chosen)
     # Sail mishandles a path with characters such as a space, so it gets a link with a plain name.
     if not delta_log.PLAIN_PATH.fullmatch(path):
+        if not session.local_folder:
+            raise delta_log.refusal(path, "a character such as a space in its path")
         link = f"{session.local_folder}/{uuid.uuid4().hex}"
         os.symlink(shown(path), link)
         path = f"file:{link}"

@@ -1,4 +1,7 @@
 import socket
+import sqlite3
+import tempfile
+from contextlib import closing
 
 import pytest
 from pyspark.errors import AnalysisException
@@ -42,6 +45,28 @@ def test_a_platform_may_forbid_settings_and_caching(spark, tmp_path, monkeypatch
     data = churn_etl.load(spark, Tables().add("a").write(tmp_path))
     assert data.wide().select("customerID", "tenure").collect() == [("a", 1)]
     data.release()
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_database_needs_a_server_that_sees_our_temporary_folder(
+    spark, tmp_path, monkeypatch, is_shared
+):
+    monkeypatch.chdir(tmp_path)
+    if not is_shared:
+        # This path means another folder to the server, as any path does on another machine.
+        monkeypatch.setattr(tempfile, "tempdir", "/proc/self/cwd")
+    with closing(sqlite3.connect("shop.db")) as shop:
+        shop.execute("CREATE TABLE plans AS SELECT 'a' AS id, '2025-01-01' AS starts, 10 AS price")
+    (tmp_path / "churn.toml").write_text(
+        'as_of = 2025-03-31\n[subscriptions]\ndatabase = "shop.db"\ntable = "plans"\n'
+        'customer = "id"\nstart = "starts"\namount = "price"\n'
+    )
+    if is_shared:
+        with churn_etl.load(spark, config="churn.toml") as data:
+            assert data.wide().count() == 1
+    else:
+        with pytest.raises(churn_etl.ChurnError, match='format = "jdbc"'):
+            churn_etl.load(spark, config="churn.toml")
 
 
 def test_the_servers_cores_are_counted(spark):
