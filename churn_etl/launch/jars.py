@@ -6,9 +6,10 @@ A coordinate is a jar's name in Maven: "group:artifact:version".
 
 import glob
 import os
+import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -31,6 +32,8 @@ _LIBRARY_NAMES = {
     "iceberg": (("iceberg-spark",), "org.apache.iceberg."),
     "postgresql": (("org.postgresql:", "postgresql-"), "jdbc:postgresql:"),
 }
+# A line of a Java properties file that is no comment: a name, then = or : or a space, and a value.
+_PROPERTY = re.compile(r"^[ \t]*([^#!\s=:]+)[ \t]*[=:]?(.*)", re.MULTILINE)
 
 
 def with_table_jars(flags: Sequence[str], submit_args: Sequence[str]) -> list[str]:
@@ -39,28 +42,54 @@ def with_table_jars(flags: Sequence[str], submit_args: Sequence[str]) -> list[st
     `flags` are churn-etl's own, which show the formats that the run reads and writes.
     """
     result = _split_flags(submit_args)
+    in_file = properties(result, default=_defaults_file())
     given, needed = " ".join(result), set(_formats(flags))
+    listed = (value for name, value in in_file.items() if re.search("jars|Path|extensions", name))
+    everything = " ".join([given, *listed])
     for library, (jar_names, class_name) in _LIBRARY_NAMES.items():
         coordinate = package(library, pyspark.__version__)
         if not coordinate or not (library in needed or class_name in given):
             continue
-        if not any(name in given for name in jar_names):
-            _append_to_setting(
-                result, "spark.jars", ",".join(jar.as_uri() for jar in fetch(coordinate))
-            )
+        if not any(name in everything for name in jar_names):
+            jars = ",".join(jar.as_uri() for jar in fetch(coordinate))
+            _append_to_setting(result, "spark.jars", jars, in_file)
         if library == "delta":
-            (extensions, extension), catalog = DELTA_SETTINGS.items()
-            if extension not in given:
-                _append_to_setting(result, extensions, extension)
-            # This goes first, so that a catalog which the user sets comes later, and wins.
-            result[:0] = ["--conf", "=".join(catalog)]
+            (extensions, extension), (catalog, delta_catalog) = DELTA_SETTINGS.items()
+            if extension not in everything:
+                _append_to_setting(result, extensions, extension, in_file)
+            if catalog not in in_file:
+                # This goes first, so that a catalog which the user sets comes later, and wins.
+                result[:0] = ["--conf", f"{catalog}={delta_catalog}"]
     return result
 
 
-def _append_to_setting(args: list[str], setting: str, value: str) -> None:
+def properties(submit_args: Sequence[str], default: str = "") -> dict[str, str]:
+    """Returns the settings in the arguments' --properties-file, or else in the file `default`.
+
+    Any --conf overrides them. A file that cannot be read has none, and is left to Spark to report.
+    """
+    path = dict(pairwise(_split_flags(submit_args))).get("--properties-file", default)
+    try:
+        text = Path(path).read_text("utf-8", errors="replace")
+    except OSError:
+        return {}
+    # A backslash continues a line, or escapes the next character.
+    text = re.sub(r"\\(?:\n[ \t]*|(.))", r"\1", text)
+    return {name: value.strip() for name, value in _PROPERTY.findall(text)}
+
+
+def _defaults_file() -> str:
+    """Returns the path of the file that Spark reads if it is given no --properties-file."""
+    home = os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent
+    return os.path.join(os.environ.get("SPARK_CONF_DIR") or f"{home}/conf", "spark-defaults.conf")
+
+
+def _append_to_setting(
+    args: list[str], setting: str, value: str, in_file: Mapping[str, str]
+) -> None:
     """Adds `value` to a comma-separated Spark setting in `args`, or adds the setting if it is new.
 
-    Giving the setting a second time would replace the user's value.
+    Giving the setting a second time would replace the user's value, in `args` or `in_file`.
     """
     for index in reversed(range(len(args))):
         if args[index].startswith(f"{setting}="):
@@ -69,7 +98,7 @@ def _append_to_setting(args: list[str], setting: str, value: str) -> None:
         if setting == "spark.jars" and args[index] == "--jars" and index + 1 < len(args):
             args[index + 1] += f",{value}"
             return
-    args += ["--conf", f"{setting}={value}"]
+    args += ["--conf", f"{setting}={','.join(filter(None, [in_file.get(setting), value]))}"]
 
 
 def _formats(flags: Sequence[str]) -> Iterator[str | None]:

@@ -19,7 +19,7 @@ from churn_etl.engine.jvm import options_in_environment
 from churn_etl.engine.paths import under
 from churn_etl.errors import ChurnError
 from churn_etl.lab.schema import INPUT_TABLES
-from churn_etl.launch.jars import with_table_jars
+from churn_etl.launch.jars import properties, with_table_jars
 
 # conf/local.properties has these three too, but an installed package does not have that file.
 _COLLECTOR, _QUICK_COMPILER = "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"
@@ -100,11 +100,10 @@ def _input_bytes(flags: argparse.Namespace) -> int:
     return sum(map(os.path.getsize, files))
 
 
-def java_options(users: str, input_bytes: int) -> list[str]:
+def java_options(user_options: str, input_bytes: int) -> list[str]:
     """Returns our JVM options, without those for which the user has made a choice.
 
-    `users` is the text of the user's own options. A small input also gets `_QUICK_COMPILER`, which
-    turns the optimising compiler off.
+    A small input also gets `_QUICK_COMPILER`, which turns the optimising compiler off.
     """
     # Each key is a regular expression that finds the user's choice in the same matter.
     ours = {
@@ -114,7 +113,7 @@ def java_options(users: str, input_bytes: int) -> list[str]:
     }
     if input_bytes < _OPTIMISER_PAYS_FROM_BYTES:
         ours["Tiered|-Xint|-Xcomp"] = _QUICK_COMPILER
-    return [option for sign, option in ours.items() if not re.search(sign, users)]
+    return [option for sign, option in ours.items() if not re.search(sign, user_options)]
 
 
 def _own_flags(flags: Sequence[str]) -> argparse.Namespace | None:
@@ -138,7 +137,7 @@ def prepare_local_spark(flags: Sequence[str] = ()) -> None:
     """Sets the environment from which PySpark starts its JVM: Java, memory, options and jars.
 
     `flags` are churn-etl's own command line. It does nothing if they show that no local JVM is
-    needed yet. The user's own PYSPARK_SUBMIT_ARGS come after ours, and so win.
+    needed yet. The user's own PYSPARK_SUBMIT_ARGS win over ours, as does their properties file.
     """
     own = _own_flags(flags)
     if not own:
@@ -146,16 +145,18 @@ def prepare_local_spark(flags: Sequence[str] = ()) -> None:
     _choose_java()
     theirs = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", "").removesuffix("pyspark-shell"))
     theirs = with_table_jars(flags, theirs)
-    users = " ".join([*theirs, options_in_environment()])
-    options = java_options(users, _input_bytes(own))
-    # Half of the memory, in megabytes, and at least 1 GB.
-    memory = max(memory_bytes() >> 21, 1024)
-    ours = [
-        *("--master", "local[*]"),
-        *("--conf", f"spark.driver.memory={memory}m"),
-        *("--conf", f"spark.driver.defaultJavaOptions={shlex.join(options)}"),
-        *("--conf", "spark.ui.showConsoleProgress=false"),
-    ]
+    in_file = properties(theirs)
+    user_options = " ".join([*theirs, *in_file.values(), options_in_environment()])
+    defaults = {
+        "spark.master": "local[*]",
+        # Half of the memory, in megabytes, and at least 1 GB.
+        "spark.driver.memory": f"{max(memory_bytes() >> 21, 1024)}m",
+        "spark.driver.defaultJavaOptions": shlex.join(
+            java_options(user_options, _input_bytes(own))
+        ),
+        "spark.ui.showConsoleProgress": "false",
+    }
+    ours = [f"--conf={name}={value}" for name, value in defaults.items() if name not in in_file]
     os.environ["PYSPARK_SUBMIT_ARGS"] = shlex.join([*ours, *theirs, "pyspark-shell"])
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # For Spark's Python workers, whose warnings would reach the terminal.

@@ -48,6 +48,16 @@ def test_the_users_java_options_win(launch, variable, value, dropped):
     assert "ReservedCodeCacheSize" in options
 
 
+def test_the_users_properties_file_wins(launch, tmp_path):
+    (file := tmp_path / "own.properties").write_text(
+        "spark.master local[1]\nspark.driver.memory 2g\n"
+        "spark.driver.extraJavaOptions -XX:+UseG1GC\n"
+    )
+    assert "UseParallelGC" not in launch(PYSPARK_SUBMIT_ARGS=f"--properties-file {file}")
+    assert "local[*]" not in os.environ["PYSPARK_SUBMIT_ARGS"]
+    assert "spark.driver.memory" not in os.environ["PYSPARK_SUBMIT_ARGS"]
+
+
 def test_a_large_input_gets_the_optimising_compiler(launch, tmp_path):
     part = tmp_path / "billing_events.parquet" / "month=1" / "part"
     part.parent.mkdir(parents=True)

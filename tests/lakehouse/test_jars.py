@@ -55,6 +55,21 @@ def test_the_users_own_jars_and_extensions_stay(added):
     assert added("--input-kind iceberg", own_release) == own_release
 
 
+@pytest.mark.parametrize("theirs", ["--properties-file=spark-defaults.conf", ""])
+def test_those_of_a_properties_file_stay_too(added, monkeypatch, tmp_path, theirs):
+    monkeypatch.setenv("SPARK_CONF_DIR", "absent" if theirs else str(tmp_path))
+    Path("spark-defaults.conf").write_text(
+        "# spark.jars old.jar\nspark.jars  a.jar,\\\n    file\\:/b.jar\n"
+        "spark.sql.extensions = Mine \nspark.sql.catalog.spark_catalog:Own\nspark.key hunter2\n"
+    )
+    assert added("--input-kind delta", theirs).split()[2 * bool(theirs) :] == [
+        *("--conf", "spark.jars=a.jar,file:/b.jar,file:///io.delta"),
+        *("--conf", "spark.sql.extensions=Mine,io.delta.sql.DeltaSparkSessionExtension"),
+    ]
+    Path("spark-defaults.conf").write_text("spark.jars.packages io.delta:delta-spark_2.12:3.1.0")
+    assert "spark.jars" not in added("--input-kind delta", theirs)
+
+
 def test_a_failed_download_names_the_remedy_and_leaves_nothing(monkeypatch, tmp_path):
     def offline(command, **options):
         raise subprocess.CalledProcessError(1, command)
