@@ -81,3 +81,8 @@ def attribute_feature(attribute: Attribute, prefix: str = "") -> Feature:
         f"{name} is {{}}",
         is_attribute=True,
     )
+
+
+def current_attribute_features(ledger: Ledger) -> list[Feature]:
+    """Returns what --current-attributes adds: the attributes that hold only today's value."""
+    return [attribute_feature(attribute, "current_") for attribute in ledger.attributes]

@@ -14,7 +14,7 @@ from functools import reduce
 
 from pyspark.sql import DataFrame
 
-from churn_etl.features.account import account_features, attribute_feature, with_spell
+from churn_etl.features.account import account_features, current_attribute_features, with_spell
 from churn_etl.features.billing import billing_features, billing_totals
 from churn_etl.features.events import event_features, event_totals
 from churn_etl.features.model import Feature
@@ -43,7 +43,7 @@ def declared_features(
     for at, (name, log) in enumerate(ledger.events.items()):
         features += event_features(name, log, f"log{at}")
     if current_attributes:
-        features += [attribute_feature(attribute, "current_") for attribute in ledger.attributes]
+        features += current_attribute_features(ledger)
     return features
 
 

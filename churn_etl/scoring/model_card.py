@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 import xgboost as xgb
 
 from churn_etl.errors import ChurnError
+from churn_etl.features.account import current_attribute_features
 from churn_etl.features.model import Feature
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import day_after
@@ -168,8 +169,7 @@ def require_compatible(
     faults = []
     if missing:
         faults.append(f"The data lacks these features: {', '.join(missing)}.")
-    # --current-attributes adds the customers table's own columns as features, named `current_...`.
-    if not options.current_attributes and any(name.startswith("current_") for name in missing):
+    if any(feature.name in missing for feature in current_attribute_features(ledger)):
         faults.append("It was trained with --current-attributes.")
     if changed:
         faults.append(f"These features have changed type: {', '.join(changed)}.")

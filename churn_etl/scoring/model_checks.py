@@ -15,8 +15,10 @@ names the features that have moved. A `card` holds a saved model, and its `cutof
 which the run that trained it scored its customers.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from churn_etl.features.account import current_attribute_features
+from churn_etl.ledger.model import Ledger
 from churn_etl.scoring.model_card import ModelCard
 from churn_etl.scoring.records import Finding
 from churn_etl.scoring.training import TrainedModel
@@ -113,28 +115,24 @@ def find_drift(card: ModelCard, drifted: Sequence[str]) -> Iterator[Finding]:
         yield Finding("drift", message, subject=subject, size=weight)
 
 
-def find_leak(
-    trained: TrainedModel, attributes: Collection[str], mean_today: float
-) -> Iterator[Finding]:
+def find_leak(trained: TrainedModel, ledger: Ledger, mean_today: float) -> Iterator[Finding]:
     """Yields a finding if the most important feature is an attribute that predicts too well.
 
     For example, a status that is set to "closed" when a customer leaves predicts the past
     perfectly, and says nothing about the future. No current customer has that status, so the model
     also expects hardly any of them to leave.
 
-    `attributes` names the features that are attributes. `mean_today` is the mean probability of
-    today's customers.
+    `mean_today` is the mean probability of today's customers.
     """
     importance, auc = _importance(trained), trained.quality.auc
     strongest = max(importance, key=lambda name: importance[name])
     rate = trained.recent_rate or trained.quality.observed_rate
     has_vanished = auc >= _HIGH_AUC and mean_today < _VANISHED_RISK * rate
-    if strongest in attributes and (auc >= _PERFECT_AUC or has_vanished):
-        remedy = (
-            "run without --current-attributes"
-            if strongest.startswith("current_")
-            else "take it out of `attributes` in churn.toml"
-        )
+    remedies = {
+        **{a.name: "take it out of `attributes` in churn.toml" for a in ledger.dated_attributes},
+        **{f.name: "run without --current-attributes" for f in current_attribute_features(ledger)},
+    }
+    if (remedy := remedies.get(strongest)) and (auc >= _PERFECT_AUC or has_vanished):
         yield Finding(
             "leak",
             f"The attribute {strongest} predicts who left unusually well. The model rests on it,"

@@ -101,7 +101,7 @@ def score_customers(ledger: Ledger, cache: Cache, options: ScoringOptions) -> Sc
         )
     if len(sample):
         mean_probability = float(trained.model.probabilities(sample).mean())
-        findings += model_checks.find_leak(trained, _attribute_features(ledger), mean_probability)
+        findings += model_checks.find_leak(trained, ledger, mean_probability)
 
     kept_columns = [ID, "cents", "known_end", "gave_notice", "renews_on", *_CONTACT_COLUMNS]
     kept_columns += ["notice_cents", "notice_from"]
@@ -225,13 +225,6 @@ def _sample_matrix(today: DataFrame, count: int, inputs: Sequence[ModelInput]) -
     """Returns the features of a sample of today's `count` customers, for the model's checks."""
     drawn = today.where(sampling.is_drawn(drift.MOST_ROWS / max(count, drift.MOST_ROWS)))
     return to_matrix(collect_table(drawn), inputs)
-
-
-def _attribute_features(ledger: Ledger) -> list[str]:
-    """Returns the names of the features that copy a column of the user's, such as a plan."""
-    # A subscription's attributes are dated. A customer's own hold only today's value.
-    undated = (f"current_{attribute.name}" for attribute in ledger.attributes)
-    return [*(attribute.name for attribute in ledger.dated_attributes), *undated]
 
 
 def _with_risks(scored: DataFrame, options: ScoringOptions) -> DataFrame:

@@ -48,6 +48,13 @@ OPTIONS = scoring.ScoringOptions(date(2025, 11, 1), 3, 0, False)
 LEDGER = Ledger(date(2025, 10, 31), None, [], currency="USD")
 
 
+def with_attributes(dated=(), undated=()):
+    """A ledger whose subscriptions have the `dated` attributes, and its customers the others."""
+    of_lines, own = ([Attribute(n, "", "string", "") for n in names] for names in (dated, undated))
+    subscriptions = Subscriptions(None, None, of_lines, None, 0)
+    return replace(LEDGER, attributes=own, subscriptions=subscriptions)
+
+
 def sample(seed=0, rows=12_000):
     """Tickets and one plan raise the risk."""
     random = np.random.default_rng(seed)
@@ -334,8 +341,29 @@ def test_drift_stops_a_saved_model_only_where_it_matters(card):
 def test_an_attribute_that_is_too_good_to_be_true_stops(card, attributes, auc, today, is_leak):
     quality = replace(card.trained.quality, auc=auc)
     trained = card.trained._replace(quality=quality, importance=[0, 0, 0.1, 0.9, 0])
-    findings = model_checks.find_leak(trained, attributes, today)
+    findings = model_checks.find_leak(trained, with_attributes(dated=attributes), today)
     assert [finding.check for finding in findings] == ["leak"] * is_leak
+
+
+@pytest.mark.parametrize(
+    ("attributes", "remedy"),
+    [
+        ({"dated": ["current_status"]}, "out of `attributes`"),
+        ({"undated": ["status"]}, "without --current-attributes"),
+    ],
+)
+def test_the_remedy_follows_an_attributes_table_and_not_its_name(card, attributes, remedy):
+    trained = card.trained._replace(
+        model=card.trained.model._replace(inputs=[ModelInput("current_status", ("closed",))]),
+        quality=replace(card.trained.quality, auc=0.99),
+        importance=[1],
+    )
+    ledger, options = with_attributes(**attributes), replace(OPTIONS, model=saved(card))
+    with pytest.raises(ChurnError, match="lacks these features: current_status") as refusal:
+        require_compatible(card._replace(trained=trained), FEATURES, options, ledger)
+    assert ("--current-attributes" in str(refusal.value)) == ("undated" in attributes)
+    (finding,) = model_checks.find_leak(trained, ledger, 0.1)
+    assert remedy in finding.message
 
 
 @pytest.mark.parametrize(
