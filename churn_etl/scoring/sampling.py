@@ -134,7 +134,7 @@ def _cutoffs_after(day: str, cutoff: date) -> str:
 def _restrict_ledger(ledger: Ledger, customers: DataFrame) -> Ledger:
     """Returns the ledger with only these customers' rows, so that features cost less to compute.
 
-    Of the subscriptions' frames, only `paid_lines` and `changes` are cut down.
+    The subscriptions' `grace_steps` stay whole, since no feature reads them.
     """
 
     def restrict(rows: DataFrame) -> DataFrame:
@@ -149,6 +149,7 @@ def _restrict_ledger(ledger: Ledger, customers: DataFrame) -> Ledger:
         subscriptions=subscriptions
         and replace(
             subscriptions,
+            lines=restrict(subscriptions.lines),
             paid_lines=restrict(subscriptions.paid_lines),
             changes=restrict(subscriptions.changes),
         ),
