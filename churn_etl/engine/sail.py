@@ -130,8 +130,7 @@ class Sail(Connect):
         return query_for_sail(text, {name: rows.schema for name, rows in tables.items()})
 
     def open(self, path: str) -> Any:
-        files, located = self._files._locate(path)
-        return files.open_input_file(located)
+        return self._files.open(path)
 
     def from_arrow(self, schema: Any, tables: Iterable[Any]) -> DataFrame:
         """Returns Arrow tables as a DataFrame.

@@ -265,22 +265,18 @@ def _about(key: str) -> Iterator[None]:
 def open_session(
     app_name: str, log_level: str, engine: str = "spark", remote: str | None = None
 ) -> Iterator[Session]:
-    """Yields a session with our settings. A Spark session gets its earlier ones back afterwards.
+    """Yields a session with our settings, and puts its earlier ones back afterwards.
 
     `engine` is "spark", "sail" or "auto", as for `--engine`. `remote` is the address of a Spark
     Connect server, if one is to be used.
     """
     with running_spark(app_name, log_level, engine, remote) as spark:
         session = Session(spark, hands_over=engine == "auto")
-        if engine != "spark":
-            # The other engines start Sail in this process. It ends with the run, and has no use for
-            # Spark's tuning.
-            session.pin(PINNED)
-            yield session
-            return
         try:
             session.pin(PINNED)
-            session.suggest(DEFAULTS)
+            # The other engines start Sail in this process, which has no use for Spark's tuning.
+            if engine == "spark":
+                session.suggest(DEFAULTS)
             yield session
         finally:
             # A session whose server or JVM has gone has nothing to put back.

@@ -63,10 +63,15 @@ class Storage:
 
     def children(self, folder: str) -> list[Entry]:
         """Returns a folder's entries in the order of their names, or none if it is absent."""
+        if not (local := local_path(folder)):
+            return sorted(self._files.children(folder))
         # Listing through the JVM costs several round trips a file, and inputs have hundreds.
-        if local := local_path(folder):
-            return sorted(_local_children(local, folder.rstrip("/")))
-        return sorted(self._files.children(folder))
+        try:
+            names = sorted(os.listdir(local))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        # A file that disappears during the listing is left out.
+        return [entry for name in names if (entry := self.entry(f"{folder.rstrip('/')}/{name}"))]
 
     def read(self, path: str, size: int, offset: int = 0) -> bytes:
         """Returns up to `size` bytes of a file, from `offset` on."""
@@ -125,26 +130,3 @@ class Storage:
     def parquet_writing(self, path: str) -> ParquetWriting:
         """Returns a Parquet file's compression codecs and its footer's key-value metadata."""
         return self._files.parquet_writing(path)
-
-
-def _local_children(local: str, parent: str) -> list[Entry]:
-    """Returns the entries of a local folder, unsorted, or none if it is absent.
-
-    `local` is the folder's path, such as /data, and `parent` is the same folder's URI, file:/data.
-    A file that disappears during the listing is left out.
-    """
-    try:
-        names = os.listdir(local)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    children = []
-    for name in names:
-        child = os.path.join(local, name)
-        try:
-            size = os.path.getsize(child)
-        except FileNotFoundError:
-            if not os.path.islink(child):
-                continue
-            size = 1  # A broken link must not look like an empty file. Reading it will fail.
-        children.append(Entry(f"{parent}/{name}", size, os.path.isdir(child)))
-    return children

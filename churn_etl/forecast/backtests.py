@@ -10,8 +10,8 @@ They decide how much weight each method gets, and how wide the forecast's interv
 - MRR is monthly recurring revenue, in cents.
 - A *term* is the months between renewals. A *kind* of customer shares a term, a joining month and
   renewal months. `history.active(origin)` counts each kind's customers at the start of a month.
-- `history.outcome(origin, months)` is what really happened, as two arrays by month. Array 0 is how
-  many of the origin's customers had left so far, and array 1 is total MRR.
+- `history.outcome(origin, months)` is what really happened, by month: how many of the origin's
+  customers had left so far, and total MRR.
 - In a `Projection`, `closing` is total MRR at each month's end, and `kept` is how many of the
   origin's customers remain.
 """
@@ -87,7 +87,7 @@ class Backtests:
     def _actual_leavers(self, origin: int) -> int:
         """Returns how many of the customers at `origin` left within the next year."""
         # Array 0 is the running total of leavers, so its last month has the whole year's.
-        return int(self._history.outcome(origin, BACKTEST_MONTHS)[0][-1])
+        return int(self._history.outcome(origin, BACKTEST_MONTHS).leavers[-1])
 
     def _testable_origins(self, origin: int) -> list[int]:
         """Returns the earlier origins whose next year is over by `origin`, oldest first.
@@ -146,7 +146,7 @@ class Backtests:
         history, projection = self._history, self._projection(origin)
         customers = int(history.active(origin).customers.sum())
         lower, upper = self.mrr_band(origin, projection)
-        outcome = history.outcome(origin, BACKTEST_MONTHS)[1]
+        outcome = history.outcome(origin, BACKTEST_MONTHS).mrr
         amounts = [series[-1] for series in (projection.closing, lower, upper, outcome)]
         return Backtest(
             month_end(origin - 1),
@@ -167,7 +167,7 @@ class Backtests:
         misses, weights = [_ORDINARY_MISS], [_IMAGINARY_BACKTESTS]
         for start in self._testable_origins(origin):
             then = self._projection(start)
-            miss = self._history.outcome(start, BACKTEST_MONTHS)[1][-1] - then.closing[-1]
+            miss = self._history.outcome(start, BACKTEST_MONTHS).mrr[-1] - then.closing[-1]
             misses.append(min(abs(miss) / np.sqrt(then.closing_variance[-1] + 1), _WORST_MISS))
             weights.append(0.5 ** ((origin - BACKTEST_MONTHS - start) / _HALF_LIFE))
         mean_miss = np.average(misses, weights=weights) if misses[1:] else _UNTRIED_MISS
@@ -187,7 +187,8 @@ class Backtests:
         trials = [
             (
                 self._projection(start).kept,
-                history.active(start).customers.sum() - history.outcome(start, BACKTEST_MONTHS)[0],
+                history.active(start).customers.sum()
+                - history.outcome(start, BACKTEST_MONTHS).leavers,
             )
             for start in self._starts
         ]

@@ -35,6 +35,15 @@ class CustomerKinds(NamedTuple):
     squares: Array
 
 
+class Outcome(NamedTuple):
+    """What really happened after an origin. Each array has a value for the end of each month."""
+
+    # How many of the origin's customers had left by then.
+    leavers: Array
+    # The MRR of all customers, new ones included.
+    mrr: Array
+
+
 class History:
     """Who was active at the start of each month, and who left, joined or changed during it."""
 
@@ -110,16 +119,13 @@ class History:
             self.active_at_start[0, :, : origin - self.first][tenure >= self.term[:, None]].any()
         )
 
-    def outcome(self, origin: int, months: int) -> tuple[Array, Array]:
-        """Returns what really happened, at the end of each of `months` months from `origin`.
-
-        The first array is how many of the origin's customers had left by then. The second is the
-        MRR of all customers, new ones included.
-        """
+    def outcome(self, origin: int, months: int) -> Outcome:
+        """Returns what really happened in the `months` months from `origin`."""
         column = origin - self.first
         # Someone who leaves and returns is in a later cohort, so nobody is counted twice.
         leavers = self.left[0, self.cohort < origin, column : column + months].sum(axis=0).cumsum()
-        return leavers, self.active_at_start[1, :, column + 1 : column + months + 1].sum(axis=0)
+        mrr = self.active_at_start[1, :, column + 1 : column + months + 1].sum(axis=0)
+        return Outcome(leavers, mrr)
 
 
 def _kinds_before_and_after(move: Move) -> tuple[tuple[int, int, int], tuple[int, int, int]]:

@@ -161,8 +161,7 @@ def fit_model(history: History, origin: int, terms: Array) -> ChurnModel:
         rows = term_of == term
         levels[term] = common * level(rows & last_year, common * expected)
         leavers_seen[term] = left[0, rows].sum() + 1
-    for term in terms:
-        expected[term_of == term] *= levels[term]
+        expected[rows] *= levels[term]
     switched = history.switched[:, history.before(origin, 12)].sum(axis=1)
     return ChurnModel(
         origin,
