@@ -221,12 +221,12 @@ class Session:
         The result gives the answer that Spark would give. If no SQL does, it raises `Unsupported`,
         whose message starts with `key`: the place in churn.toml where the user wrote the text.
         """
-        with _about(key):
+        with _naming_setting(key):
             return self.engine.translate_expression(with_escaped_quotes(text), rows)
 
     def translate_query(self, key: str, text: str, tables: Mapping[str, DataFrame]) -> str:
         """Like `translate_expression`, but `text` is a query that reads `tables` by name."""
-        with _about(key):
+        with _naming_setting(key):
             return self.engine.translate_query(with_escaped_quotes(text), tables)
 
     def require_output(self, kind: str) -> None:
@@ -253,7 +253,7 @@ class Session:
 
 
 @contextmanager
-def _about(key: str) -> Iterator[None]:
+def _naming_setting(key: str) -> Iterator[None]:
     """Puts `key`, a place in churn.toml, before the reason of an `Unsupported` from the block."""
     try:
         yield

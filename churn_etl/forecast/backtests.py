@@ -174,8 +174,8 @@ class Backtests:
         width = _BAND_IN_MISSES * mean_miss
         margin = width * np.sqrt(projection.closing_variance)
         # With one very large customer the outcome is lopsided. At best nobody leaves, which saves
-        # `cents_lost`, and all else goes well. `growth_variance` is the variance of all else.
-        best = projection.cents_lost + width * np.sqrt(projection.growth_variance)
+        # `cents_lost`, and all else goes well. `non_churn_variance` is the variance of all else.
+        best = projection.cents_lost + width * np.sqrt(projection.non_churn_variance)
         return (projection.closing - margin).clip(0), projection.closing + np.minimum(margin, best)
 
     def leaver_errors(self, months: int) -> Array:

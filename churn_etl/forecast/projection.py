@@ -74,7 +74,7 @@ class Projection:
     # The MRR that is expected to be lost to departures that are not known yet.
     cents_lost: Array
     # The part of `closing_variance` that comes from expansion and new business, and not from churn.
-    growth_variance: Array
+    non_churn_variance: Array
 
 
 def _expected_leavers(model: ChurnModel, kinds: CustomerKinds, hazards: Array) -> float:

@@ -1,9 +1,9 @@
 """Writes SQL for Sail that casts as Spark does with ANSI mode off, including its implicit casts.
 
 A `Value` is a piece of SQL for Sail, with the type that Spark would give it and, for a literal, its
-Python value. `typed` wraps SQL in a plain cast. `VOID` is the type of a bare NULL. `stored` makes a
-`Value` of SQL that reads a column or calls one of Sail's own functions. It tags a timestamp with
-the zone UTC, since Sail reads a date or an hour in the zone of the tag.
+Python value. `typed` wraps SQL in a plain cast. `VOID` is the type of a bare NULL. `with_utc_tag`
+makes a `Value` of SQL that reads a column or calls one of Sail's own functions. It tags a timestamp
+as UTC, since Sail reads a date or an hour in the zone of the tag.
 
 Where Sail cannot match Spark, the whole run is handed to Spark, which is no failure of the run.
 `left_to_spark` is the error that does so while translating. `stop_sql` is SQL that does so later,
@@ -30,8 +30,8 @@ from churn_etl.engine.sail_sql.values import (
     left_to_spark,
     sail_literal,
     stop_sql,
-    stored,
     typed,
+    with_utc_tag,
 )
 
 # The most digits that a decimal can have on Spark.
@@ -67,7 +67,7 @@ def cast(value: Value, to: T.DataType) -> Value:
     if value.type == to:
         return value
     if value.type == VOID:
-        return stored(typed(value.sql, to).sql, to)
+        return with_utc_tag(typed(value.sql, to).sql, to)
     conversion = CASTS.get((kind_of(value.type), kind_of(to)))
     if not conversion:
         raise left_to_spark(f"{value.type.simpleString()} used as {to.simpleString()}")
@@ -227,7 +227,7 @@ def _text_to_date(value: Value, to: T.DataType) -> str:
 
 def _text_to_timestamp(value: Value, to: T.DataType) -> str:
     """Returns SQL that reads text such as '2025-03-31 12:00:00' as a timestamp."""
-    time = stored(_try_cast(f"trim({value.sql})", to), to).sql
+    time = with_utc_tag(_try_cast(f"trim({value.sql})", to), to).sql
     plain = f"[0-9]{{4}}(-[0-9]{{1,2}})?|{_DAY}([ T]{_CLOCK})?"
     # Spark reads a time of day alone as that time today, so such text stops the query.
     return _parsed(value, plain, time, f"{_YEAR_FIRST}|T[0-9].*|[+-]?[0-9]{{1,2}}:.*", to)
@@ -368,5 +368,5 @@ CASTS: dict[tuple[str, str], Callable[[Value, T.DataType], str]] = {
     ),
     ("timestamp", "double"): lambda value, _: f"(CAST(unix_micros({value.sql}) AS DOUBLE) / 1e6)",
     ("timestamp_ntz", "date"): _same_cast,
-    ("timestamp_ntz", "timestamp"): lambda value, to: stored(_same_cast(value, to), to).sql,
+    ("timestamp_ntz", "timestamp"): lambda value, to: with_utc_tag(_same_cast(value, to), to).sql,
 }

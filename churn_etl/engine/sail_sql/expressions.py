@@ -10,8 +10,8 @@ Spark would give it.
 - `call` translates a call of one of Spark's functions. `cast` converts a value as Spark would, and
   `typed` only states the type of some SQL with a CAST. `as_key` returns a value in a form that Sail
   compares as Spark does.
-- `stored` makes a `Value` of SQL that reads a column or calls one of Sail's own functions. It tags
-  a timestamp with the zone UTC, since Sail reads a date or an hour in the zone of the tag.
+- `with_utc_tag` makes a `Value` of SQL that reads a column or calls one of Sail's own functions.
+  It tags a timestamp as UTC, since Sail reads a date or an hour in the zone of the tag.
 """
 
 import re
@@ -40,9 +40,9 @@ from churn_etl.engine.sail_sql.values import (
     left_to_spark,
     literal_text,
     may_stop,
-    stored,
     text_literal,
     typed,
+    with_utc_tag,
 )
 from churn_etl.errors import Unsupported
 from churn_etl.sql import backticked
@@ -291,7 +291,7 @@ def _field_of(value: Value, name: str) -> Value:
         raise left_to_spark(f"the field {name} of {value.type.typeName()}")
     # Sail would give a value for the field of a null.
     sql = f"IF({value.sql} IS NULL, NULL, {value.sql}.{backticked(found[0].name)})"
-    return stored(f"({sql})", found[0].dataType)
+    return with_utc_tag(f"({sql})", found[0].dataType)
 
 
 def _item_of(value: Value, key: Value) -> Value:
@@ -299,7 +299,7 @@ def _item_of(value: Value, key: Value) -> Value:
     if isinstance(value.type, T.StructType):
         return _field_of(value, literal_text(key, "a field"))
     if isinstance(value.type, T.MapType) and value.type.keyType == key.type == TEXT:
-        return stored(f"try_element_at({value.sql}, {key.sql})", value.type.valueType)
+        return with_utc_tag(f"try_element_at({value.sql}, {key.sql})", value.type.valueType)
     if isinstance(value.type, T.ArrayType) and isinstance(key.literal, int) and key.literal >= 0:
         return functions.element_at(value, _number(str(key.literal + 1)))
     raise left_to_spark(f"square brackets on {value.type.typeName()} with this key")

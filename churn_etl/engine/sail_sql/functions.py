@@ -10,8 +10,8 @@ Python function, which gets the arguments after the same casts.
   size, and "whole" for every integer type.
 - `cast` converts a value as Spark would, and `typed` only states the type of some SQL with a CAST.
   `as_key` returns a value in a form that Sail compares as Spark does.
-- `stored` makes a `Value` of SQL that reads a column or calls one of Sail's own functions. It tags
-  a timestamp with the zone UTC, since Sail reads a date or an hour in the zone of the tag.
+- `with_utc_tag` makes a `Value` of SQL that reads a column or calls one of Sail's own functions.
+  It tags a timestamp as UTC, since Sail reads a date or an hour in the zone of the tag.
 - A **clock** is a timestamp shifted so that, read in UTC, it shows the session's local time.
 - Where Sail could answer differently, the whole run is handed to Spark. `left_to_spark` is the
   error that does so at once. `stop_sql` is SQL that does so by stopping the query at such a cell,
@@ -49,9 +49,9 @@ from churn_etl.engine.sail_sql.values import (
     may_stop,
     sail_literal,
     stop_sql,
-    stored,
     text_literal,
     typed,
+    with_utc_tag,
 )
 from churn_etl.errors import Unsupported
 
@@ -291,7 +291,7 @@ def element_at(array: Value, position: Value) -> Value:
     """
     if position.literal == 0:
         raise left_to_spark("element_at with the position 0")
-    return stored(f"try_element_at({array.sql}, {position.sql})", _item_type(array))
+    return with_utc_tag(f"try_element_at({array.sql}, {position.sql})", _item_type(array))
 
 
 def _array_join(array: Value, separator: Value) -> Value:
@@ -334,10 +334,10 @@ def _to_timestamp(value: Value, pattern: Value) -> Value:
     if value.type not in (TEXT, VOID):
         raise left_to_spark(f"a date pattern for {value.type.simpleString()}")
     text, fits = cast(value, TEXT).sql, patterns.date_regex(str(pattern.literal))
-    # A `generous` expression also matches a year with a sign or more digits, and a one-letter
-    # field, such as d, with any number of digits.
-    loosely = patterns.date_regex(str(pattern.literal), generous=True)
-    parsed = stored(f"try_to_timestamp({text}, {pattern.sql})", TIMESTAMP).sql
+    # Rare spellings are a year with a sign or more digits, and a one-letter field, such as d, with
+    # any number of digits.
+    loosely = patterns.date_regex(str(pattern.literal), with_rare_spellings=True)
+    parsed = with_utc_tag(f"try_to_timestamp({text}, {pattern.sql})", TIMESTAMP).sql
     return Value(
         f"CASE WHEN {text} RLIKE {sail_literal(f'^{fits}$')} THEN {parsed}"
         f" WHEN {text} RLIKE {sail_literal(f'(?i)^{loosely}$')}"

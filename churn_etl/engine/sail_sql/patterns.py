@@ -53,7 +53,7 @@ DATE_FIELDS = {
     "'Z'": "Z",
 }
 # Wider expressions for the fields in which Java may accept a sign or extra digits.
-_GENEROUS_FIELDS = {"yyyy": "[+-]?[0-9]{4,}", **dict.fromkeys("MdHh", "[0-9]+")}
+_RARE_SPELLINGS = {"yyyy": "[+-]?[0-9]{4,}", **dict.fromkeys("MdHh", "[0-9]+")}
 _DATE_PART = re.compile(r"'[^']*'|([A-Za-z])\1*|.", re.DOTALL)
 _DATE_SEPARATORS = "-/.,: "
 
@@ -120,14 +120,14 @@ def rust_replacement(java: str, regex: str) -> str:
     return sail_literal(re.sub(r"\$(\d)", r"${\1}", java))
 
 
-def date_regex(pattern: str, *, generous: bool = False) -> str:
+def date_regex(pattern: str, *, with_rare_spellings: bool = False) -> str:
     """Returns a regular expression for the texts that plainly fit a date pattern.
 
-    A `generous` one also matches the rare spellings that Java may accept, such as 001 for d or
-    +12025 for yyyy. A pattern with an unknown field or separator hands the run to Spark.
+    `with_rare_spellings` adds the others that Java may accept, such as 001 for d or +12025
+    for yyyy. A pattern with an unknown field or separator hands the run to Spark.
     """
     parts = parts_of_date_pattern(pattern)
     if not parts or not all(part in DATE_FIELDS or part in _DATE_SEPARATORS for part in parts):
         raise left_to_spark(f"the date pattern {pattern!r}")
-    fields = DATE_FIELDS | _GENEROUS_FIELDS if generous else DATE_FIELDS
+    fields = DATE_FIELDS | _RARE_SPELLINGS if with_rare_spellings else DATE_FIELDS
     return "".join(fields.get(part, f"[{part}]") for part in parts)

@@ -8,8 +8,8 @@ and so on. So every name is resolved here, by Spark's rules, and none by Sail.
 - A `SqlColumn` is a table's name, a column's name and its `Value`. A `Scope` holds the columns that
   a name can mean, and looks for any other name in its `outer` scope. Within an aggregate's
   brackets, it looks in its `aggregated` scope instead, if it has one.
-- `stored` makes a `Value` of a column, and tags a timestamp with the zone UTC, since Sail reads a
-  date in the zone of the tag. `as_key` returns a value in a form that Sail compares as Spark does.
+- `with_utc_tag` makes a `Value` of a column, and tags a timestamp as UTC, since Sail reads a date
+  in the zone of the tag. `as_key` returns a value in a form that Sail compares as Spark does.
 - `unknown` and `left_to_spark` make the error that hands the whole run to Spark.
 - A value that `may_stop` fails the query at a cell on which Sail could differ from Spark. A
   **fence** keeps Sail from computing it for rows that a filter leaves out: see `_fenced`.
@@ -36,7 +36,7 @@ from churn_etl.engine.sail_sql.expressions import (
     translate,
 )
 from churn_etl.engine.sail_sql.syntax import parse, unknown
-from churn_etl.engine.sail_sql.values import BOOLEAN, Value, left_to_spark, may_stop, stored
+from churn_etl.engine.sail_sql.values import BOOLEAN, Value, left_to_spark, may_stop, with_utc_tag
 from churn_etl.errors import Unsupported
 from churn_etl.sql import backticked
 
@@ -100,7 +100,8 @@ def _behind_fence(relation: Relation, positions: Collection[int]) -> Relation:
 def _stored_columns(schema: T.StructType) -> list[SqlColumn]:
     """Returns the columns of an input table, under their own names."""
     return [
-        SqlColumn("", each.name, stored(backticked(each.name), each.dataType)) for each in schema
+        SqlColumn("", each.name, with_utc_tag(backticked(each.name), each.dataType))
+        for each in schema
     ]
 
 
@@ -237,7 +238,7 @@ class _Translator:
         item = Value(f"explode({arrays[0].sql})", array_type.elementType)
         widened = [*columns, SqlColumn(table.lower(), name, item)]
         source, found = self._aliased(_selecting(widened, clauses))
-        values = (stored(*column.value[:2]) for column in found)
+        values = (with_utc_tag(*column.value[:2]) for column in found)
         return f"FROM {source}", [c._replace(value=v) for c, v in zip(widened, values, strict=True)]
 
     def _select(self, node: exp.Expr, outer: Scope | None, *, fenced: bool = False) -> Relation:

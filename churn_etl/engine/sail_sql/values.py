@@ -78,7 +78,7 @@ def typed(sql: str, spark_type: T.DataType) -> Value:
     return Value(f"CAST({sql} AS {spark_type.simpleString()})", spark_type)
 
 
-def stored(sql: str, spark_type: T.DataType) -> Value:
+def with_utc_tag(sql: str, spark_type: T.DataType) -> Value:
     """Returns a `Value` for SQL that reads a column, or calls one of Sail's own functions.
 
     Sail tags each timestamp with a time zone, and reads its date and hour in that zone. Such SQL
