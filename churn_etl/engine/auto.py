@@ -45,7 +45,7 @@ def why_sail_stopped(error: BaseException) -> str | None:
             # mend, such as a full disk or a missing permission (`remedy_for`).
             is_files_fault = is_damage(cause) or remedy_for(cause)
             said = explain(error).splitlines()[0].rstrip(".")
-            return None if is_files_fault else f"Sail stopped at this: {said}"
+            return None if is_files_fault else f"Sail failed with: {said}"
         cause = cause.__cause__
     return None
 
@@ -69,4 +69,4 @@ class Budget:
         with self._counting:
             self._bytes += held_bytes + rows * _BYTES_PER_ROW
         if self._bytes > memory_bytes():
-            raise Unsupported("Sail could run out of this machine's memory on so large an input")
+            raise Unsupported("Sail could run out of this machine's memory with this much input")

@@ -50,7 +50,7 @@ def running_spark(
     process. With "auto", the caller catches `Unsupported` and runs again on Spark.
     """
     if engine == "sail" and remote:
-        raise UsageError("--engine sail runs in this process. Give it or --remote, not both.")
+        raise UsageError("Use --engine sail or --remote, not both.")
     if engine in ("sail", "auto"):
         with _needing("Sail", "sail"):
             import pysail  # noqa: F401

@@ -145,7 +145,7 @@ def _causes(error: BaseException) -> list[str]:
             causes.append(cause.toString())
             cause = cause.getCause()
     except Exception:
-        return ["Spark's JVM has stopped. It may have been killed for want of memory."]
+        return ["Spark's JVM has stopped. It may have been killed because memory ran out."]
     # A Connect server sends its chain as text.
     text = _STACK_FRAME.sub("", f"{type(error).__name__}: {error}")
     return causes or text.split("\nCaused by: ")

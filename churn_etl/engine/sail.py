@@ -82,9 +82,7 @@ class Sail(Connect):
     ) -> None:
         """`scratch` is a temporary folder that the server can see, if there is one."""
         if version != VERSION:
-            raise Unsupported(
-                f"Sail {version} is not known to give Spark's results, as pysail {VERSION} is"
-            )
+            raise Unsupported(f"Sail {version} is untested. Install pysail {VERSION}")
         super().__init__(spark)
         self._scratch, self._files = scratch, _SailFiles(only_local=is_auto)
 

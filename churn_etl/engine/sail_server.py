@@ -135,7 +135,7 @@ def _unreachable_listener() -> socket.socket:
             listener.setblocking(False)
             return listener
     listener.close()
-    raise Unsupported("Sail's port cannot be closed, as the temporary folder takes no socket")
+    raise Unsupported("Sail's port cannot be closed: no socket can be made in TMPDIR or /tmp")
 
 
 def _close_port(address: Address, substitute: socket.socket) -> None:

@@ -182,7 +182,7 @@ def require_compatible(
         faults.append(f"It was trained on amounts in {card.currency}, not {ledger.currency}.")
     if card.cutoff > day_after(ledger.as_of):
         faults.append(
-            f"It has seen who left up to {card.cutoff}, after the as-of date, {ledger.as_of}."
+            f"It was trained at {card.cutoff}, on data later than the as-of date, {ledger.as_of}."
         )
     if faults:
         heading = f"The model at {options.model.place} does not fit this run."

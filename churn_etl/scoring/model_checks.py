@@ -137,8 +137,8 @@ def find_leak(trained: TrainedModel, ledger: Ledger, mean_today: float) -> Itera
             "leak",
             f"The attribute {strongest} predicts who left unusually well. The model rests on it,"
             f" with an AUC of {auc:.2f}, and expects {mean_today:.1%} of today's customers to"
-            f" leave, where {rate:.1%} just did. If its value is written when a customer leaves, it"
-            f" gives the label away: {remedy}.",
+            f" leave, although the recent rate is {rate:.1%}. If its value is set when a customer"
+            f" leaves, it tells the model the answer: {remedy}.",
             (strongest,),
         )
 

@@ -127,7 +127,7 @@ def _check_scores(counts: Row) -> list[Finding]:
     """
     if not 0 < counts.whole == counts.scored or counts.earliest != counts.latest:
         raise ChurnError(
-            "The earlier scores are not one whole row for each customer, at one cutoff.\n"
+            "The earlier scores are empty, repeat a customer, have blank values or mix cutoffs.\n"
             + EARLIER_SCORES.missing_column_remedy
         )
     if not counts.unknown:

@@ -86,8 +86,8 @@ def choose_split(cohorts: Sequence[Cohort], options: ScoringOptions) -> Split:
     history = max((cohort.joined for cohort in cohorts), default=0)
     if history < shortest:
         raise ChurnError(
-            f"The history is too short for scores: it has {history} whole month(s) before"
-            f" {options.cutoff}, and more than {shortest} are needed, {window} each to train,"
+            "The history is too short for scores: it must start before"
+            f" {add_months(options.cutoff, -shortest)}, to leave {window} month(s) each to train,"
             " tune and test a model.\nGive more history, or score with --model."
             + (" A lower --label-horizon or --label-lead needs less." if window > 1 else "")
         )

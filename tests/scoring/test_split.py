@@ -43,7 +43,7 @@ def test_cutoffs_keep_the_day_of_the_month_where_it_exists():
 
 
 def test_a_short_history_is_told_how_much_is_needed():
-    with pytest.raises(ChurnError, match=r"has 11 whole month.*more than 12 are needed"):
+    with pytest.raises(ChurnError, match=r"must start before 2025-01-01, to leave 4 month"):
         choose_split(steady(11), ScoringOptions(TODAY, 3, 1, False))
 
 

@@ -309,7 +309,7 @@ def test_a_model_that_does_not_fit_is_refused_by_name(card):
     assert "usage (now text)" in str(refusal.value)
     assert "--label-horizon 3 --label-lead 0, not 6 and 0" in str(refusal.value)
     assert "in USD, not JPY" in str(refusal.value)
-    assert "has seen who left up to 2025-11-01" in str(refusal.value)
+    assert "trained at 2025-11-01, on data later than" in str(refusal.value)
 
 
 def test_a_card_without_a_currency_or_a_recent_rate_still_scores(card):

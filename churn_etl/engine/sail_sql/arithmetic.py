@@ -50,7 +50,7 @@ def calculate(left: Value, operator: str, right: Value) -> Value:
     kinds = {kind_of(left.type), kind_of(right.type)}
     if operator == "DIV":
         if kinds != {"whole"}:
-            raise left_to_spark("DIV of other than whole numbers")
+            raise left_to_spark("DIV of anything but whole numbers")
         return typed(f"({cast(left, LONG).sql} DIV {_divisor(cast(right, LONG))})", LONG)
     if "decimal" in kinds and kinds <= {"decimal", "whole"}:
         return _of_decimals(left, operator, right)

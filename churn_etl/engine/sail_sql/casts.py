@@ -330,7 +330,7 @@ def _seconds_to_timestamp(value: Value, to: T.DataType) -> str:
     return (
         f"CASE WHEN {seconds} BETWEEN -9000000000000 AND 9000000000000"
         f" THEN timestamp_micros({seconds} * 1000000)"
-        f" WHEN {seconds} IS NOT NULL THEN {stop_sql('so many seconds as a time')} END"
+        f" WHEN {seconds} IS NOT NULL THEN {stop_sql('a number too large for a timestamp')} END"
     )
 
 

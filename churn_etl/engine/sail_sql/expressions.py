@@ -143,7 +143,7 @@ def translate(node: exp.Expr, scope: Scope) -> Value:
     """Returns Sail's SQL for an expression, and its type on Spark."""
     value = _translate(node, scope)
     if len(value.sql) > _MOST_CHARACTERS:
-        raise left_to_spark("so deeply nested an expression")
+        raise left_to_spark("a very deeply nested expression")
     return value
 
 
@@ -338,7 +338,7 @@ def _plus_interval(time: Value, operator: str, interval: exp.Expr) -> Value:
 def _plus_made_interval(day: Value, counts: Sequence[Value]) -> Value:
     """Returns `day + make_interval(years, months, weeks, days)`. Later counts may be left out."""
     if day.type != DATE or len(counts) > 4:
-        raise left_to_spark("make_interval with hours, or added to other than a date")
+        raise left_to_spark("make_interval with hours, or added to anything but a date")
     whole = [functions.PARAMETERS["int"](count).sql for count in counts]
     years, months, weeks, days = [*whole, "0", "0", "0", "0"][:4]
     later = call("add_months", [day, Value(f"({years} * 12 + {months})", INT)])

@@ -213,7 +213,7 @@ def _pmod(dividend: Value, divisor: Value) -> Value:
     """Returns Spark's `pmod` of whole numbers: pmod(-1, 12) is 11, where -1 % 12 is -1."""
     remainder = arithmetic.calculate(dividend, "%", divisor)
     if kind_of(remainder.type) != "whole":
-        raise left_to_spark("pmod of other than whole numbers")
+        raise left_to_spark("pmod of anything but whole numbers")
     shifted = f"({remainder.sql} + {divisor.sql}) % nullif({divisor.sql}, 0)"
     return typed(f"IF({remainder.sql} < 0, {shifted}, {remainder.sql})", remainder.type)
 
@@ -268,7 +268,7 @@ def _regexp_replace(text: Value, regex: Value, replacement: Value) -> Value:
 def _sha2(text: Value, bits: Value) -> Value:
     """Returns the SHA-256 or SHA-512 of a text, in hexadecimal. Any other is left to Spark."""
     if bits.literal not in (256, 512) or text.type != TEXT:
-        raise left_to_spark("sha2 other than of text, with 256 or 512 bits")
+        raise left_to_spark("sha2, unless it hashes text to 256 or 512 bits")
     return Value(f"sha2({text.sql}, {bits.sql})", TEXT)
 
 
@@ -297,7 +297,7 @@ def element_at(array: Value, position: Value) -> Value:
 def _array_join(array: Value, separator: Value) -> Value:
     """Returns an array's texts joined by the separator. Any other array is left to Spark."""
     if _item_type(array) != TEXT:
-        raise left_to_spark("array_join of other than texts")
+        raise left_to_spark("array_join of anything but text")
     return Value(f"array_join({array.sql}, {separator.sql})", TEXT)
 
 
@@ -305,7 +305,7 @@ def _sequence(first: Value, last: Value) -> Value:
     """Returns the array of the whole numbers from `first` to `last`, both included."""
     first, last = in_common_type([first, last])
     if kind_of(first.type) != "whole":
-        raise left_to_spark("a sequence of other than whole numbers")
+        raise left_to_spark("a sequence of anything but whole numbers")
     return Value(f"sequence({first.sql}, {last.sql})", T.ArrayType(first.type))
 
 
@@ -398,8 +398,9 @@ def _make_date(year: Value, month: Value, day: Value) -> Value:
     """
     dash = text_literal("-")
     written = call("concat", [year, dash, month, dash, day]).sql
+    stop = stop_sql("a year before 1000 or after 9999")
     return Value(
-        f"CASE WHEN {year.sql} NOT BETWEEN 1000 AND 9999 THEN {stop_sql('so distant a year')}"
+        f"CASE WHEN {year.sql} NOT BETWEEN 1000 AND 9999 THEN {stop}"
         f" WHEN {month.sql} BETWEEN 1 AND 12 AND {day.sql} BETWEEN 1 AND 31"
         f" THEN try_cast({written} AS DATE) END",
         DATE,
@@ -534,7 +535,7 @@ def _average(number: Value, over: str) -> Value:
     if not isinstance(own := number.type, T.DecimalType):
         return typed(f"avg({cast(number, DOUBLE).sql}){over}", DOUBLE)
     if own.precision + 10 > MOST_DIGITS:
-        raise left_to_spark("the average of so long a decimal")
+        raise left_to_spark(f"the average of a decimal with over {MOST_DIGITS - 10} digits")
     count = typed(f"count({number.sql}){over}", T.DecimalType(20, 0))
     to = T.DecimalType(own.precision + 4, own.scale + 4)
     return arithmetic.quotient(_sum(number, over), count, to)

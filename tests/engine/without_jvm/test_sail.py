@@ -60,5 +60,5 @@ def test_a_sail_server_that_is_not_ours_is_known_for_what_it_is(spark):
 
 
 def test_another_release_is_refused(spark):
-    with pytest.raises(ChurnError, match=r"Sail 0\.1\.0 is not known to give Spark's results"):
+    with pytest.raises(ChurnError, match=r"Sail 0\.1\.0 is untested\. Install pysail"):
         Sail(spark, "0.1.0")
