@@ -210,8 +210,9 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     divisor = 100 if in_cents and has_cents else 1
     if has_cents and _is_unit_in_doubt(main, rows, has_decimals=has_decimals):
         # The query is written for the likelier unit, and the other answer corrects its result.
-        cents = "amount" if in_cents else {"sql": "amount / 100"}
-        whole_units = {"sql": "amount * 100"} if in_cents else "amount"
+        per_unit = _cents_per_unit("currency")
+        cents = "amount" if in_cents else {"sql": f"amount / {per_unit}"}
+        whole_units = {"sql": f"amount * {per_unit}"} if in_cents else "amount"
         keys["amount"] = Blank(
             f"Is an amount of {max(amounts):f} in cents, or in whole units?",
             (Option(cents, "cents"), Option(whole_units, "whole units")),
@@ -235,6 +236,18 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         *shown,
     ]
     return draft
+
+
+def _cents_per_unit(currency: str) -> str:
+    """Returns SQL for how many of a currency's smallest units make a whole one: 1 for the yen.
+
+    `currency` is SQL for its code.
+    """
+    no_cents = ", ".join(map(literal, NO_CENTS.split()))
+    return (
+        f"CASE WHEN upper({currency}) IN ({no_cents}) THEN 1"
+        f" WHEN upper({currency}) IN ('BHD', 'JOD', 'KWD', 'OMR', 'TND') THEN 1000 ELSE 100 END"
+    )
 
 
 def _is_unit_in_doubt(
@@ -281,7 +294,7 @@ def _sections(layout: Layout, files: Mapping[str, MatchedFile], in_cents: bool) 
     templates = jinja2.Environment(loader=jinja2.DictLoader(layout["queries"]), trim_blocks=True)
     templates.globals.update(
         in_cents=in_cents,
-        no_cents=", ".join(map(literal, NO_CENTS.split())),
+        cents_per_unit=_cents_per_unit,
         says_prorated=layout.get("says_prorated", False),
     )
     has_listed_rows = any(file.subquery for file in files.values())

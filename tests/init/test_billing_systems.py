@@ -258,3 +258,28 @@ def test_decimals_alone_do_not_prove_whole_units(tmp_path, last_column, amount, 
 
     assert outcome.status == 0, outcome.text
     assert [round(row["mrr"]) for row in outcome.table("customers")] == [49]
+
+
+@pytest.mark.parametrize(
+    ("last_column", "dollars", "answer"),
+    [("_fivetran_synced", "49.00", "whole units"), ("note", "4900.00", "cents")],
+)
+def test_the_answer_about_cents_leaves_yen_as_they_are(tmp_path, last_column, dollars, answer):
+    bills = [("a", "usd", dollars), ("b", "usd", dollars), ("c", "jpy", "5000.00")]
+    (tmp_path / "lines.csv").write_text(
+        f"invoice_id,amount,period_start,period_end,proration,{last_column}\n"
+        + "".join(f"in_{c},{n},2025-06-13,2025-07-13,false,2025-06-30\n" for c, _, n in bills)
+    )
+    (tmp_path / "invoices.csv").write_text(
+        "id,customer_id,subscription_id,date,status,currency,amount_due,total\n"
+        + "".join(f"in_{c},{c},s_{c},2025-06-13,paid,{code},{n},{n}\n" for c, code, n in bills)
+    )
+    assert init([str(tmp_path)]) == 0
+    config = tmp_path / "churn.toml"
+    text = config.read_text().replace('rates = ""', "rates = { JPY = 0.01 }")
+    config.write_text(text.replace('amount = ""', re.search(f"{answer}:  (.*)", text)[1]))
+
+    outcome = run_config(config, tmp_path / "out", "--outputs=wide", "--as-of=2025-06-30")
+
+    assert outcome.status == 0, outcome.text
+    assert sorted(round(row["mrr"]) for row in outcome.table("customers")) == [49, 49, 50]
