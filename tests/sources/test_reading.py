@@ -1,5 +1,6 @@
 """Whole files and folders, as people save them."""
 
+import bz2
 import csv
 import gzip
 import io
@@ -257,6 +258,37 @@ def test_json_keys_in_any_spelling(read):
 
 
 RECORD = {"customerID": "Zoë€", "kind": "Charge", "value": 1234.5, "date": "2025-03-04"}
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2"])
+def test_a_compressed_file_is_whole_or_refused_wherever_it_is_cut(ending):
+    compress = {"gz": gzip.compress, "bz2": bz2.compress}[ending]
+    first, second = compress(HEADER.encode()), compress(LINE.encode())
+    head = head_of(first + second, f"a.{ending}", None)
+    assert (head.text, head.is_whole) == (HEADER + LINE, True)
+    for size in {*range(1, len(first + second))} - {len(first)}:
+        with pytest.raises(ChurnError, match="cut short"):
+            head_of((first + second)[:size], f"a.{ending}", None)
+    assert not head_of(first[:20], f"a.{ending}", None, 20).is_whole
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.csv.bz2", bz2.compress((HEADER + LINE).encode())[:50]),
+        ("b.csv.gz", gzip.compress((HEADER + LINE).encode())[:10]),
+        ("b.json", "["),
+        ("b.json", json.dumps([RECORD] * 3)[:-20]),
+        ("b.json", json.dumps({"data": [RECORD] * 3})[:-20]),
+        ("b.json", json.dumps({"data": [RECORD] * 3}, indent=2)[:-20]),
+    ],
+    ids=range(6),
+)
+def test_a_file_that_is_cut_short_is_not_passed_over(read, name, content):
+    sound = {"a.json": json.dumps(RECORD)} if "json" in name else {"a.csv": HEADER + LINE}
+    assert read({**sound, "none": "[ ]\n"}) == [ROW]
+    with pytest.raises(ChurnError, match=f"{name}: .*\n.*cut short"):
+        read({name: content})
 
 
 def test_a_long_json_file_gives_every_row_with_its_values_as_written(read):

@@ -9,6 +9,7 @@ its rows, like "data" in {"data": [...]}.
 import bz2
 import codecs
 import csv
+import gzip
 import io
 import json
 import math
@@ -33,6 +34,7 @@ SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 MAX_TITLE_ROWS = 50
 
 _JSON_OBJECTS_SAMPLED = 200
+_PIECE_BYTES = 1 << 16
 _TAIL_CHARACTERS = 20_000
 # Matches a number or a date, which a header would not have.
 _DATUM = re.compile(r"-?\d[\d.,/: TZ+-]*")
@@ -82,18 +84,12 @@ def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEA
     """Returns the head for `content`, which is up to `size` of a file's first bytes.
 
     The encoding comes from a byte-order mark, or else from `encoding`, or else is detected. Raises
-    if the bytes are of another format, such as Parquet.
+    if the bytes are of another format, such as Parquet, or cannot be decompressed.
     """
     is_whole = len(content) < size
     if path.endswith((".gz", ".bz2")):
-        is_gzip = path.endswith(".gz")
-        stream = zlib.decompressobj(16 + zlib.MAX_WBITS) if is_gzip else bz2.BZ2Decompressor()
-        try:
-            content = stream.decompress(content, size)
-        except (zlib.error, OSError) as error:
-            raise ChurnError(unreadable_file(path, str(error))) from error
-        # A compressed file may hold several streams, of which this is the first.
-        is_whole = is_whole and stream.eof and not stream.unused_data
+        content = _decompressed(content, path, size)
+        is_whole = is_whole and len(content) < size
     for start, kind in _OTHER_KINDS.items():
         if content.startswith(start):
             raise ChurnError(unreadable_file(path, f"it is not plain text; it is {kind}"))
@@ -107,6 +103,23 @@ def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEA
     text = content.decode(chosen, errors="replace")
     decodes = is_whole and ("\ufffd" not in text or text == content.decode(chosen, errors="ignore"))
     return Head(text.removeprefix("\ufeff"), chosen, is_whole, decodes, ends_in_long_line)
+
+
+def _decompressed(content: bytes, path: str, size: int) -> bytes:
+    """Returns up to `size` bytes of what a .gz or .bz2 file holds, given up to `size` of its own.
+
+    Raises if the file is corrupt or cut short within those bytes.
+    """
+    stream = (gzip.open if path.endswith(".gz") else bz2.open)(io.BytesIO(content))
+    found = bytearray()
+    try:
+        # In pieces, because a read that meets the end of a sample returns nothing of what it found.
+        while piece := stream.read1(min(size - len(found), _PIECE_BYTES)):
+            found += piece
+    except (EOFError, OSError, zlib.error) as error:
+        if len(content) < size or not isinstance(error, EOFError):
+            raise ChurnError(unreadable_file(path, str(error))) from error
+    return bytes(found)
 
 
 def line_too_long(table: str, path: str) -> ChurnError:
@@ -326,11 +339,14 @@ class JsonDialect:
     has_more: bool
 
 
-def json_dialect(head: Head, path: str, finder: ColumnFinder) -> tuple[JsonDialect, list[str]]:
+def json_dialect(
+    head: Head, path: str, finder: ColumnFinder, options: Mapping[str, str]
+) -> tuple[JsonDialect, list[str]]:
     """Returns a JSON file's dialect, and all the keys of its first records.
 
     The caller must pass a head that is not blank. Raises if the text does not begin like JSON, has
-    a line over the limit, or holds several documents.
+    a line over the limit, is a document that does not parse, or holds several documents. `options`
+    are the user's options for Spark's reader.
     """
     text = head.text.lstrip()
     if text[0] not in "[{":
@@ -341,8 +357,13 @@ def json_dialect(head: Head, path: str, finder: ColumnFinder) -> tuple[JsonDiale
     is_document = text[0] == "[" or (envelope is not None and "\n" in text[:end])
     if head.ends_in_long_line and not (is_document or envelope):
         raise line_too_long(finder.table.name, path)
-    if is_document and head.is_whole:
-        _require_one_value(text, path)
+    # A page that is cut short shows no envelope, but neither has it a record on a later line.
+    if head.is_whole and (is_document or not (envelope or "\n{" in text)):
+        value_end = _end_of_value(text, path, options)
+        if is_document and text[value_end:].strip():
+            # Spark would read only the first.
+            remedy = "Save each in a file of its own, and give their folder as the path."
+            raise ChurnError(unreadable_file(path, "it holds several JSON documents", remedy))
     records = _rows_under(first, envelope) if envelope else [record for record, _ in objects]
     keys = _keys(records)
     found = {at for positions in finder.matches(keys).values() for at in positions}
@@ -390,10 +411,15 @@ def _envelope(record: dict[str, Any], finder: ColumnFinder, *, is_alone: bool) -
     return best[0] if named[best[0]] > own or is_empty_page else None
 
 
-def _require_one_value(text: str, path: str) -> None:
-    """Raises if several JSON documents follow each other. Spark would read only the first."""
-    with suppress(ValueError, RecursionError):
-        _, end = json.JSONDecoder(object_pairs_hook=len, strict=False).raw_decode(text)
-        if text[end:].strip():
-            remedy = "Save each in a file of its own, and give their folder as the path."
-            raise ChurnError(unreadable_file(path, "it holds several JSON documents", remedy))
+def _end_of_value(text: str, path: str, options: Mapping[str, str]) -> int:
+    """Returns where the text's first JSON value ends, or raises if it does not parse.
+
+    The readers would take all of a broken document for one bad row, which a run may tolerate. With
+    an option such as allowComments only Spark can judge it, and this returns the end of the text.
+    """
+    try:
+        return json.JSONDecoder(object_pairs_hook=len, strict=False).raw_decode(text)[1]
+    except (ValueError, RecursionError) as error:
+        if any(name.startswith("allow") for name in options):
+            return len(text)
+        raise ChurnError(unreadable_file(path, f"it is not valid JSON. {error}")) from error

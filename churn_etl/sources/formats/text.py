@@ -12,6 +12,7 @@ as "Total"). UNPARSED holds the text of a JSON record that does not parse. Sail'
 `reads_in_process`: Python reads the files for it, in place of Spark's readers.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -55,6 +56,8 @@ _AS_WINDOWS = _UPPER_CONTROLS.decode("windows-1252", errors="replace")
 # Usual ratios: of text to its gzip, and of Python's objects to their JSON.
 _COMPRESSION_RATIO, _JSON_IN_MEMORY = 5, 12
 _SPLIT_BYTES = 64 << 20
+# Matches white space and empty JSON arrays.
+_NO_CONTENT = re.compile(r"\s*(?:\[\s*\]\s*)*")
 _PADDING = " \t"
 _REPLACEMENT = "\ufffd"
 
@@ -95,7 +98,7 @@ def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
     size = MAX_SAMPLE_BYTES if local_path(folder.path) else shared
     for file in folder.files:
         head = read_head(folder.storage, file, request.spelling.encoding, size)
-        if not head.text.strip("[] \t\r\n"):
+        if _NO_CONTENT.fullmatch(head.text):
             continue
         _check_engine_capacity(request, file, head, kind)
         decodes &= head.decodes
@@ -108,7 +111,7 @@ def text_parts(request: Request, folder: Folder, kind: str) -> list[Part]:
             if not head.decodes and _REPLACEMENT in "".join(chain(*dialect.top_rows)):
                 raise undecodable_error(request, file.path)
         else:
-            dialect, all_keys = json_dialect(head, file.path, finder)
+            dialect, all_keys = json_dialect(head, file.path, finder, request.options)
             has_more.append(dialect.has_more)
             if dialect.envelope and not all_keys:
                 continue
