@@ -1,5 +1,9 @@
 """Amounts in two currencies are never added up."""
 
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from churn_etl import ChurnError
@@ -93,6 +97,33 @@ class TestInFiles:
     def test_a_mark_that_disagrees_with_its_row(self, subscriptions, lines):
         with pytest.raises(ChurnError, match=r"marked \$, but .* it is in JPY"):
             subscriptions(SIGNED.replace("¥", "$"), 'currency = "currency"', *lines, top=RATES)
+
+    @pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
+    @pytest.mark.parametrize(
+        "lines",
+        [
+            ['path = "by"'],
+            ['path = "by"', 'amount.sql = "price * 2"'],
+            ['sql = "SELECT id, start, stop, price FROM parts"'],
+        ],
+        ids=range(3),
+    )
+    def test_two_in_the_names_of_folders(self, subscriptions, tmp_path, kind, lines):
+        row = {"id": "a", "start": "2025-01-01", "stop": "", "price": "5"}
+
+        def read_with(code):
+            file = tmp_path / "by" / f"currency={code}" / f"a.{kind}"
+            file.parent.mkdir(parents=True)
+            if kind == "parquet":
+                pq.write_table(pa.Table.from_pylist([row]), file)
+            else:
+                as_csv = "\n".join(map(",".join, [row, row.values()]))
+                file.write_text(json.dumps(row) if kind == "json" else as_csv)
+            return subscriptions("", *lines, table='[tables.parts]\npath = "by"')
+
+        assert len(read_with("EUR")) == 1
+        with pytest.raises(ChurnError, match=r"different currencies \(EUR, JPY in"):
+            read_with("JPY")
 
     def test_two_tables_that_differ(self, subscriptions):
         charges = '[charges]\npath = "u.csv"\ncustomer = "id"\ndate = "day"\namount = "paid"'

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, DataFrameReader
 from churn_etl.engine.paths import base_name, parent, shown
 from churn_etl.engine.storage import Entry, Storage
 from churn_etl.errors import ChurnError
-from churn_etl.sources.column_names import ColumnFinder
+from churn_etl.sources.column_names import ColumnFinder, fold_name
 from churn_etl.sources.formats.format_jars import MARKER_FOLDERS, TITLES
 from churn_etl.sources.formats.iceberg import is_metadata_file
 
@@ -57,7 +57,7 @@ class Folder:
         return {unquote(k): None if v == _NULL_FOLDER else unquote(v) for k, v in pairs}
 
     def keys_needed(self, file: Entry, names: Sequence[str], finder: ColumnFinder) -> list[str]:
-        """Returns the keys that supply wanted columns which the file itself lacks.
+        """Returns the keys that supply wanted or watched columns which the file itself lacks.
 
         `names` are the file's own columns, and `finder` knows which columns are wanted.
         """
@@ -66,7 +66,9 @@ class Folder:
             return []
         inside = finder.matches(names)
         lacking = (at[0] for column, at in finder.matches(keys).items() if column not in inside)
-        return [keys[at] for at in dict.fromkeys(lacking)]
+        own = set(map(fold_name, names))
+        watched = (key for key in keys if finder.watches(key) and fold_name(key) not in own)
+        return [*dict.fromkeys([*(keys[at] for at in lacking), *watched])]
 
     def load(self, reader: DataFrameReader, files: Sequence[Entry], *, keyed: bool) -> DataFrame:
         """Returns the rows of these files. With `keyed`, Spark adds the keys as columns."""

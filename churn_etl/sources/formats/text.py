@@ -391,7 +391,7 @@ def _json_part(
             column: [names[at] for at in positions if at < own] or [names[positions[0]]]
             for column, positions in finder.require_all(names, files[0].path).items()
         }
-        watched = filter(finder.watches, dialect.names)
+        watched = filter(finder.watches, names[:own])
         spellings |= {f"{finder.watched}_{n}": [name] for n, name in enumerate(watched)}
     wanted = [*dict.fromkeys(chain(*spellings.values()))]
     if len({name.lower() for name in wanted}) < len(wanted):

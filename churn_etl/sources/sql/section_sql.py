@@ -74,6 +74,8 @@ class SqlSteps:
     open: Callable[[Request, TableLocation], OpenedTable]
     # The columns from which the section's dates and amounts come: DATE or NUMBER, by folded name.
     _roles: dict[str, ValueKind] = field(default_factory=dict)
+    # The section's `ColumnFinder.watched`, so that `currency=EUR` folders give a column.
+    _watched: str | None = None
     # Evidence for the later check against mixed currencies, which the SQL may remove: the signs of
     # amounts that became numbers, and the values of currency columns that a query may drop.
     _amount_currencies: set[CurrencyMark] = field(default_factory=set)
@@ -92,6 +94,7 @@ class SqlSteps:
         filled by an expression.
         """
         finder = request.finder
+        self._watched = finder.watched
         request.session.pin({TIME_ZONE: request.zone})
         usages = {name: Usage(finder.keys[name], text) for name, text in expressions.items()}
         # First collect what the roles need, so that the query and the filter keep ids as text.
@@ -152,7 +155,7 @@ class SqlSteps:
         condition = Usage(f"{place.key}.where", place.where)
         names = [*later.names, *query.names, *condition.names, *place.types]
         words = Table(place.key, dict.fromkeys(names, Content.TEXT))
-        request = replace(request, finder=EveryColumn(words, reserved=MARKS))
+        request = replace(request, finder=EveryColumn(words, watched=self._watched, reserved=MARKS))
         for name in later.names:
             condition.add(name, *later.uses(name) & {Use.LABEL})
         known: dict[str, str] = {}
