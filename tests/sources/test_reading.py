@@ -224,9 +224,8 @@ def test_another_row_settles_an_ambiguous_one(read):
         ("x" * 2_000_000, "longer than the limit"),
         (gzip.compress(HEADER.encode()), "does not end in .gz"),
         ("", "empty, without even a header"),
-        (LINE + HEADER + LINE, "full rows above its header"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_what_cannot_be_read_safely_is_refused(read, content, message):
     with pytest.raises(ChurnError, match=message):
@@ -459,6 +458,25 @@ def test_a_workbook_and_its_limit(read, tmp_path, monkeypatch):
     monkeypatch.setattr(xlsx, "MAX_XLSX_UNPACKED_BYTES", 1000)
     with pytest.raises(ChurnError, match="over the limit for a workbook"):
         read()
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize("note", ["late", ""])
+def test_data_above_the_header_is_no_title(read, tmp_path, kind, note):
+    line = f"{LINE.strip()},{note}"
+
+    def read_under(top):
+        lines, book = [top, f"{HEADER.strip()},note", line], openpyxl.Workbook()
+        if kind == "csv":
+            return read({"a.csv": "\n".join(lines)})
+        for each in lines:
+            book.active.append(each.split(","))
+        book.save(tmp_path / "a.xlsx")
+        return read()
+
+    assert read_under("From,2025-01-01,to,2025-03-31") == [ROW]
+    with pytest.raises(ChurnError, match="rows above its header that look like data"):
+        read_under(line)
 
 
 def workbook(*rows, merged=()):

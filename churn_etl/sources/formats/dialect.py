@@ -199,6 +199,33 @@ def find_header(rows: Sequence[Sequence[str]], finder: ColumnFinder) -> tuple[in
     return max(scores), scores.index(max(scores))
 
 
+def header_position(rows: Sequence[Row], finder: ColumnFinder, path: str) -> int:
+    """Returns the header's position among a file's non-blank rows, of which there must be one.
+
+    Raises if there is no header, or if a row above it may be data, as after a sheet was sorted with
+    its header. Such a row has a digit, and is as full as the header or laid out like a row below.
+    """
+
+    def layout(row: Row) -> dict[int, bool]:
+        """Returns whether each filled cell has a digit, by its position."""
+        return {at: bool(re.search(r"\d", cell)) for at, cell in enumerate(row) if cell}
+
+    score, at = find_header(rows, finder)
+    if not score and any(_DATUM.fullmatch(cell) for cell in rows[0]):
+        raise ChurnError(
+            f"{finder.table.name}: {shown(path)} seems to have no header: its first row is data."
+            "\nExport it with a first row that names the columns."
+        )
+    below = [cells for cells in map(layout, rows[at + 1 : at + MAX_TITLE_ROWS]) if len(cells) > 1]
+    for cells in map(layout, rows[:at]):
+        if any(cells.values()) and (len(cells) >= len(layout(rows[at])) or cells in below):
+            raise ChurnError(
+                f"{finder.table.name}: {shown(path)} has rows above its header that look like data."
+                "\nMove the header to the top, or remove those rows."
+            )
+    return at
+
+
 def first_rows(
     text: str, finder: ColumnFinder, separator: str = "", quote: str = '"'
 ) -> tuple[str, list[Row]]:
@@ -244,31 +271,20 @@ def csv_dialect(
     separator, rows = first_rows(start, finder, given, quote)
     if max(map(len, rows)) > MAX_COLUMNS:
         raise too_many_columns(finder.table.name, path)
-    score, at = find_header(rows, finder)
     escape = options.get("escape") or _escape(head.text, separator, quote)
     # The CR of a CRLF goes as trailing white space, so the two kinds of line end may mix.
     line_end = "\r" if re.match(r"[^\r\n]*\r+(?![\r\n])", start) else "\n"
     marks = (head.encoding, separator, quote, escape, line_end)
     if options.get("header", "").lower() == "false":
         return CsvDialect(*marks, (), tuple(f"_c{index}" for index in range(max(map(len, rows)))))
-    if not score and any(_DATUM.fullmatch(cell) for cell in rows[0]):
-        raise ChurnError(
-            f"{finder.table.name}: {shown(path)} seems to have no header: its first row is data."
-            "\nExport it with a first row that names the columns."
-        )
-    width = sum(map(bool, rows[at]))
-    if any(sum(map(bool, row)) >= width and re.search(r"\d", "".join(row)) for row in rows[:at]):
-        raise ChurnError(
-            f"{finder.table.name}: {shown(path)} has full rows above its header, which may be data."
-            "\nMove the header to the top, or remove those rows."
-        )
+    at = header_position(rows, finder, path)
     # R's write.table starts each row with its number, and gives that column no name in the header.
     data = rows[at + 1 : at + 20]
     one_longer = bool(data) and all(len(row) == len(rows[at]) + 1 and row[-1] for row in data)
     has_row_names = one_longer and all(row[0].isdigit() for row in data) and '"1"' in start
     names = ("",) * has_row_names + rows[at]
     tail = head.text[-_TAIL_CHARACTERS:].partition(line_end)[2] if head.is_whole else ""
-    footer = find_footer([*_rows(tail, separator, quote)]) if width > 1 else []
+    footer = find_footer([*_rows(tail, separator, quote)]) if sum(map(bool, rows[at])) > 1 else []
     return CsvDialect(*marks, tuple(rows[: at + 1]), names, tuple(footer))
 
 

@@ -17,7 +17,12 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.storage import Entry, Storage
 from churn_etl.errors import ChurnError
 from churn_etl.limits import MAX_XLSX_BYTES, MAX_XLSX_UNPACKED_BYTES
-from churn_etl.sources.formats.dialect import MAX_TITLE_ROWS, find_footer, find_header
+from churn_etl.sources.formats.dialect import (
+    MAX_TITLE_ROWS,
+    find_footer,
+    find_header,
+    header_position,
+)
 from churn_etl.sources.parts import SAYS_TOTAL, TOTAL_LABEL, Part
 from churn_etl.sources.request import Request
 from churn_etl.sql import backticked
@@ -54,8 +59,8 @@ def xlsx_part(request: Request, file: Entry) -> Part:
     """Returns the wanted columns of one sheet of a workbook, as text.
 
     The sheet is the one that the `sheet` option names, or else the one with most of the wanted
-    columns. Rows above the header and notes below the data are dropped. A merged cell fills all its
-    rows. The added column SAYS_TOTAL flags each row that begins with a word such as "Total".
+    columns. Titles above the header and notes below the data are dropped. A merged cell fills all
+    its rows. The added column SAYS_TOTAL flags each row that begins with a word such as "Total".
     """
     try:
         sheet, rivals = _best_sheet(_read_workbook(request.session.storage, file), request)
@@ -65,7 +70,8 @@ def xlsx_part(request: Request, file: Entry) -> Part:
         raise ChurnError(unreadable_file(file.path, root_cause(error))) from error
     texts = [tuple(map(_cell_text, row)) for row in sheet.rows]
     filled = [at for at, row in enumerate(texts) if any(row)]
-    header = filled[find_header([texts[at] for at in filled], request.finder)[1]] if filled else 0
+    rows = [texts[at] for at in filled]
+    header = filled[header_position(rows, request.finder, file.path)] if filled else 0
     positions = request.finder.positions(texts[header] if filled else [], file.path)
     if rivals:
         by_option = ', or choose with options = { sheet = "NAME" }' if request.section else ""
