@@ -22,6 +22,7 @@ from churn_etl.errors import ChurnError
 from churn_etl.schema import INPUT_KINDS, Table
 from churn_etl.sources.formats.columnar import columnar_parts, typed_part
 from churn_etl.sources.formats.damaged_files import naming_damaged_file
+from churn_etl.sources.formats.dialect import SIGNATURE_BYTES, has_signature
 from churn_etl.sources.formats.folders import Folder, data_files
 from churn_etl.sources.formats.table_formats import LoadedTable, load_table, table_format
 from churn_etl.sources.formats.text import text_parts
@@ -121,9 +122,9 @@ def find_table(storage: Storage, prefix: str, table: Table, kind: str) -> str:
 def detect_kind(storage: Storage, path: str) -> str:
     """Returns parquet, orc, xlsx, json or csv, judging by a file's first bytes and its name."""
     file = next((file for file in data_files(storage, path) if file.size), None)
-    start = storage.read(file.path, 64) if file else b""
+    start = storage.read(file.path, SIGNATURE_BYTES) if file else b""
     for magic, kind in {b"PAR1": "parquet", b"ORC": "orc", b"PK\x03\x04": "xlsx"}.items():
-        if start.startswith(magic):
+        if has_signature(start, magic):
             return kind
     endings = file.name.lower().split(".")[1:] if file else []
     is_json = start.translate(None, b"\xef\xbb\xbf\xff\xfe\x00 \r\n").startswith((b"{", b"[{"))

@@ -195,6 +195,11 @@ def test_quotes_separators_and_line_breaks_survive(read):
     assert set(read(files, ["customerID"])) == {('a "b",\nc\\',), ('d "e" f',)}
 
 
+@pytest.mark.parametrize("name", ["ORCID", "PAR1"])
+def test_a_header_may_start_like_a_binary_format(read, name):
+    assert read({"a.txt": f"{name},{HEADER}x,{LINE}"}) == [ROW]
+
+
 def test_a_filter_never_sees_the_header(session, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + "A,false,1,2025-01-01\n")
     request = Request(session, ColumnFinder(BILLING), Spelling())

@@ -49,12 +49,15 @@ _BYTE_ORDER_MARKS = {
 }
 _OTHER_KINDS = {
     b"PAR1": "Parquet",
-    b"ORC\x00": "ORC",
+    b"ORC": "ORC",
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
     b"\x1f\x8b": "gzip, but its name does not end in .gz",
     b"\x28\xb5\x2f\xfd": "Zstandard",
 }
+# Matches a control character that is neither white space nor in use as a separator.
+_NOT_TEXT = re.compile(rb"[\x00\x02-\x08\x0e-\x1b]")
+SIGNATURE_BYTES = 1024
 
 Row = tuple[str, ...]
 
@@ -91,7 +94,7 @@ def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEA
         content = _decompressed(content, path, size)
         is_whole = is_whole and len(content) < size
     for start, kind in _OTHER_KINDS.items():
-        if content.startswith(start):
+        if has_signature(content, start):
             raise ChurnError(unreadable_file(path, f"it is not plain text; it is {kind}"))
     ends_in_long_line = len(content) - max(map(content.rfind, b"\r\n")) > MAX_LINE_BYTES
     if not is_whole and (end := max(content.rfind(b"\n"), content.rfind(b","))) > 0:
@@ -103,6 +106,14 @@ def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEA
     text = content.decode(chosen, errors="replace")
     decodes = is_whole and ("\ufffd" not in text or text == content.decode(chosen, errors="ignore"))
     return Head(text.removeprefix("\ufeff"), chosen, is_whole, decodes, ends_in_long_line)
+
+
+def has_signature(content: bytes, signature: bytes) -> bool:
+    """Returns whether a file starts as a binary format does, and is not text such as ORCID,name.
+
+    It looks at the first `SIGNATURE_BYTES` of `content`.
+    """
+    return content.startswith(signature) and bool(_NOT_TEXT.search(content, 0, SIGNATURE_BYTES))
 
 
 def _decompressed(content: bytes, path: str, size: int) -> bytes:
