@@ -4,7 +4,7 @@ For example, a folder with comma-separated and semicolon-separated files has two
 text may add *marks* to a part: boolean columns that flag faulty rows and rows of totals.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
@@ -45,6 +45,9 @@ class Part:
     machine_numbers: bool = False
     # Whether the format has types, as Parquet does and CSV does not.
     is_typed: bool = False
+    # Returns the date orders and decimal marks that its rows proved before a `where` removed some,
+    # such as "dmy" for 25/04/2025. It is a function because it runs a job, and is seldom needed.
+    proven_before_where: Callable[[], Set[str]] = frozenset
 
     @property
     def marks(self) -> list[str]:

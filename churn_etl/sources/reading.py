@@ -83,10 +83,7 @@ class OpenedTable:
     parts: Sequence[Part]
     version: int | None = None
     warnings: Sequence[str] = ()
-    # Evidence from before the user's SQL ran, since that SQL may drop the cells that hold it.
-    # `proven` has each date order or decimal mark that is the only way to read some cell, such as
-    # "dmy" for 25/04/2025. `currencies` has the currency signs and codes that were seen.
-    proven: Set[str] = frozenset()
+    # The currency signs and codes from before the user's SQL ran, since that SQL may drop them.
     currencies: Set[CurrencyMark] = frozenset()
 
 
@@ -224,7 +221,7 @@ def conform_table(request: Request, opened: OpenedTable, instants: Sequence[str]
         surveys = [survey_part(part, request, opened.path) for part in opened.parts]
     frames, notes, timed = [], [], set()
     for survey in surveys:
-        typed = convert_columns(request, survey, surveys, opened.proven, instants)
+        typed = convert_columns(request, survey, surveys, instants)
         frames.append(conform(survey.part, request, typed, instants))
         choices = ((request.finder.called(name), each.choice) for name, each in typed.items())
         chosen = [f"; {name} read as {choice}" for name, choice in choices if choice]

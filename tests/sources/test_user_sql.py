@@ -64,10 +64,33 @@ def test_one_address_in_two_cases_is_one_partition(subscriptions):
     assert [row[2] for row in subscriptions(text, *LOG)] == [DAY, None]
 
 
-def test_rows_that_where_drops_still_settle_the_order(subscriptions):
+@pytest.mark.parametrize("condition", ["start >= '2026-01-01'", "id <> 'b'"])
+@pytest.mark.parametrize(
+    "roles", [[], ['start.sql = "date_add(start, 0)"', 'amount.sql = "price * 1"']], ids=range(2)
+)
+def test_rows_that_where_drops_still_settle_the_spelling(subscriptions, condition, roles):
+    text = f'{HEADER}a,03/02/2026,,1.200\nb,25/01/2020,,"2,5"\n'
+    found = subscriptions(text, f'where = "{condition}"', *roles)
+    assert found == [("a", "2026-02-03", None, 120000)]
+
+
+def test_where_does_not_give_a_file_the_order_of_another(subscriptions):
     text = f"{HEADER}a,03/02/2026,,1\nb,25/01/2020,,1\n"
-    found = subscriptions(text, "where = \"start >= '2026-01-01'\"")
-    assert found == [("a", "2026-02-03", None, 100)]
+    other = f"{HEADER}c,01/25/2026,,1\n".replace(",", ";")
+    found = subscriptions(text, 'path = "*.csv"', "where = \"start >= '2026-01-01'\"", u=other)
+    assert [row[1] for row in found] == ["2026-02-03", "2026-01-25"]
+
+
+def test_where_does_not_give_a_column_the_order_of_another(subscriptions):
+    text = f"{HEADER}a,03/02/2026,12/25/2026,1\nb,25/01/2020,,1\n"
+    with pytest.raises(ChurnError, match="other columns or files use both"):
+        subscriptions(text, "where = \"start >= '2026-01-01'\"")
+
+
+def test_rows_that_where_drops_settle_no_text_that_sql_rewrites(subscriptions):
+    text = f'{HEADER}a,{DAY},,"1,200"\nb,{DAY},,"2,5"\n'
+    with pytest.raises(ChurnError, match="no row settles it"):
+        subscriptions(text, "where = \"id <> 'b'\"", "amount.sql = \"replace(price, ',', '.')\"")
 
 
 def test_each_table_of_a_query_has_its_own_spelling(subscriptions):

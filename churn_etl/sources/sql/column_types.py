@@ -101,10 +101,9 @@ def give_types(
     usage: Usage,
     wanted: Collection[str],
     roles: Mapping[str, ValueKind],
-) -> set[str]:
+) -> None:
     """Decides the types of the `wanted` columns, and records their conversions in `parts`.
 
-    Returns the date orders and decimal marks that the cells prove, such as "dmy" for 25/04/2025.
     `roles` has the columns from which dates and amounts come. The names in `wanted` and `roles` are
     folded.
     """
@@ -138,7 +137,24 @@ def give_types(
                 typed.columns[path] = column
     for typed in parts:
         _check_impossible_dates(typed, request, usage)
-    return {option for column in others for option in column.proven_options}
+
+
+def proven_options(typed: TypedPart, request: Request, roles: Mapping[str, ValueKind]) -> set[str]:
+    """Returns the date orders and decimal marks that a part proves, such as "dmy" for 25/04/2025.
+
+    The evidence is the columns that `give_types` has converted, and the text columns in `roles`,
+    which has kinds by folded name. Runs a Spark job.
+    """
+    leaves = _leaves(typed.part.rows.schema)
+    paths = {_as_text(p): p for p, kind in leaves if kind == "string" and _folded_name(p) in roles}
+    census = take_census(typed.part.rows, {cell: where(typed.is_data, cell) for cell in paths}, {})
+    columns = (
+        text_column(request, typed.part, cell, p[-1], census.shapes[cell], roles[_folded_name(p)])
+        for cell, p in paths.items()
+    )
+    return {
+        option for each in (*typed.columns.values(), *columns) for option in each.proven_options
+    }
 
 
 def _count_shapes(

@@ -18,6 +18,7 @@ Terms used here:
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -45,7 +46,7 @@ from churn_etl.sources.reading import OpenedTable
 from churn_etl.sources.request import Request
 from churn_etl.sources.sql import queries
 from churn_etl.sources.sql.checked_conversions import VisibleColumns, catalog_tables, guarded
-from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types
+from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types, proven_options
 from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
@@ -109,7 +110,7 @@ class SqlSteps:
             later.add_later_step(usage)
         own, opened = self._with_every_column(place, later, ())
         for name, usage in usages.items():
-            typed, _ = self._type_parts(opened, own, usage, usage.names)
+            typed = self._type_parts(opened, own, usage, usage.names)
             if finder.table.columns[name] is Content.NUMBER:
                 self._note_currencies(place.key, typed, usage)
             opened = replace(opened, parts=[_with_result(own, t, usage, name) for t in typed])
@@ -169,9 +170,17 @@ class SqlSteps:
             known |= column_names(part.rows)
         _require_columns(place.key, place.types.keys() - inherited, known)
         if place.where:
-            typed, proven = self._type_parts(opened, request, condition, condition.names)
-            parts = [_filtered(request, each, condition) for each in typed]
-            opened = replace(opened, parts=parts, proven=proven)
+            # A column that later SQL rewrites as text says nothing about how the result is spelled.
+            kinds = self._roles.items()
+            as_written = {name: kind for name, kind in kinds if Use.TEXT not in later.uses(name)}
+            parts = [
+                replace(
+                    _filtered(request, typed, condition),
+                    proven_before_where=cache(partial(proven_options, typed, request, as_written)),
+                )
+                for typed in self._type_parts(opened, request, condition, condition.names)
+            ]
+            opened = replace(opened, parts=parts)
         return request, opened
 
     def _with_declared_types(self, opened: OpenedTable, request: Request) -> OpenedTable:
@@ -181,7 +190,7 @@ class SqlSteps:
         """
         if not (wanted := request.types.keys() - self._roles.keys()):
             return opened
-        typed, _ = self._type_parts(opened, request, Usage(), wanted)
+        typed = self._type_parts(opened, request, Usage(), wanted)
         parts = []
         for each in typed:
             each.values = {p: sql for p, sql in each.values.items() if fold_name(p[-1]) in wanted}
@@ -190,18 +199,14 @@ class SqlSteps:
 
     def _type_parts(
         self, opened: OpenedTable, request: Request, usage: Usage, wanted: Iterable[str]
-    ) -> tuple[list[TypedPart], set[str]]:
-        """Returns the parts with types for the `wanted` columns, and the spellings that they prove.
-
-        For example, the cell 25/04/2025 proves the date order "dmy", and 1,5 proves the decimal
-        mark "comma". That evidence still holds after a filter drops those cells. `usage` is the SQL
-        that will read the columns.
-        """
+    ) -> list[TypedPart]:
+        """Returns the parts with types for the `wanted` columns, for the SQL in `usage` to read."""
         typed = []
         for part in opened.parts:
             is_other = " OR ".join([*part.fault_marks, self._is_total(part)])
             typed.append(TypedPart(part, f"NOT coalesce({is_other}, false)"))
-        return typed, give_types(typed, request, usage, set(map(fold_name, wanted)), self._roles)
+        give_types(typed, request, usage, set(map(fold_name, wanted)), self._roles)
+        return typed
 
     def _is_total(self, part: Part) -> str:
         """Returns SQL for whether a row holds totals: it starts like "Total", and has no date.
@@ -271,7 +276,7 @@ class SqlSteps:
             inherited = place.types.keys() - table.types.keys()
             own, opened = self._with_every_column(inheriting, usage, (*outer, name), inherited)
             inputs[name] = opened = self._without_marks(opened, own, usage)
-            typed, _ = self._type_parts(opened, own, usage, [*named_here, *self._roles, *own.types])
+            typed = self._type_parts(opened, own, usage, [*named_here, *self._roles, *own.types])
             self._note_currencies(place.key, typed, Usage())
             frames[name] = _as_one_frame(typed)
             texts |= {name for name, kind in own.types.items() if kind == "text"}

@@ -113,20 +113,15 @@ def text_column(
 
 
 def convert(
-    request: Request,
-    column: TextColumn,
-    others: Sequence[TextColumn],
-    proven: Iterable[str] = (),
-    *,
-    days_only: bool = False,
+    request: Request, column: TextColumn, others: Sequence[TextColumn], *, days_only: bool = False
 ) -> TypedSql:
     """Returns SQL that parses the column. A cell of an unfit shape becomes null.
 
     Raises if a cell is ambiguous and nothing settles it. The evidence includes `others`, the
-    table's text columns in all parts, and `proven`, the options proven by rows that a filter has
-    since removed. With `days_only`, the caller needs no time of day, so the result may be a date.
+    table's text columns in all parts. With `days_only`, the caller needs no time of day, so the
+    result may be a date.
     """
-    choice = _resolve_ambiguity(request, column, others, proven) if column.ambiguous else None
+    choice = _resolve_ambiguity(request, column, others) if column.ambiguous else None
     given = column.cell, column.shapes, column.unfit, choice or column.kind.options[0]
     if column.kind is NUMBER:
         return TypedSql(*numbers.read(*given), choice)
@@ -134,14 +129,12 @@ def convert(
     return TypedSql(*dates.read(*given, zones, days_only=days_only), choice)
 
 
-def _resolve_ambiguity(
-    request: Request, column: TextColumn, others: Sequence[TextColumn], proven: Iterable[str]
-) -> str:
+def _resolve_ambiguity(request: Request, column: TextColumn, others: Sequence[TextColumn]) -> str:
     """Returns the option by which to read the ambiguous cells, or raises to ask the user.
 
     The first of these that says anything decides: the user's setting, the column's other rows, the
-    part's other columns, the other parts, the rows that were filtered out, and the file's format
-    (JSON has decimal points). Evidence that conflicts is an error.
+    rest of the part, the other parts, and the file's format (JSON has decimal points). A part
+    includes the rows that `where` has removed. Evidence that conflicts is an error.
     """
     kind, in_column = column.kind, column.proven_options
     given: str | None = getattr(request.spelling, kind.setting)
@@ -157,6 +150,11 @@ def _resolve_ambiguity(
             f" {shown(column.ambiguous[0])}, could {kind.question}"
         )
 
+    def proven_by(columns: Sequence[TextColumn]) -> set[str]:
+        """Returns the options of this kind that the columns prove, or their parts did earlier."""
+        found = (each.proven_options.keys() | each.part.proven_before_where() for each in columns)
+        return {option for options in found for option in options if option in kind.options}
+
     # A column that proves both options is an error, except for numbers whose decimal mark the user
     # gave: a workbook may hold number cells, which have a point, beside text with a comma.
     if len(in_column) > 1 and (kind is DATE or not given):
@@ -168,17 +166,10 @@ def _resolve_ambiguity(
             f"{doubt()}. You said {given}, but {shown(shape)} can only be {option}.\n"
             f"Correct that cell, or say {request.how_to_set(kind.setting, option)}."
         )
-    alike = [other for other in others if other.kind is kind]
     options = (
         ({given} if given else set(in_column))
-        or {
-            option
-            for other in alike
-            if other.part is column.part
-            for option in other.proven_options
-        }
-        or {option for other in alike for option in other.proven_options}
-        or set(proven) & set(kind.options)
+        or proven_by([other for other in others if other.part is column.part])
+        or proven_by(others)
         or ({"point"} if kind is NUMBER and column.part.machine_numbers else set())
     )
     if len(options) == 1:
