@@ -17,6 +17,13 @@ CODED = (
 SIGNED = CODED.replace(",100,", ",$100,").replace(",10000,", ",¥10000,")
 UNCODED = SIGNED.replace("Currency", "note")
 
+JOINED = {
+    "t": "id,start,stop,plan,seats,currency\na,2025-01-01,,Pro,2,USD\nb,2025-01-01,,Pro,2,EUR\n",
+    "prices": "plan,currency,price\nPro,USD,$10\nPro,EUR,€9\n",
+    "rates": "currency,day,usd\nUSD,2025-01-01,1\nEUR,2025-01-01,1.5\n",
+}
+BY_PLAN = "FROM t JOIN prices p ON p.plan = t.plan AND p.currency = t.currency"
+
 
 def marks(text):
     return [CurrencyMark("t", mark) for mark in text.split()]
@@ -92,6 +99,60 @@ class TestInFiles:
     def test_what_settles_it(self, subscriptions, text, lines, top, expected):
         found = subscriptions(text, *lines, top=top, u="code,rate\nUSD,1\nJPY,0.01\n")
         assert [row[3] / 100 for row in found] == expected
+
+    @pytest.fixture
+    def joined(self, subscriptions):
+        def joined(query, *lines, **files):
+            files = JOINED | files
+            found = subscriptions(files.pop("t"), f'sql = "SELECT {query}"', *lines, **files)
+            return [row[3] / 100 for row in found]
+
+        return joined
+
+    @pytest.mark.parametrize(
+        "query",
+        [
+            f"t.*, p.price {BY_PLAN}",
+            f"id, start, stop, seats * price AS price {BY_PLAN}",
+            "id, start, stop, seats * price AS price FROM t JOIN prices USING (plan, currency)",
+            "id, start, stop, price FROM t JOIN prices USING (currency)",
+            "id, start, stop, price FROM t, prices p WHERE p.currency = t.currency",
+            "id, start, stop, seats * length(plan) AS price FROM t JOIN rates USING (currency)",
+        ],
+        ids=range(6),
+    )
+    def test_a_join_on_the_currency_is_no_conversion(self, joined, query):
+        with pytest.raises(ChurnError, match=r"different currencies \(EUR, USD in"):
+            joined(query, prices="plan,currency,price\nPro,USD,10\nPro,EUR,9\n")
+
+    @pytest.mark.parametrize(
+        ("query", "lines", "expected"),
+        [
+            (f"t.*, price * usd AS price {BY_PLAN} JOIN rates r ON r.currency = t.currency", [], 2),
+            (f"t.*, price {BY_PLAN} WHERE t.currency = 'USD'", [], 1),
+            (f"id, start, stop, price * 1 AS price {BY_PLAN} WHERE t.currency = 'USD'", [], 1),
+            (
+                f"t.*, price, usd {BY_PLAN}"
+                " JOIN rates r ON r.currency = t.currency AND r.day = t.start",
+                ['amount.sql = "price * usd"'],
+                2,
+            ),
+            pytest.param(
+                "t.*, price * (SELECT max(usd) FROM rates r WHERE r.currency = t.currency) AS price"
+                f" {BY_PLAN}",
+                [],
+                2,
+                marks=pytest.mark.jvm,
+            ),
+        ],
+        ids=range(5),
+    )
+    def test_a_join_with_a_rate_or_a_filter(self, joined, query, lines, expected):
+        assert joined(query, *lines) == [10, 13.5][:expected]
+
+    def test_a_price_list_may_have_currencies_that_nobody_pays_in(self, joined):
+        dollars = JOINED["t"].replace("EUR", "USD")
+        assert joined(f"t.*, seats * price AS price {BY_PLAN}", t=dollars) == [20, 20]
 
     @pytest.mark.parametrize("lines", [[], ['sql = "SELECT * FROM t"']])
     def test_a_mark_that_disagrees_with_its_row(self, subscriptions, lines):

@@ -182,16 +182,22 @@ class Usage:
         uses = {use for each in (name, *partners) for use in self.uses(each)}
         return Use.ID in uses or bool(partners and Use.LABEL not in uses)
 
-    def is_tested(self, name: str) -> bool:
+    def is_tested(self, name: str, *, in_joins: bool = True) -> bool:
         """Returns whether the column, or a value computed from it, is compared with something.
 
-        That includes LIKE, IN, BETWEEN, nullif and `CASE x WHEN`, but not IS NULL.
+        That includes LIKE, IN, BETWEEN, nullif and `CASE x WHEN`, but not IS NULL. Without
+        `in_joins`, a test that only matches it with another column in ON or WHERE does not count.
         """
         # The slice leaves out CASE, because only the x in `CASE x WHEN` is compared, and not the
         # results.
-        tested = self.columns_in(exp.Like, exp.ILike, *_ORDERINGS, *_EQUALITIES[:-1])
+        kinds = exp.Like, exp.ILike, *_ORDERINGS, *_EQUALITIES[:-1]
+        tested = {
+            fold_name(column.name)
+            for column in filter(is_column, self.nodes)
+            if (test := column.find_ancestor(*kinds)) and (in_joins or not _is_join_key(test))
+        }
         operands = (node.this for node in self.nodes if isinstance(node, exp.Case) and node.this)
-        tested |= {fold_name(c.name) for each in operands for c in each.find_all(exp.Column)}
+        tested |= {column for each in operands for column in _columns_of(each)}
         return fold_name(name) in self.sources(tested)
 
     def is_only_selected(self, name: str) -> bool:
@@ -202,6 +208,18 @@ class Usage:
         """Returns the columns that stand anywhere inside an expression of these kinds."""
         inside = (node for node in self.nodes if is_column(node) and node.find_ancestor(*kinds))
         return {fold_name(node.name) for node in inside}
+
+    def joins(self) -> Iterator[list[set[str]]]:
+        """Yields the keys of each ON, USING or WHERE. A key is the columns that one match reads."""
+        for clause in (node for node in self.nodes if isinstance(node, exp.Join | exp.Where)):
+            own = (n for n in clause.walk() if n.find_ancestor(exp.Join, exp.Where) is clause)
+            using = ({fold_name(key.name)} for key in clause.args.get("using") or ())
+            yield [*using, *map(_columns_of, filter(_is_join_key, own))]
+
+    def factors(self) -> list[set[str]]:
+        """Returns the columns in each product or quotient."""
+        kinds = exp.Mul, exp.Div, exp.SafeMultiply, exp.SafeDivide
+        return [_columns_of(node) for node in self.nodes if isinstance(node, kinds)]
 
     def _follow(self, column: exp.Expr) -> None:
         """Records the uses, aliases and join partners of one mention of a column.
@@ -215,7 +233,7 @@ class Usage:
             if isinstance(node.parent, exp.Alias):
                 self._aliases[name].add(fold_name(node.parent.alias))
             for other in equated_with(node):
-                self._partners[name] |= {fold_name(c.name) for c in other.find_all(exp.Column)}
+                self._partners[name] |= _columns_of(other)
         node = column
         while node.parent and node.arg_key not in ("partition_by", "order"):
             node = node.parent
@@ -245,6 +263,19 @@ class Usage:
 def is_column(node: exp.Expr) -> bool:
     """Returns whether the node is a column or a nested field."""
     return isinstance(node, exp.Column | exp.Dot)
+
+
+def _columns_of(node: exp.Expr) -> set[str]:
+    """Returns the folded names of the columns in an expression."""
+    return {fold_name(column.name) for column in node.find_all(exp.Column)}
+
+
+def _is_join_key(node: exp.Expr) -> bool:
+    """Returns whether the node is a test such as `a.id = upper(b.id)`, in an ON or a WHERE."""
+    if not isinstance(node.find_ancestor(exp.Join, exp.Where, exp.Select), exp.Join | exp.Where):
+        return False
+    sides = node.iter_expressions() if isinstance(node, exp.EQ | exp.NullSafeEQ | exp.In) else ()
+    return sum(bool(side.find(exp.Column)) for side in sides) > 1
 
 
 def pass_through_chain(node: exp.Expr) -> Iterator[exp.Expr]:

@@ -30,7 +30,7 @@ from churn_etl.engine.paths import shown
 from churn_etl.engine.session import TIME_ZONE
 from churn_etl.errors import ChurnError
 from churn_etl.schema import Content, Table
-from churn_etl.sources.column_names import ColumnFinder, EveryColumn, fold_name, is_for_currency
+from churn_etl.sources.column_names import ColumnFinder, EveryColumn, fold_name
 from churn_etl.sources.formats.columnar import require_scalars, typed_part
 from churn_etl.sources.malformed_files import fault_expressions, raise_for_faults
 from churn_etl.sources.parts import (
@@ -48,6 +48,7 @@ from churn_etl.sources.sql import queries
 from churn_etl.sources.sql.checked_conversions import VisibleColumns, catalog_tables, guarded
 from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types, proven_options
 from churn_etl.sources.sql.column_usage import Usage, Use
+from churn_etl.sources.sql.currency_handling import CurrencyHandling
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
 from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind
@@ -81,9 +82,7 @@ class SqlSteps:
     # amounts that became numbers, and the values of currency columns that a query may drop.
     _amount_currencies: set[CurrencyMark] = field(default_factory=set)
     _dropped_currencies: set[CurrencyMark] = field(default_factory=set)
-    # Whether SQL chooses rows by their currency, and whether it converts amounts by it.
-    _filters_by_currency: bool = False
-    _converts_currency: bool = False
+    _currency: CurrencyHandling = field(default_factory=CurrencyHandling)
 
     def apply(
         self, place: TableLocation, request: Request, expressions: Mapping[str, str]
@@ -112,10 +111,11 @@ class SqlSteps:
         for name, usage in usages.items():
             typed = self._type_parts(opened, own, usage, usage.names)
             if finder.table.columns[name] is Content.NUMBER:
-                self._note_currencies(place.key, typed, usage)
+                self._currency.note(usage, self._roles)
+                self._note_signs(place.key, typed)
             opened = replace(opened, parts=[_with_result(own, t, usage, name) for t in typed])
         opened = self._with_declared_types(opened, own)
-        if self._converts_currency:
+        if self._currency.converts:
             finder = replace(finder, watched=None)
         local = (finder.called(name) for name, usage in usages.items() if _formatted_times(usage))
         request = replace(
@@ -126,12 +126,9 @@ class SqlSteps:
             types=own.types,
         )
         parts = [_select_roles(part, request, expressions, opened.path) for part in opened.parts]
-        # SQL that filters or converts by currency is trusted to leave only one currency.
-        marks = (
-            set()
-            if self._filters_by_currency or self._converts_currency
-            else self._amount_currencies
-        )
+        # SQL that reads a currency column may have left signs behind, so that column decides.
+        is_by_column = self._currency.filters or self._currency.joins or self._currency.converts
+        marks = set() if is_by_column else self._amount_currencies
         if finder.watched and not any(map(finder.watches, parts[0].rows.columns)):
             marks |= self._dropped_currencies
         marks = {mark._replace(table=place.key) for mark in marks}
@@ -216,21 +213,8 @@ class SqlSteps:
         days = [backticked(n) for n in part.rows.columns if self._roles.get(fold_name(n)) is DATE]
         return (days and is_total(part, days)) or "false"
 
-    def _note_currencies(self, key: str, typed: Sequence[TypedPart], usage: Usage) -> None:
-        """Records whether SQL filters or converts by currency, and the signs that amounts lose.
-
-        Mixed currencies are refused later, unless the SQL deals with them. SQL *filters* if it
-        tests a currency column. It *converts* if it joins on one, or if it tests one or uses it as
-        a map's key while computing the amount. `typed` are the parts whose amounts have become
-        numbers, as "$5" becomes 5. `key` is the section's name.
-        """
-        for name in filter(is_for_currency, usage.names):
-            is_tested = usage.is_tested(name)
-            self._filters_by_currency |= is_tested
-            is_joined = bool(usage.partners(name)) or fold_name(name) in usage.columns_in(exp.Join)
-            is_in_amount = self._roles.get(fold_name(name)) is NUMBER
-            is_looked_up = fold_name(name) in usage.columns_in(exp.Bracket)
-            self._converts_currency |= is_joined or (is_in_amount and (is_tested or is_looked_up))
+    def _note_signs(self, key: str, typed: Sequence[TypedPart]) -> None:
+        """Records the signs that amounts lose, as "$5" becomes 5. `key` is the section's name."""
         for column in (column for each in typed for column in each.columns.values()):
             if self._roles.get(fold_name(column.called)) is NUMBER:
                 self._amount_currencies |= {CurrencyMark(key, mark) for mark in column.currencies}
@@ -262,7 +246,7 @@ class SqlSteps:
         # Trace each date and amount back to the columns from which the query computes it.
         for name, kind in [*self._roles.items()]:
             self._roles = dict.fromkeys(usage.sources([name]), kind) | self._roles
-        self._note_currencies(place.key, [], usage)
+        self._currency.note(usage, self._roles)
         for step in later:
             usage.add_later_step(step)
         inputs, frames = {}, {}
@@ -277,8 +261,10 @@ class SqlSteps:
             own, opened = self._with_every_column(inheriting, usage, (*outer, name), inherited)
             inputs[name] = opened = self._without_marks(opened, own, usage)
             typed = self._type_parts(opened, own, usage, [*named_here, *self._roles, *own.types])
-            self._note_currencies(place.key, typed, Usage())
+            self._note_signs(place.key, typed)
             frames[name] = _as_one_frame(typed)
+            if not table.sql:
+                self._currency.tables.append(column_names(frames[name]).keys())
             texts |= {name for name, kind in own.types.items() if kind == "text"}
             for part in opened.parts:
                 known |= column_names(part.rows)
@@ -327,8 +313,10 @@ class SqlSteps:
             has_amounts = any(self._roles.get(fold_name(name)) is NUMBER for name in types)
             watched = [
                 backticked(name)
-                for name in filter(is_for_currency, types)
-                if has_amounts and types[name] == "string" and not usage.is_tested(name)
+                for name in filter(request.finder.watches, types)
+                if (has_amounts or self._currency.joins)
+                and types[name] == "string"
+                and not usage.is_tested(name, in_joins=False)
             ]
             cells = {name: f"substr({name}, 1, 40)" for name in watched}
             if MALFORMED in types:
