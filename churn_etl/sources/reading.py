@@ -188,7 +188,10 @@ def _check_empty_files(folder: Folder, kind: str, table: str) -> list[str]:
     said = f"{table}: {len(empty):,} file(s) have no bytes, such as {shown(empty[0].path)}."
     by_spark = kind == "json" and all(_FIRST_PART.fullmatch(file.name) for file in empty)
     if by_spark and folder.storage.exists(f"{folder.path}/_SUCCESS"):
-        return [f"{said} Rows are missing unless Spark wrote it so."]
+        return [
+            f"{said} Spark can write an empty first file. If another program wrote it, rows are"
+            " missing."
+        ]
     raise ChurnError(f"{said}\nDeliver it again, or remove it if it is meant to have no rows.")
 
 

@@ -81,7 +81,7 @@ def test_neither_is_a_part_of_such_a_table_nor_a_folder_around_it(storage, tmp_p
     for part in (file, file.parent, table / "data", table / "*/*/*.parquet"):
         with pytest.raises(ChurnError, match=f"is a part of the .* table {table}"):
             table_format(storage, f"file:{part}")
-    with pytest.raises(ChurnError, match=f"cannot be taken for plain files: {table} is"):
+    with pytest.raises(ChurnError, match=f"cannot be read as plain files: {table} is"):
         data_files(storage, f"file:{tmp_path}")
 
 

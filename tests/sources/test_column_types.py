@@ -192,7 +192,9 @@ def test_types_apply_to_typed_files_and_to_computed_columns(labels, tmp_path):
 def test_declared_text_is_sorted_as_text(subscriptions):
     text = f"{HEADER},sku\na,{DAY},,1,9\nb,{DAY},,1,10\nc,{DAY},,1,1b\n"
     line = query("SELECT * FROM t ORDER BY sku LIMIT 1")
-    with pytest.raises(ChurnError, match=r"'1b' is none(.|\n)*types = \{ sku = \"text\" \}"):
+    with pytest.raises(
+        ChurnError, match=r"'1b' is not a number(.|\n)*types = \{ sku = \"text\" \}"
+    ):
         subscriptions(text, line)
     assert [row[0] for row in subscriptions(text, line, 'types.sku = "text"')] == ["b"]
 

@@ -116,7 +116,7 @@ def _refuse_table_format(path: str, folder: Entry, children: Sequence[Entry]) ->
         else:
             continue
         raise ChurnError(
-            f"{shown(path)} cannot be taken for plain files: {shown(table)} is a table of"
+            f"{shown(path)} cannot be read as plain files: {shown(table)} is a table of"
             f" {TITLES[format]}.\nName that table itself, or move it out of the folder."
         )
 

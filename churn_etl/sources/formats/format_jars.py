@@ -59,8 +59,9 @@ def remedy(format: str, spark_version: str) -> str:
     coordinate = package(format, spark_version)
     if not coordinate:
         return (
-            f"We know of none for Spark {spark_version}. pip install '.[{format}]' installs a Spark"
-            f" that has one: {', '.join(_PACKAGES[format])}."
+            f"No known release of this library supports Spark {spark_version}."
+            f" pip install '.[{format}]' installs a Spark that has one:"
+            f" {', '.join(_PACKAGES[format])}."
         )
     settings = DELTA_SETTINGS if format == "delta" else {}
     flags = "".join(f" --conf {name}={value}" for name, value in settings.items())

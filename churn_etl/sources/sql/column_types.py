@@ -363,8 +363,9 @@ def _takes_type(per_part: Sequence[TextColumn], request: Request, usage: Usage) 
     if is_plain or not shapes:
         return False
     raise ChurnError(
-        f"{usage.key} uses {name} both as text and as a {kind.noun}.\nLeave out what cleans it,"
-        " and test for a blank with IS NULL. Or say which it is, with"
+        f"{usage.key} uses {name} both as text and as a {kind.noun}.\nRemove text functions such"
+        " as replace(), since the column is parsed for you, and test for a blank with IS NULL. Or"
+        " say which it is, with"
         f" {request.how_to_type(name, 'number' if kind is NUMBER else 'time')}."
     )
 
@@ -379,14 +380,14 @@ def _refuse_if_needed(column: TextColumn, request: Request, usage: Usage, cell: 
     hint = " A two-digit year needs date_order." if column.kind is DATE else ""
     if request.declared_type(name):
         raise ChurnError(
-            f"{request.section}.types says that {name} is a {noun}, but {cell!r} is none.\n"
+            f"{request.section}.types says that {name} is a {noun}, but {cell!r} is not a {noun}.\n"
             f"Correct the cell or the type.{hint}"
         )
     uses = usage.uses(name)
     is_sorted = Use.ORDER in uses and Use.LABEL not in uses and not usage.is_id(name)
     if uses & COMPUTING or is_sorted or (Use.ORDER in uses and column.kind is DATE):
         raise ChurnError(
-            f"{usage.key} uses {name} as a {noun}, but {cell!r} is none.\n"
+            f"{usage.key} uses {name} as a {noun}, but {cell!r} is not a {noun}.\n"
             f"Correct the cell, or leave its row out with an earlier where.{hint} If the column"
             f" is text, say {request.how_to_type(name, 'text')}."
         )

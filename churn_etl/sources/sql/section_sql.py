@@ -433,7 +433,7 @@ def _filtered(request: Request, typed: TypedPart, usage: Usage) -> Part:
         raise ChurnError(
             f"{usage.key} is neither true nor false for {found.total():,} row(s), in which {cause}."
             f'\nTo keep them, write where = "coalesce({usage.text.strip()}, true)"; to'
-            " leave them out, write false for true."
+            " leave them out, use false in place of true."
         )
     return replace(part, rows=wanted.drop(_RESULT))
 

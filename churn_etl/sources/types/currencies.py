@@ -103,7 +103,7 @@ def require_one(found: Collection[CurrencyMark], stated: str | None, *, has_conf
     raise ChurnError(
         f'{said}Under [{odd}], give each row\'s code with currency = "COLUMN", or the code of'
         f' all with currency = {{ sql = "\'CODE\'" }}. At the top, put currency = "{code}" and'
-        f" what each other is worth: rates = {{ {other} = ... }}."
+        f" an exchange rate for each other currency: rates = {{ {other} = ... }}."
     )
 
 
