@@ -5,7 +5,7 @@ import re
 import pytest
 import sqlglot
 
-from churn_etl.sources.sql.checked_conversions import VisibleColumns, guarded
+from churn_etl.sources.sql.checked_conversions import VisibleColumns, with_checked_conversions
 from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.types import dates, numbers
 from churn_etl.sources.types.census import TRAITS, CellShape
@@ -108,7 +108,7 @@ def test_what_sql_does_with_a_column(use, texts):
     ],
 )
 def test_each_conversion_that_can_fail_is_checked(text, checks):
-    edited = guarded(Usage("key", text), VisibleColumns(texts={"x"}, typed={"n"}))
+    edited = with_checked_conversions(Usage("key", text), VisibleColumns(texts={"x"}, typed={"n"}))
     assert edited.count("raise_error") == checks
     assert sqlglot.parse_one(edited, read="spark")
     assert checks or edited == text

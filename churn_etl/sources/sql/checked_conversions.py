@@ -107,7 +107,7 @@ def catalog_tables(spark: SparkSession, usage: Usage, declared: Iterable[str]) -
     return found
 
 
-def guarded(usage: Usage, columns: VisibleColumns) -> str:
+def with_checked_conversions(usage: Usage, columns: VisibleColumns) -> str:
     """Returns the user's SQL with its conversions checked, and its comparisons ignoring case.
 
     Where one edited expression holds another, the inner one is edited first.

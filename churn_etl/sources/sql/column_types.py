@@ -136,7 +136,7 @@ def give_types(
                 typed.values[path] = _typed_value(request, column, others)
                 typed.columns[path] = column
     for typed in parts:
-        _check_impossible_dates(typed, request, usage)
+        _undo_impossible_dates(typed, request, usage)
 
 
 def proven_options(typed: TypedPart, request: Request, roles: Mapping[str, ValueKind]) -> set[str]:
@@ -417,7 +417,7 @@ def _typed_value(request: Request, column: TextColumn, others: Sequence[TextColu
     return f"CASE WHEN {is_infinite} THEN {last} WHEN {is_date} THEN {value} END"
 
 
-def _check_impossible_dates(typed: TypedPart, request: Request, usage: Usage) -> None:
+def _undo_impossible_dates(typed: TypedPart, request: Request, usage: Usage) -> None:
     """Finds cells such as 30 February, which have a date's shape but are no date.
 
     A column with one stays text, or raises if SQL needs its type. Runs a Spark job.

@@ -45,7 +45,11 @@ from churn_etl.sources.parts import (
 from churn_etl.sources.reading import OpenedTable
 from churn_etl.sources.request import Request
 from churn_etl.sources.sql import queries
-from churn_etl.sources.sql.checked_conversions import VisibleColumns, catalog_tables, guarded
+from churn_etl.sources.sql.checked_conversions import (
+    VisibleColumns,
+    catalog_tables,
+    with_checked_conversions,
+)
 from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types, proven_options
 from churn_etl.sources.sql.column_usage import Usage, Use
 from churn_etl.sources.sql.currency_handling import CurrencyHandling
@@ -75,7 +79,7 @@ class SqlSteps:
     request_for: Callable[[TableLocation, ColumnFinder], Request]
     open: Callable[[Request, TableLocation], OpenedTable]
     # The columns from which the section's dates and amounts come: DATE or NUMBER, by folded name.
-    _roles: dict[str, ValueKind] = field(default_factory=dict)
+    _date_and_amount_columns: dict[str, ValueKind] = field(default_factory=dict)
     # The section's `ColumnFinder.watched`, so that `currency=EUR` folders give a column.
     _watched: str | None = None
     # Evidence for the later check against mixed currencies, which the SQL may remove: the signs of
@@ -102,7 +106,9 @@ class SqlSteps:
         for name, content in finder.table.columns.items():
             usage = usages.get(name) or Usage(text=backticked(finder.renames[name]))
             if content in _ROLE_KINDS:
-                self._roles |= dict.fromkeys(map(fold_name, usage.names), _ROLE_KINDS[content])
+                self._date_and_amount_columns |= dict.fromkeys(
+                    map(fold_name, usage.names), _ROLE_KINDS[content]
+                )
             elif content in _ROLE_USES:
                 for source in usage.handed_on():
                     usage.add(source, _ROLE_USES[content])
@@ -111,7 +117,7 @@ class SqlSteps:
         for name, usage in usages.items():
             typed = self._type_parts(opened, own, usage, usage.names)
             if finder.table.columns[name] is Content.NUMBER:
-                self._currency.note(usage, self._roles)
+                self._currency.note(usage, self._date_and_amount_columns)
                 self._note_signs(place.key, typed)
             opened = replace(opened, parts=[_with_result(own, t, usage, name) for t in typed])
         opened = self._with_declared_types(opened, own)
@@ -168,7 +174,7 @@ class SqlSteps:
         _require_columns(place.key, place.types.keys() - inherited, known)
         if place.where:
             # A column that later SQL rewrites as text says nothing about how the result is spelled.
-            kinds = self._roles.items()
+            kinds = self._date_and_amount_columns.items()
             as_written = {name: kind for name, kind in kinds if Use.TEXT not in later.uses(name)}
             parts = [
                 replace(
@@ -185,7 +191,7 @@ class SqlSteps:
 
         Columns that feed a date or an amount are left as they are, because their roles parse them.
         """
-        if not (wanted := request.types.keys() - self._roles.keys()):
+        if not (wanted := request.types.keys() - self._date_and_amount_columns.keys()):
             return opened
         typed = self._type_parts(opened, request, Usage(), wanted)
         parts = []
@@ -202,7 +208,9 @@ class SqlSteps:
         for part in opened.parts:
             is_other = " OR ".join([*part.fault_marks, self._is_total(part)])
             typed.append(TypedPart(part, f"NOT coalesce({is_other}, false)"))
-        give_types(typed, request, usage, set(map(fold_name, wanted)), self._roles)
+        give_types(
+            typed, request, usage, set(map(fold_name, wanted)), self._date_and_amount_columns
+        )
         return typed
 
     def _is_total(self, part: Part) -> str:
@@ -210,13 +218,17 @@ class SqlSteps:
 
         The SQL is `false` if no column of the part feeds a date role.
         """
-        days = [backticked(n) for n in part.rows.columns if self._roles.get(fold_name(n)) is DATE]
+        days = [
+            backticked(n)
+            for n in part.rows.columns
+            if self._date_and_amount_columns.get(fold_name(n)) is DATE
+        ]
         return (days and is_total(part, days)) or "false"
 
     def _note_signs(self, key: str, typed: Sequence[TypedPart]) -> None:
         """Records the signs that amounts lose, as "$5" becomes 5. `key` is the section's name."""
         for column in (column for each in typed for column in each.columns.values()):
-            if self._roles.get(fold_name(column.called)) is NUMBER:
+            if self._date_and_amount_columns.get(fold_name(column.called)) is NUMBER:
                 self._amount_currencies |= {CurrencyMark(key, mark) for mark in column.currencies}
 
     def _run_query(
@@ -244,9 +256,11 @@ class SqlSteps:
             if name.lower() in map(str.lower, named_here) and name not in outer
         }
         # Trace each date and amount back to the columns from which the query computes it.
-        for name, kind in [*self._roles.items()]:
-            self._roles = dict.fromkeys(usage.sources([name]), kind) | self._roles
-        self._currency.note(usage, self._roles)
+        for name, kind in [*self._date_and_amount_columns.items()]:
+            self._date_and_amount_columns = (
+                dict.fromkeys(usage.sources([name]), kind) | self._date_and_amount_columns
+            )
+        self._currency.note(usage, self._date_and_amount_columns)
         for step in later:
             usage.add_later_step(step)
         inputs, frames = {}, {}
@@ -260,7 +274,9 @@ class SqlSteps:
             inherited = place.types.keys() - table.types.keys()
             own, opened = self._with_every_column(inheriting, usage, (*outer, name), inherited)
             inputs[name] = opened = self._without_marks(opened, own, usage)
-            typed = self._type_parts(opened, own, usage, [*named_here, *self._roles, *own.types])
+            typed = self._type_parts(
+                opened, own, usage, [*named_here, *self._date_and_amount_columns, *own.types]
+            )
             self._note_signs(place.key, typed)
             frames[name] = _as_one_frame(typed)
             if not table.sql:
@@ -277,11 +293,11 @@ class SqlSteps:
         remedy = f"{queries.SQL_REMEDY} It may name what [tables.NAME] declares."
         with queries.explaining(usage.key, remedy):
             catalog = catalog_tables(request.session.spark, usage, frames)
-            query = guarded(usage, VisibleColumns.of(frames.values(), catalog))
+            query = with_checked_conversions(usage, VisibleColumns.of(frames.values(), catalog))
             query = request.session.translate_query(usage.key, query, frames)
             rows = queries.run(request.session.spark, query, frames)
             if _is_elaborate(usage):
-                rows = _stored(request, rows)
+                rows = _computed_once(request, rows)
         parts = [(name, part) for name, opened in inputs.items() for part in opened.parts]
         described = "; ".join(f"{name}: {part.description}" for name, part in parts)
         part = typed_part(request, rows, usage.key, f"a query over {described or 'the catalog'}")
@@ -289,7 +305,7 @@ class SqlSteps:
         # The result takes the tables' date order, decimal mark and time zone, where the tables
         # agree and the section sets none.
         spelling = request.spelling.otherwise([table.spelling for table in tables.values()])
-        if any(self._roles.get(name) is DATE for name in _formatted_times(usage)):
+        if any(self._date_and_amount_columns.get(name) is DATE for name in _formatted_times(usage)):
             spelling = replace(spelling, source_zone=None)
         return replace(request, spelling=spelling, types=types), OpenedTable(
             usage.key,
@@ -310,7 +326,9 @@ class SqlSteps:
         parts, total_rows = [], 0
         for part in opened.parts:
             total, types = self._is_total(part), dict(part.rows.dtypes)
-            has_amounts = any(self._roles.get(fold_name(name)) is NUMBER for name in types)
+            has_amounts = any(
+                self._date_and_amount_columns.get(fold_name(name)) is NUMBER for name in types
+            )
             watched = [
                 backticked(name)
                 for name in filter(request.finder.watches, types)
@@ -348,7 +366,7 @@ def _is_elaborate(query: Usage) -> bool:
     return selects > _MOST_SELECTS_TO_REPEAT or bool(query.columns_in(exp.Window))
 
 
-def _stored(request: Request, rows: DataFrame) -> DataFrame:
+def _computed_once(request: Request, rows: DataFrame) -> DataFrame:
     """Returns a query's rows, computed once if the engine can do that.
 
     Otherwise every later step would carry the query's long plan, and work through it again.
@@ -397,7 +415,7 @@ def _with_result(request: Request, typed: TypedPart, usage: Usage, name: str = "
     kept = {f"_kept{at}": F.col(backticked(column)) for at, column in enumerate(rows.columns)}
     with queries.explaining(usage.key):
         seen = rows.select(*typed.projection(), *named(kept), F.expr(typed.is_data).alias(_IS_DATA))
-        text = guarded(usage, VisibleColumns.of([seen]))
+        text = with_checked_conversions(usage, VisibleColumns.of([seen]))
         value = F.expr(request.session.translate_expression(usage.key, text, seen))
         if queries.can_stop(text) and typed.part.marks:
             # Skip faulty rows and rows of totals, so that a bad cell in one cannot stop the run.

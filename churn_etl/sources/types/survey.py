@@ -143,12 +143,12 @@ def convert_columns(
     request: Request,
     survey: Survey,
     surveys: Sequence[Survey],
-    timed: Sequence[str],
+    instants: Sequence[str],
 ) -> dict[str, TypedSql]:
     """Returns SQL that converts one part's labels, attributes, and unparsed dates and numbers.
 
     `survey` is that part's survey, and `surveys` has those of all parts, so that all get the same
-    types and spellings. The date columns in `timed` keep their time of day.
+    types and spellings. The date columns in `instants` keep their time of day.
     """
     contents, types = request.table.columns, dict(survey.part.rows.dtypes)
     attributes = {
@@ -161,7 +161,7 @@ def convert_columns(
         column for s in surveys for name, column in s.columns.items() if name not in text_attributes
     ]
     typed = {
-        name: convert(request, column, others, days_only=name not in timed)
+        name: convert(request, column, others, days_only=name not in instants)
         for name, column in survey.columns.items()
         if name not in text_attributes
     }
