@@ -28,7 +28,7 @@ from churn_etl.schema import Content, Table
 from churn_etl.sources.column_names import ColumnFinder, EveryColumn
 from churn_etl.sources.formats import text, xlsx
 from churn_etl.sources.formats.columnar import columnar_parts
-from churn_etl.sources.formats.dialect import head_of
+from churn_etl.sources.formats.dialect import head_of, read_head
 from churn_etl.sources.formats.folders import Folder
 from churn_etl.sources.reading import detect_kind, read_table
 from churn_etl.sources.request import Request
@@ -274,6 +274,19 @@ def test_a_compressed_file_is_whole_or_refused_wherever_it_is_cut(ending):
         with pytest.raises(ChurnError, match="cut short"):
             head_of((first + second)[:size], f"a.{ending}", None)
     assert not head_of(first[:20], f"a.{ending}", None, 20).is_whole
+
+
+def test_a_bz2_file_that_is_cut_beyond_its_sample(session, tmp_path):
+    def head_with(content):
+        (tmp_path / "a.bz2").write_bytes(content)
+        [file] = Folder.at(session.storage, f"file:{tmp_path}").files
+        return read_head(session.storage, file, None, 1000)
+
+    for rows in range(100, 120):
+        content = bz2.compress((HEADER + LINE * rows).encode())
+        assert head_with(content).text.startswith(HEADER)
+    with pytest.raises(ChurnError, match="cut short"):
+        head_with(content[:-9])
 
 
 @pytest.mark.parametrize(

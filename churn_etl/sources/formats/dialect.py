@@ -35,6 +35,7 @@ MAX_TITLE_ROWS = 50
 
 _JSON_OBJECTS_SAMPLED = 200
 _PIECE_BYTES = 1 << 16
+_BZIP2_END = 0x177245385090
 _TAIL_CHARACTERS = 20_000
 # Matches a number or a date, which a header would not have.
 _DATUM = re.compile(r"-?\d[\d.,/: TZ+-]*")
@@ -80,7 +81,14 @@ def read_head(
     storage: Storage, file: Entry, encoding: str | None, size: int = MAX_HEADER_BYTES
 ) -> Head:
     """Returns a file's head: up to `size` of its first bytes, decompressed and decoded."""
-    return head_of(storage.read(file.path, min(size, file.size)), file.path, encoding, size)
+    head = head_of(storage.read(file.path, min(size, file.size)), file.path, encoding, size)
+    if file.path.endswith(".bz2") and not head.is_whole:
+        # Spark takes a file that is cut between two blocks for whole. A whole one ends with a mark,
+        # a checksum of 32 bits, and up to 7 bits of padding.
+        last = int.from_bytes(storage.read(file.path, 11, file.size - 11), "big")
+        if f"{_BZIP2_END:048b}" not in f"{last:088b}":
+            raise ChurnError(unreadable_file(file.path, "it lacks the end-of-stream marker"))
+    return head
 
 
 def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEADER_BYTES) -> Head:
