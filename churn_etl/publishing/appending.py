@@ -8,14 +8,14 @@ are taken out, so that running again does not add them twice.
 from functools import partial
 from textwrap import shorten
 
-from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
 
 from churn_etl.engine.paths import child, parent, shown
 from churn_etl.engine.session import Session
 from churn_etl.errors import ChurnError
 from churn_etl.publishing.delta import DeltaTable
 from churn_etl.publishing.journal import Change
-from churn_etl.publishing.tables import READ_BACK_OPTIONS, StagedTable
+from churn_etl.publishing.tables import StagedTable, written_columns
 from churn_etl.publishing.transaction import Transaction
 from churn_etl.sources.formats.folders import data_files
 
@@ -37,7 +37,7 @@ def plan_append(session: Session, path: str, staged: StagedTable, killed: Change
         table = DeltaTable(session, path)
         if not table.exists():
             raise _refusal(path, "it is no Delta table")
-        _require_same_columns(path, staged, table.read())
+        _require_same_columns(path, staged, table.read().schema)
         return Change("append", version=table.base_for_append(killed.version if killed else None))
     files = data_files(storage, path)
     if any(parent(file.path) != path for file in files):
@@ -46,9 +46,7 @@ def plan_append(session: Session, path: str, staged: StagedTable, killed: Change
     if sample := next(
         (file for file in files if file.size and file.name not in of_killed_run), None
     ):
-        reader = session.spark.read.format(staged.kind)
-        reader = reader.options(**READ_BACK_OPTIONS.get(staged.kind, {}))
-        _require_same_columns(path, staged, reader.load(storage.for_reader(sample.path)))
+        _require_same_columns(path, staged, written_columns(session, sample, staged.kind))
     for file in files:
         if file.name in of_killed_run:
             storage.delete(file.path)
@@ -91,12 +89,12 @@ def require_same_money(path: str, kind: str, recorded: str | None, wanted: str |
         raise _refusal(path, reason)
 
 
-def _require_same_columns(path: str, staged: StagedTable, published: DataFrame) -> None:
+def _require_same_columns(path: str, staged: StagedTable, published: StructType) -> None:
     """Raises unless both tables have the same columns. In CSV and JSON, only names are compared."""
     is_text = staged.kind in _TEXT_KINDS
     ours, theirs = (
         [f.name if is_text else f"{f.name} ({f.dataType.simpleString()})" for f in schema]
-        for schema in (staged.schema, published.schema)
+        for schema in (staged.schema, published)
     )
     differences = [
         f"{whose} has {shorten(', '.join(only), _MOST_CHARACTERS)}"

@@ -1,5 +1,7 @@
 """Writes a table to the staging folder, where it waits to be published, and reads one back."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +12,11 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from churn_etl.config.spelling import Spelling
 from churn_etl.engine.session import Session
+from churn_etl.engine.storage import Entry
 from churn_etl.publishing.formulas import GOT_APOSTROPHE, NEEDS_APOSTROPHE, NEGATIVE_NUMBER
 from churn_etl.schema import ID, Table
 from churn_etl.sources.column_names import ColumnFinder
+from churn_etl.sources.formats.dialect import read_head
 from churn_etl.sources.formats.folders import data_files
 from churn_etl.sources.formats.table_formats import LoadedTable
 from churn_etl.sources.reading import conform_table, open_loaded, open_path
@@ -30,7 +34,7 @@ _WRITE_OPTIONS = {
     },
     "json": {"ignoreNullFields": "false", "timestampFormat": _TIMESTAMP_FORMAT},
 }
-READ_BACK_OPTIONS = {"csv": {"header": "true", "escape": '"', "multiLine": "true"}}
+_READ_OPTIONS = {"csv": {"header": "true", "escape": '"', "multiLine": "true"}}
 
 
 @dataclass(frozen=True)
@@ -94,9 +98,18 @@ def write_table(
         rows = sum(storage.parquet_rows(file.path) for file in data_files(storage, path))
     elif rows is None:
         reader = session.spark.read.format(format).schema(frame.drop(*folders).schema)
-        reader = reader.options(recursiveFileLookup="true", **READ_BACK_OPTIONS.get(format, {}))
+        reader = reader.options(recursiveFileLookup="true", **_READ_OPTIONS.get(format, {}))
         rows = reader.load(storage.for_reader(path)).count()
     return StagedTable(path, kind, frame, partition_by, rows)
+
+
+def written_columns(session: Session, file: Entry, kind: str) -> StructType:
+    """Returns the columns of one file that `write_table` wrote. In CSV, they are all text."""
+    if kind != "csv":
+        return session.spark.read.format(kind).load(session.storage.for_reader(file.path)).schema
+    # Spark cannot find a header with `multiLine` if the path has a [ or a *.
+    lines = io.StringIO(read_head(session.storage, file, "utf-8").text, newline="")
+    return StructType([StructField(name, StringType()) for name in next(csv.reader(lines), [])])
 
 
 def read_back(
@@ -110,12 +123,10 @@ def read_back(
     options = {} if version is None else {"versionasof": str(version)}
     spelling = Spelling(decimal_mark="point", encoding="utf-8")
     request = Request(session, ColumnFinder(table), spelling, options)
-    if kind == "csv":
-        # Spark cannot read the header with `multiLine` if the path has a [ or a *.
-        folder = session.storage.for_reader(path)
-        header = session.spark.read.csv(folder, header=True).schema
-        cells = session.spark.read.schema(header).options(**READ_BACK_OPTIONS[kind]).csv(folder)
-        size = sum(file.size for file in data_files(session.storage, path))
+    if kind == "csv" and (files := [f for f in data_files(session.storage, path) if f.size]):
+        reader = session.spark.read.schema(written_columns(session, files[0], kind))
+        cells = reader.options(**_READ_OPTIONS[kind]).csv(session.storage.for_reader(path))
+        size = sum(file.size for file in files)
         opened = open_loaded(request, LoadedTable(cells, None, size, kind), path)
     else:
         opened = open_path(request, path, kind)

@@ -49,3 +49,11 @@ def test_nor_to_one_that_is_laid_out_otherwise(spark, tmp_path):
     for kind in ("parquet", "csv"):
         with pytest.raises(ChurnError, match="single file, or has its files in further folders"):
             append(spark, tmp_path, COLUMNS, kind)
+
+
+@pytest.mark.parametrize("kind", ["csv", "json"])
+def test_rows_are_added_in_a_folder_whose_name_looks_like_a_pattern(spark, tmp_path, kind):
+    folder = tmp_path / "results [eu]"
+    for _ in range(2):
+        append(spark, folder, COLUMNS, kind)
+    assert len([*(folder / f"wide.{kind}").glob("part-*")]) == 2
