@@ -33,7 +33,7 @@ from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.launch.local import SharedEngine, on_sail_or_spark
 from churn_etl.notebook import Page, as_paragraphs
 from churn_etl.outputs.catalog import output_named, small_tables
-from churn_etl.outputs.check_results import judge, judge_delivery, judge_scoring
+from churn_etl.outputs.check_results import judge_input, judge, judge_scoring
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.page import page_contents
 from churn_etl.outputs.restatements import comparison_of, with_history
@@ -268,7 +268,7 @@ class ChurnData:
         """
         session = self._context.session
         with self._settings():
-            results = Results.whole(session.storage, fspath(prefix))
+            results = Results.read(session.storage, fspath(prefix))
             closed = read_closed(session.storage, results.prefix)
             return ChurnData(with_history(self._context, results, closed))
 
@@ -373,7 +373,7 @@ def _on_own_engine(options: Options, engine: str) -> tuple[ChurnData, list[str]]
     with ExitStack() as in_use:
         spark = _OWN_ENGINE.acquire(engine)
         in_use.callback(_OWN_ENGINE.release)
-        session = Session(spark, hands_over=engine == "auto")
+        session = Session(spark, falls_back_to_spark=engine == "auto")
         try:
             data, notices = _loaded(session, options)
         except Exception as error:
@@ -395,7 +395,7 @@ def _loaded(session: Session, options: Options) -> tuple[ChurnData, list[str]]:
         )
         on_failure.callback(context.close)
         # The checks of the tables as a whole. There is no earlier run to compare them with.
-        notices = judge_delivery(context, previous={}).warnings
+        notices = judge_input(context, previous={}).warnings
         on_failure.pop_all()
         # `configure` has set the business's zone, if churn.toml has SQL.
         zone = session.engine.get(TIME_ZONE)

@@ -32,7 +32,7 @@ def add_months(day: date, months: int) -> date:
     return first.replace(day=min(day.day, calendar.monthrange(first.year, first.month)[1]))
 
 
-def latest_cutoff(as_of: date) -> int:
+def first_incomplete_month(as_of: date) -> int:
     """Returns the number of the first month that is not over by the end of the day `as_of`.
 
     It is April for 31 March, and March for 30 March. So the months before it are the whole ones.

@@ -31,7 +31,7 @@ from churn_etl.outputs.catalog import (
     timing_path,
     wanted_outputs,
 )
-from churn_etl.outputs.check_results import CheckResults, judge, judge_delivery
+from churn_etl.outputs.check_results import CheckResults, judge_input, judge
 from churn_etl.outputs.customers import WIDE
 from churn_etl.outputs.forecast import forecast_lines, require_forecast_inputs
 from churn_etl.outputs.output import Output, RunContext
@@ -275,7 +275,7 @@ def _stage_outputs(
     }
     if options.needs_ledger:
         # Check the input while the outputs are built. An unaccepted finding cancels them.
-        steps = {_CHECKING: partial(judge_delivery, context, previous_manifest), **steps}
+        steps = {_CHECKING: partial(judge_input, context, previous_manifest), **steps}
     if data.findings:
         steps["rejects"] = partial(publication.stage_rejects, data.rejects())
     else:

@@ -13,7 +13,7 @@ from churn_etl.config.options import GROUPS
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
 from churn_etl.launch.local import local_session
-from churn_etl.months import add_months, day_after, first_day, latest_cutoff
+from churn_etl.months import add_months, day_after, first_day, first_incomplete_month
 from data_gen import cli as generator
 from data_gen.options import SAAS, add_business_flag
 from data_gen.saas.pipeline import CONFIG_NAME
@@ -53,7 +53,7 @@ def demo(argv: Sequence[str]) -> int:
     tables, results, today = f"{flags.folder}/input", f"{flags.folder}/output", date.today()
     # Ask for training rows at the last twelve month starts (cutoffs) that lie at least three months
     # back, so that it is known who left in the three months after each.
-    last = latest_cutoff(today) - 3
+    last = first_incomplete_month(today) - 3
     cutoffs = f"{first_day(last - 11):%Y-%m}:{first_day(last):%Y-%m}"
     wanted = [f"--business={flags.business}", f"--customers={flags.customers}", f"--as-of={today}"]
     is_saas = flags.business == SAAS

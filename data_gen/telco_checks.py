@@ -192,7 +192,7 @@ def _decoded(conformed: DataFrame) -> DataFrame:
     """Returns the rows with each yes or no as a code, and each known label in our spelling."""
     decoded = {name: labels.yes_no(name, may_be_unknown=name in _MAY_BE_BLANK) for name in _YES_NO}
     decoded |= {name: labels.canonical(name, name, f"{name}_code") for name in _LABELS}
-    coded = extend(conformed, {f"{name}_code": labels.open_label(name, name) for name in _LABELS})
+    coded = extend(conformed, {f"{name}_code": labels.label_code(name, name) for name in _LABELS})
     return select(coded, decoded, keep=[name for name in conformed.columns if name not in decoded])
 
 

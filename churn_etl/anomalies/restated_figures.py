@@ -24,7 +24,7 @@ from churn_etl.anomalies.delivery_summary import Cell, Delivery, Kind
 from churn_etl.anomalies.findings import Anomaly
 from churn_etl.anomalies.periods import Period
 from churn_etl.metrics.records import Retention
-from churn_etl.months import first_day, latest_cutoff, month_of
+from churn_etl.months import first_day, first_incomplete_month, month_of
 
 # The key under which the manifest keeps what `monthly_figures` returns.
 FIGURES = "closed_figures"
@@ -125,7 +125,7 @@ def restatements(before: Months, retention: Retention, delivery: Delivery) -> li
     # A month that one of the two runs lacks counts as all zeros there.
     nothing = dict.fromkeys(before[max(before)], 0.0)
     # Compare up to the previous run's last month, but no month that is incomplete in this run.
-    end = min(max(before) + 1, latest_cutoff(retention.as_of))
+    end = min(max(before) + 1, first_incomplete_month(retention.as_of))
     months = range(min([*before, *now]), end)
     pairs = {month: (before.get(month, nothing), now.get(month, nothing)) for month in months}
     latest = months[-_LATE_MONTHS:]

@@ -47,7 +47,7 @@ def close(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
     Raises `ChurnError` if the month is closed already or is not complete in the results, or if the
     results are missing, edited or just replaced.
     """
-    results = Results.whole(storage, prefix)
+    results = Results.read(storage, prefix)
     with _publishing_lock(results):
         if results.are_replaced():
             raise ChurnError(
@@ -100,7 +100,7 @@ def reopen(storage: ArrowStorage, prefix: str, month: date) -> list[str]:
 
     The new record lists only the earlier months. No record or changes file is deleted.
     """
-    results = Results.whole(storage, prefix)
+    results = Results.read(storage, prefix)
     with _publishing_lock(results):
         before = read_closed(storage, prefix)
         if month_of(month) >= before.first_open:

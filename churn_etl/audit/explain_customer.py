@@ -22,7 +22,7 @@ from types import SimpleNamespace as Row
 from churn_etl.audit.arrow_tables import ArrowStorage
 from churn_etl.audit.customer_lookup import Customer
 from churn_etl.audit.published_results import PublishedTable, Results
-from churn_etl.months import first_day, latest_cutoff, month_end, month_of
+from churn_etl.months import first_day, first_incomplete_month, month_end, month_of
 from churn_etl.schema import ID
 
 _LINE_COLUMNS = (
@@ -107,7 +107,13 @@ def _history(
     `lines` is None if the results have no `mrr_lines`, and then only the headings are shown.
     """
     moved = {month_of(row.month): row for row in movements}
-    last = month_of(only) if only else latest_cutoff(as_of) - 1 if as_of else max(moved, default=0)
+    last = (
+        month_of(only)
+        if only
+        else first_incomplete_month(as_of) - 1
+        if as_of
+        else max(moved, default=0)
+    )
     closing = Decimal(0)
     for month in range(min([*moved, last]), last + 1):
         opening, row = closing, moved.get(month)

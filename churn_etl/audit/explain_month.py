@@ -17,17 +17,17 @@ from churn_etl.audit.customer_lookup import Customer, with_names
 from churn_etl.audit.published_results import Results
 from churn_etl.errors import ChurnError
 from churn_etl.metrics.audit_records import BRIDGE_AMOUNTS, MOVEMENT_SIGNS
-from churn_etl.months import latest_cutoff, month_of
+from churn_etl.months import first_incomplete_month, month_of
 from churn_etl.schema import ID
 
 
-def require_over(results: Results, month: date) -> None:
+def require_month_ended(results: Results, month: date) -> None:
     """Raises if the month had not ended by the as-of date of the published `mrr_movements`.
 
     It passes if there is no such table, or if its as-of date is not on record.
     """
     table = results.table("mrr_movements")
-    if table and table.as_of and month_of(month) >= latest_cutoff(table.as_of):
+    if table and table.as_of and month_of(month) >= first_incomplete_month(table.as_of):
         raise ChurnError(
             f"{month:%Y-%m} is not a whole month in these results, which are as of {table.as_of}."
         )

@@ -19,7 +19,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.windows import with_neighbours
-from churn_etl.ledger.days import at_each
+from churn_etl.ledger.days import at_each_cutoff
 from churn_etl.months import month_end, month_of
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, extend, literal, month_number, repeat, select, union_all
@@ -69,8 +69,8 @@ def differences(
     }
     runs = extend(runs, bounds).where("closing > 0 AND since < up_to")
     closes = [min(month_end(month), as_of) for month in months]
-    # `at_each` repeats each row for every day in `closes`, with that day as `cutoff`.
-    discounts = at_each(lines.where("monthly_cents < 0"), closes).where(
+    # `at_each_cutoff` repeats each row for every day in `closes`, with that day as `cutoff`.
+    discounts = at_each_cutoff(lines.where("monthly_cents < 0"), closes).where(
         "start <= cutoff AND coalesce(`end` > cutoff, true)"
     )
     # Each part fills one of `_FIGURES`, so one union and one sum put them side by side.

@@ -46,7 +46,7 @@ class Results:
     manifest: Mapping[str, Any]
 
     @classmethod
-    def whole(cls, storage: Storage, prefix: str) -> "Results":
+    def read(cls, storage: Storage, prefix: str) -> "Results":
         """Returns the results under a prefix. Raises `ChurnError` if there is no manifest.
 
         A run takes the manifest away while it replaces the tables, so results that have one are not

@@ -80,18 +80,18 @@ def _explain(flags: argparse.Namespace) -> list[str]:
     from churn_etl.audit.arrow_tables import ArrowStorage
     from churn_etl.audit.customer_lookup import find_customer
     from churn_etl.audit.explain_customer import explain_customer
-    from churn_etl.audit.explain_month import explain_month, require_over
+    from churn_etl.audit.explain_month import explain_month, require_month_ended
     from churn_etl.audit.published_results import Results
 
     if flags.customer is None and flags.month is None:
         raise UsageError("Say what to explain: --customer ID, --month YYYY-MM, or both.")
     storage = ArrowStorage()
-    results = Results.whole(storage, flags.prefix)
+    results = Results.read(storage, flags.prefix)
     if flags.customer is None:
         lines = [*explain_month(storage, results, flags.month, flags.top)]
     else:
         if flags.month:
-            require_over(results, flags.month)
+            require_month_ended(results, flags.month)
         customer = find_customer(storage, results, flags.customer)
         lines = [*explain_customer(storage, results, customer, flags.month)]
     if results.are_replaced():

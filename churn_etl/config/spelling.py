@@ -126,7 +126,7 @@ class Spelling:
     def __post_init__(self) -> None:
         check_settings(self)
 
-    def otherwise(self, others: Sequence["Spelling"]) -> "Spelling":
+    def with_defaults_from(self, others: Sequence["Spelling"]) -> "Spelling":
         """Returns a copy whose unset date order, decimal mark and source zone come from `others`.
 
         A value is taken only if all those of the others that state one agree on it.

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
 
-from churn_etl.engine.files import Entry, ParquetField, ParquetWriting, nested_field, parquet_field
+from churn_etl.engine.files import Entry, ParquetField, ParquetFooter, nested_field, parquet_field
 from churn_etl.errors import ChurnError
 
 _URI = re.compile(r"([A-Za-z][A-Za-z\d+.-]*):(?://([^/]*))?(/.*)?", re.DOTALL)
@@ -130,7 +130,7 @@ class ArrowFiles:
     def parquet_rows(self, path: str) -> int:
         return int(self._footer(path).num_rows)
 
-    def parquet_writing(self, path: str) -> ParquetWriting:
+    def parquet_footer(self, path: str) -> ParquetFooter:
         """Returns the codecs of the file's first row group, and its footer's keys and values."""
         footer = self._footer(path)
         columns = range(footer.num_columns if footer.num_row_groups else 0)
@@ -139,7 +139,7 @@ class ArrowFiles:
             key.decode(errors="replace"): value.decode(errors="replace")
             for key, value in (footer.metadata or {}).items()
         }
-        return ParquetWriting(codecs, tags)
+        return ParquetFooter(codecs, tags)
 
 
 def _split(path: str) -> tuple[str, str, str]:

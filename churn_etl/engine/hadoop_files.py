@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 from churn_etl.engine.files import (
     Entry,
     ParquetField,
-    ParquetWriting,
+    ParquetFooter,
     local_path,
     nested_field,
     parquet_field,
@@ -122,13 +122,13 @@ class HadoopFiles:
         blocks = self._footer(path).getBlocks()
         return sum(blocks.get(index).getRowCount() for index in range(blocks.size()))
 
-    def parquet_writing(self, path: str) -> ParquetWriting:
+    def parquet_footer(self, path: str) -> ParquetFooter:
         """Returns the codecs of the file's first row group, and its footer's keys and values."""
         footer = self._footer(path)
         blocks, tags = footer.getBlocks(), footer.getFileMetaData().getKeyValueMetaData()
         columns = blocks.get(0).getColumns() if blocks.size() else []
         codecs = {columns[index].getCodec().name() for index in range(len(columns))}
-        return ParquetWriting(codecs, dict(tags))
+        return ParquetFooter(codecs, dict(tags))
 
 
 def _field(field: Any) -> ParquetField:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from churn_etl.engine.files import ParquetWriting
+from churn_etl.engine.files import ParquetFooter
 
 # These make Spark read very old dates and times as they are stored, with no shift between
 # calendars. The GPU's Parquet reader takes them from the session, not from the read's options.
@@ -59,7 +59,7 @@ def is_on(settings: Mapping[str, str]) -> bool:
     return _PLUGIN in settings.get("spark.plugins", "") and is_enabled
 
 
-def reads_parquet(writing: ParquetWriting) -> bool:
+def reads_parquet(writing: ParquetFooter) -> bool:
     """Whether the GPU can read a Parquet file, given its codecs and its footer's metadata.
 
     The GPU fails on a codec that is not in `_PARQUET_CODECS`. Outside UTC, it also fails on dates

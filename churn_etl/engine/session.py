@@ -78,8 +78,8 @@ _INPUT_BYTES_PER_PARTITION = 16 << 20
 class Session:
     """A Spark session whose settings can be changed for one run and then put back."""
 
-    def __init__(self, spark: SparkSession, *, hands_over: bool = False) -> None:
-        """`hands_over` says that Spark will take the run if the input is too large for Sail."""
+    def __init__(self, spark: SparkSession, *, falls_back_to_spark: bool = False) -> None:
+        """With `falls_back_to_spark`, Spark takes the run if the input is too large for Sail."""
         self.spark = spark
         self.engine = engine_of(spark)
         self.storage = Storage(spark)
@@ -89,7 +89,7 @@ class Session:
         self._before: dict[str, str | None] = {}
         self._applied: dict[str, str] = {}
         self._pinning = Lock()
-        self._budget = Budget() if hands_over else None
+        self._budget = Budget() if falls_back_to_spark else None
 
     def pin(self, settings: Mapping[str, str]) -> None:
         """Applies the settings until `restore`.
@@ -163,7 +163,7 @@ class Session:
         """Counts an input before it is read. Raises `Unsupported` if Spark should take over.
 
         `rows` may be an estimate, and `held_bytes` is any further memory that reading the input
-        takes. It does nothing unless the session was made with `hands_over`.
+        takes. It does nothing unless the session was made with `falls_back_to_spark`.
         """
         if self._budget:
             self._budget.admit(rows, held_bytes)
@@ -196,7 +196,7 @@ class Session:
 
     def fit_to_parquet(self, paths: Iterable[str]) -> None:
         """Makes Spark read Parquet on the CPU if the GPU would fail on one of these files."""
-        writings = map(self.storage.parquet_writing, paths)
+        writings = map(self.storage.parquet_footer, paths)
         if self._on_gpu and not all(map(rapids.reads_parquet, writings)):
             self.pin(rapids.PARQUET_ON_CPU)
 
@@ -271,7 +271,7 @@ def open_session(
     Connect server, if one is to be used.
     """
     with running_spark(app_name, log_level, engine, remote) as spark:
-        session = Session(spark, hands_over=engine == "auto")
+        session = Session(spark, falls_back_to_spark=engine == "auto")
         try:
             session.pin(PINNED)
             # The other engines start Sail in this process, which has no use for Spark's tuning.

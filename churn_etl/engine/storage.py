@@ -5,7 +5,7 @@ import shutil
 import stat
 from typing import TYPE_CHECKING
 
-from churn_etl.engine.files import Entry, ParquetField, ParquetWriting, local_path
+from churn_etl.engine.files import Entry, ParquetField, ParquetFooter, local_path
 from churn_etl.errors import StorageError
 
 if TYPE_CHECKING:
@@ -127,6 +127,6 @@ class Storage:
         """Returns a Parquet file's number of rows, from its footer."""
         return self._files.parquet_rows(path)
 
-    def parquet_writing(self, path: str) -> ParquetWriting:
+    def parquet_footer(self, path: str) -> ParquetFooter:
         """Returns a Parquet file's compression codecs and its footer's key-value metadata."""
-        return self._files.parquet_writing(path)
+        return self._files.parquet_footer(path)

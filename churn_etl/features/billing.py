@@ -17,7 +17,7 @@ from functools import partial
 from pyspark.sql import DataFrame
 
 from churn_etl.features.model import Feature
-from churn_etl.ledger.days import at_each, days_reached
+from churn_etl.ledger.days import at_each_cutoff, count_days_reached
 from churn_etl.ledger.model import Bills
 from churn_etl.months import add_months, month_of
 from churn_etl.schema import ID, WINDOWS
@@ -64,7 +64,7 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
         "low_squares": f"sum({low} * {low})",
     }
     ends = {"lowest": "min(cents)", "highest": "max(cents)", "last_charge": "max(date)"}
-    numbered = extend(recent, {"period": days_reached(edges[:-1], "date")})
+    numbered = extend(recent, {"period": count_days_reached(edges[:-1], "date")})
     periods = aggregate(numbered, [ID, "period"], sums | ends)
     parts = periods.unionByName(older, allowMissingColumns=True).repartition(ID)
     starts = {f"from_{size}": _months_before(cutoffs, size) for size in WINDOWS}
@@ -73,7 +73,7 @@ def _charge_totals(bills: Bills, cutoffs: Sequence[date]) -> DataFrame:
         totals |= {f"{name}_{size}": sum_where(inside, name) for name in sums}
         totals[f"lowest_{size}"] = f"min({where(inside, 'lowest')})"
         totals[f"highest_{size}"] = f"max({where(inside, 'highest')})"
-    before = at_each(parts, cutoffs).where("last_charge < cutoff")
+    before = at_each_cutoff(parts, cutoffs).where("last_charge < cutoff")
     return aggregate(extend(before, starts), [ID, "cutoff_index"], totals)
 
 
@@ -89,7 +89,7 @@ def _bill_totals(changes: DataFrame, cutoffs: Sequence[date]) -> DataFrame:
     """
     now, longest = pick(map(month_of, cutoffs), "cutoff_index"), max(WINDOWS)
     ages = {"age": f"{now} - month", "since": f"greatest({now} - until, 0)"}
-    runs = extend(at_each(changes.where("closing > 0"), cutoffs), ages).where("age > 0")
+    runs = extend(at_each_cutoff(changes.where("closing > 0"), cutoffs), ages).where("age > 0")
     opens, closes = (f"shiftleft(1, least({months}, {longest}))" for months in ages)
     totals = {
         "last_bill": "max_by(closing, month)",

@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.engine.windows import with_neighbours
 from churn_etl.features.model import Feature
-from churn_etl.ledger.days import at_each, days_reached
+from churn_etl.ledger.days import at_each_cutoff, count_days_reached
 from churn_etl.ledger.model import EventLog
 from churn_etl.schema import ID
 from churn_etl.sql import aggregate, count_where, extend, literal, pick, repeat, select, where
@@ -61,10 +61,10 @@ def _at_near_cutoffs(log: EventLog, cutoffs: Sequence[date]) -> DataFrame:
     """
     earlier = log.rows.where(f"date < {literal(cutoffs[-1])}")
     if len(cutoffs) == 1:
-        return at_each(earlier, cutoffs)
+        return at_each_cutoff(earlier, cutoffs)
     window_starts = [cutoff - timedelta(days=max(log.windows)) for cutoff in cutoffs]
-    rows = extend(earlier, {"first_index": days_reached(cutoffs[:-1], "date")})
-    count = f"greatest({days_reached(window_starts, 'date')} - first_index, 1)"
+    rows = extend(earlier, {"first_index": count_days_reached(cutoffs[:-1], "date")})
+    count = f"greatest({count_days_reached(window_starts, 'date')} - first_index, 1)"
     return extend(repeat(rows, count, "nth"), {"cutoff_index": "first_index + nth"})
 
 

@@ -20,7 +20,7 @@ from churn_etl.features.events import event_features, event_totals
 from churn_etl.features.model import Feature
 from churn_etl.features.subscriptions import subscription_features, subscription_totals
 from churn_etl.ledger import life
-from churn_etl.ledger.days import at_each
+from churn_etl.ledger.days import at_each_cutoff
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import add_months, day_after
 from churn_etl.schema import ID
@@ -120,7 +120,7 @@ def _active_rows(ledger: Ledger, cutoffs: Sequence[date], horizon: int, lead: in
         event_totals(log, f"log{at}", cutoffs) for at, log in enumerate(ledger.events.values())
     ]
     known = [*life.COLUMNS, ledger.birth_column, *(a.column for a in ledger.attributes)]
-    customers = at_each(ledger.customers.select(ID, *filter(None, known)), cutoffs)
+    customers = at_each_cutoff(ledger.customers.select(ID, *filter(None, known)), cutoffs)
     active = with_spell(customers.where(life.active_at("cutoff")))
     # Sail builds its hash table from the left side, so that is the narrow one.
     return reduce(lambda rows, part: part.join(rows, [ID, "cutoff_index"], "right"), parts, active)

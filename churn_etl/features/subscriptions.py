@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame
 from churn_etl.features.account import attribute_feature
 from churn_etl.features.model import Feature
 from churn_etl.ledger.daily_mrr import changes_as_known
-from churn_etl.ledger.days import at_each
+from churn_etl.ledger.days import at_each_cutoff
 from churn_etl.ledger.due_dates import HAS_LONG_TERM, with_next_term
 from churn_etl.ledger.lines import leading_lines
 from churn_etl.ledger.model import Subscriptions
@@ -51,7 +51,7 @@ def subscription_totals(
     The label window opens `lead` months after the cutoff, and lasts `horizon` months.
     """
     attributes = subscriptions.attributes
-    lines = at_each(subscriptions.paid_lines, cutoffs)
+    lines = at_each_cutoff(subscriptions.paid_lines, cutoffs)
     leading = leading_lines(lines, attributes, keys=["cutoff_index"])
     kept = [ID, "cutoff_index", "term_months", *(a.column for a in attributes)]
     held = lines.where("start < cutoff AND coalesce(`end` >= cutoff, true)")
@@ -61,7 +61,7 @@ def subscription_totals(
     return [
         select(with_next_term(leading, "cutoff"), {"renewal": "due_on"}, keep=kept),
         aggregate(
-            at_each(changes_as_known(subscriptions), cutoffs).where("day < cutoff"),
+            at_each_cutoff(changes_as_known(subscriptions), cutoffs).where("day < cutoff"),
             [ID, "cutoff_index"],
             sums,
         ),

@@ -23,9 +23,9 @@ from churn_etl.forecast.projection import OnRecord, project
 from churn_etl.forecast.records import (
     VALUED_MONTHS,
     Counts,
+    ExpectedStay,
     Forecast,
     ForecastMonth,
-    Prospect,
     Standing,
     rounded_money,
 )
@@ -34,7 +34,7 @@ from churn_etl.months import first_day, month_end
 
 def fit_forecast(
     counts: Counts, months: int, discount_rate: float
-) -> tuple[Forecast, list[Prospect]]:
+) -> tuple[Forecast, list[ExpectedStay]]:
     """Returns the forecast for `months` months, and how long each kind of customer should stay.
 
     It fits and backtests the model, projects today's customers with it, and adds 80% intervals.
@@ -101,12 +101,14 @@ def fit_forecast(
         backtests.track_record(),
     )
     # `survival` is each kind's chance of remaining at each month's end. Its sum over the valued
-    # months is the expected stay, which a `Prospect` has both plain and discounted.
+    # months is the expected stay, which an `ExpectedStay` has both plain and discounted.
     valued = ahead.survival[:, :VALUED_MONTHS]
     worth = zip(
         standings, valued.sum(axis=1), valued @ discount_factors(discount_rate, 1), strict=True
     )
-    return forecast, [Prospect(*kind[:5], float(stay), float(value)) for kind, stay, value in worth]
+    return forecast, [
+        ExpectedStay(*kind[:5], float(stay), float(value)) for kind, stay, value in worth
+    ]
 
 
 def _scheduled_changes(counts: Counts, standings: list[Standing], months: int) -> Array:

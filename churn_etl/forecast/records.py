@@ -122,7 +122,7 @@ class Counts:
     scheduled: Sequence[Scheduled] = ()
 
 
-class Prospect(NamedTuple):
+class ExpectedStay(NamedTuple):
     """How many more months a customer of a `Standing`'s kind is expected to stay."""
 
     term: int

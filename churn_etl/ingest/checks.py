@@ -18,7 +18,7 @@ from churn_etl.config.model import CUSTOMERS, RECONCILE, Business
 from churn_etl.engine.windows import with_repeats
 from churn_etl.ingest import money
 from churn_etl.ingest.invoice_lines import with_months
-from churn_etl.ingest.reconcile import with_figures
+from churn_etl.ingest.reconcile import with_amount_and_month
 from churn_etl.ingest.subscription_lines import replaced_within, start_time
 from churn_etl.ingest.tables import OwnTable
 from churn_etl.limits import MAX_AMOUNT
@@ -58,7 +58,7 @@ def check_own(business: Business, own: OwnTable, rows: DataFrame) -> CheckedTabl
     columns = own.table.columns
     found = rules.key_rules()
     if own.table.name == RECONCILE:
-        rows = with_figures(rows)
+        rows = with_amount_and_month(rows)
     for name in columns.keys() & {"start", "date", "month"}:
         found += [rules.has_date(name), rules.date_in_range(name)]
     if "ending" in columns:

@@ -57,7 +57,7 @@ from churn_etl.ingest.tables import own_tables, read_own
 from churn_etl.ledger.due_dates import A_MONTH
 from churn_etl.ledger.model import Attribute, Ledger
 from churn_etl.schema import ID, UNKNOWN
-from churn_etl.sources.input_paths import input_places
+from churn_etl.sources.input_paths import input_paths_of
 from churn_etl.sources.reading import Source
 from churn_etl.sources.sql.queries import reporting_stops
 from churn_etl.sql import literal, money, under_names
@@ -83,7 +83,7 @@ def own_inputs(session: Session, options: Options, *, as_of_is_from_init: bool) 
     # Only the default as-of date needs the time of day of charges and events.
     timed = ("trial_end", "ended", *(() if options.as_of or business.as_of else ("date",)))
     return Inputs(
-        places=partial(input_places, session, business),
+        places=partial(input_paths_of, session, business),
         read=partial(read_own, session, business, timed),
         main_pass=partial(own_dataset, options, as_of_is_from_init=as_of_is_from_init),
         explaining=reporting_stops,

@@ -18,7 +18,7 @@ from statistics import median
 
 from churn_etl.config.model import CHARGES, SUBSCRIPTIONS
 from churn_etl.ingest.activity import NEVER, Activity, DailyRows
-from churn_etl.months import latest_cutoff, month_end, month_of
+from churn_etl.months import first_incomplete_month, month_end, month_of
 
 _DAY, _WEEK, _MONTH = timedelta(1), timedelta(7), timedelta(28)
 #: [as-of date] The run asks for the date | One table stops over {_ORDINARY_LAG.days} days before
@@ -155,7 +155,7 @@ def day_reached_after(found: LastDay, stated: date) -> date | None:
 
 def _closes_a_month(earlier: date, later: date) -> bool:
     """Whether the later day completes a month that the earlier does not, as 31 May after 30 May."""
-    return latest_cutoff(later) > latest_cutoff(earlier)
+    return first_incomplete_month(later) > first_incomplete_month(earlier)
 
 
 def _is_tiny(tables: list[_TableHistory]) -> bool:

@@ -15,7 +15,7 @@ _NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 _YEAR, _NUMBER = "((?:19|20)[0-9][0-9])", "(0?[1-9]|1[0-2])"
 
 
-def with_figures(rows: DataFrame) -> DataFrame:
+def with_amount_and_month(rows: DataFrame) -> DataFrame:
     """Returns the rows with 0 for a blank amount, and a date for a month that is written alone.
 
     Billing systems leave the MRR of a cancelled subscription blank. A month may be written as

@@ -33,7 +33,7 @@ def yes_no(name: str, *, may_be_unknown: bool = False) -> str:
     return labels.code(name, {YES: MEANS_YES, NO: MEANS_NO}, otherwise=str(UNREADABLE), also=also)
 
 
-def open_label(name: str, attribute: str) -> str:
+def label_code(name: str, attribute: str) -> str:
     """Returns SQL for the code of a label of an attribute that can have any label.
 
     `attribute` is a key of `KNOWN_LABELS`, such as "Contract". A known label gets its index there,
@@ -48,7 +48,7 @@ def open_label(name: str, attribute: str) -> str:
 def canonical(name: str, attribute: str, coded: str) -> str:
     """Returns SQL for a known label in our spelling, or any other as it is.
 
-    `coded` is the column that holds its `open_label` code.
+    `coded` is the column that holds its `label_code` code.
     """
     known = pick(KNOWN_LABELS[attribute], coded)
     return f"CASE WHEN {coded} >= 0 THEN {known} WHEN {coded} < 0 THEN {labels.trimmed(name)} END"

@@ -92,7 +92,7 @@ def with_codes(source: Source) -> CheckedTable:
         codes, own_rules = {"kind": position_in("kind", EVENT_KINDS)}, _event_rules()
     elif source.table is META:
         codes = {
-            "gender": labels.open_label("gender", "gender"),
+            "gender": labels.label_code("gender", "gender"),
             "Partner": labels.yes_no("Partner", may_be_unknown=True),
             "Dependents": labels.yes_no("Dependents", may_be_unknown=True),
         }
@@ -110,7 +110,7 @@ def with_codes(source: Source) -> CheckedTable:
 def _value_code(table: Table) -> str:
     """Returns SQL for the code of a `value`, as a label or as a yes or no, by its feature."""
     cases = "".join(
-        f" WHEN {is_feature(table, feature)} THEN {labels.open_label('value', feature)}"
+        f" WHEN {is_feature(table, feature)} THEN {labels.label_code('value', feature)}"
         for feature in FEATURES_BY_TABLE[table.name]
         if feature in KNOWN_LABELS
     )

@@ -14,13 +14,13 @@ from churn_etl.sql import EPOCH, array, extend, literal, month_number, pick, plu
 _DAYS_TO_EPOCH = 719_468
 
 
-def at_each(rows: DataFrame, days: Sequence[date]) -> DataFrame:
+def at_each_cutoff(rows: DataFrame, days: Sequence[date]) -> DataFrame:
     """Returns each row once for each day, as `cutoff`. `cutoff_index` is its position in `days`."""
     pairs = rows.selectExpr("*", f"explode({array(range(len(days)))}) AS cutoff_index")
     return extend(pairs, {"cutoff": pick(days, "cutoff_index")})
 
 
-def days_reached(days: Sequence[date], column: str, counted: int = 0) -> str:
+def count_days_reached(days: Sequence[date], column: str, counted: int = 0) -> str:
     """Returns SQL for how many of the sorted `days` are on or before the date in `column`.
 
     It is a binary search. `counted` is the number of earlier days that the recursion has passed.
@@ -28,8 +28,8 @@ def days_reached(days: Sequence[date], column: str, counted: int = 0) -> str:
     if not days:
         return str(counted)
     half = len(days) // 2
-    earlier = days_reached(days[:half], column, counted)
-    later = days_reached(days[half + 1 :], column, counted + half + 1)
+    earlier = count_days_reached(days[:half], column, counted)
+    later = count_days_reached(days[half + 1 :], column, counted + half + 1)
     return f"IF({column} < {literal(days[half])}, {earlier}, {later})"
 
 

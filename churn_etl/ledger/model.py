@@ -17,7 +17,7 @@ from decimal import Decimal
 
 from pyspark.sql import DataFrame
 
-from churn_etl.months import latest_cutoff, month_of
+from churn_etl.months import first_incomplete_month, month_of
 
 # By currency and then by a month's number: the last exchange rate that is dated in that month.
 ExchangeRates = Mapping[str, Mapping[int, Decimal]]
@@ -132,7 +132,7 @@ class Ledger:
 
         If the as-of date is 20 March, the last is February. If it is 31 March, the last is March.
         """
-        end = latest_cutoff(self.as_of)
+        end = first_incomplete_month(self.as_of)
         return range(min(month_of(self.first_start), end) if self.first_start else end, end)
 
     @property

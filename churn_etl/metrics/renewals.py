@@ -230,10 +230,10 @@ def outcome_totals(rows: DataFrame, as_of: date) -> list[OutcomeTotal]:
 def renewal_rates(totals: Sequence[OutcomeTotal], ledger: Ledger) -> list[RenewalRate]:
     """Returns a row for each whole month in which a renewal was due. `totals` must be sorted."""
     past = (total for total in totals if total.month < ledger.months.stop)
-    return [renewal_rate(month, [*group]) for month, group in groupby(past, lambda t: t.month)]
+    return [combined_rate(month, [*group]) for month, group in groupby(past, lambda t: t.month)]
 
 
-def renewal_rate(month: int, totals: Sequence[OutcomeTotal]) -> RenewalRate:
+def combined_rate(month: int, totals: Sequence[OutcomeTotal]) -> RenewalRate:
     """Returns one row, labelled `month`, for all of `totals`, which must be past renewals.
 
     They may span several months, as for a whole year's rates. The rates leave out pending renewals.

@@ -81,7 +81,7 @@ def judge(context: RunContext, previous: Manifest) -> CheckResults:
     return CheckResults(results.notices, results.accepted, skipped or audit_of(context).warning)
 
 
-def judge_delivery(context: RunContext, previous: Manifest) -> CheckResults:
+def judge_input(context: RunContext, previous: Manifest) -> CheckResults:
     """Runs only the checks of the input, which need no model and so can stop a run early."""
     return _require_accepted(_of_delivery(context, previous), context.options, previous)
 

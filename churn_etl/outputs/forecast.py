@@ -72,7 +72,7 @@ def _count(context: RunContext) -> tuple[records.Counts, DataFrame]:
     return counts, current.where("is_active")
 
 
-def _fit(context: RunContext) -> tuple[Forecast, list[records.Prospect]]:
+def _fit(context: RunContext) -> tuple[Forecast, list[records.ExpectedStay]]:
     """Fits the model. Returns the forecast, and each kind of customer's expected future.
 
     `discount_rate` is the yearly rate by which future revenue is reduced to its present value. It
@@ -86,7 +86,7 @@ def _fit(context: RunContext) -> tuple[Forecast, list[records.Prospect]]:
     return fit_forecast(counts, options.forecast_months, rate)
 
 
-def _fitted(context: RunContext) -> tuple[Forecast, list[records.Prospect]]:
+def _fitted(context: RunContext) -> tuple[Forecast, list[records.ExpectedStay]]:
     """Returns the result of `_fit`, which is computed on first use."""
     # The API may ask again, for another number of months.
     return context.once(_fit, context.options.forecast_months)
@@ -103,8 +103,8 @@ def _with_name_and_owner(context: RunContext, rows: DataFrame) -> DataFrame:
 
 def _customer_outlook(context: RunContext) -> DataFrame:
     """Returns each active customer's expected months, and what their MRR is worth over them."""
-    prospects = frame_of(context.session.spark, records.Prospect, _fitted(context)[1])
-    rows = _count(context)[1].join(prospects.hint("broadcast"), [*counting.KIND])
+    stays = frame_of(context.session.spark, records.ExpectedStay, _fitted(context)[1])
+    rows = _count(context)[1].join(stays.hint("broadcast"), [*counting.KIND])
     columns = {
         "mrr": money("closing"),
         **{name: name for name in ("renews_on", "known_end", "expected_months")},

@@ -79,7 +79,7 @@ def _summary(context: RunContext) -> RenewalSummary:
     """
     ledger = context.data.ledger
     totals, year = _totals(context), range(ledger.months.stop - 12, ledger.months.stop)
-    last_year = renewals.renewal_rate(year.start, [t for t in totals if t.month in year])
+    last_year = renewals.combined_rate(year.start, [t for t in totals if t.month in year])
     soon, customers_due, largest = renewals.months_due_soon(totals), 0, []
     if soon:
         due = _renewals(context).where(renewals.is_due_soon(ledger.as_of))

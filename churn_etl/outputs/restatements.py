@@ -27,7 +27,7 @@ from churn_etl.ledger.days import month_start
 from churn_etl.metrics.audit_records import MovedMonth, ReportedMonth, Restatement
 from churn_etl.metrics.records import Retention
 from churn_etl.metrics.tables import as_money
-from churn_etl.months import first_day, latest_cutoff, month_of
+from churn_etl.months import first_day, first_incomplete_month, month_of
 from churn_etl.outputs.columns import CUSTOMER, MONTH, Column
 from churn_etl.outputs.customers import customer_changes_of, largest_changes
 from churn_etl.outputs.output import (
@@ -82,7 +82,7 @@ def with_history(context: RunContext, results: Results, closed: Closed) -> RunCo
         and movements.as_of
         and (beside or not totals or movements.position < totals.position)
     ):
-        end = latest_cutoff(movements.as_of)
+        end = first_incomplete_month(movements.as_of)
     elif beside and (figures := read_figures(results.manifest.get(FIGURES))):
         # The manifest gives no as-of date for the table, so its months end with the stored totals.
         movements, end = beside, max(figures) + 1
@@ -193,7 +193,9 @@ def _moved_months(
     if not (known := [*totals, *changes]):
         return []
     moved = []
-    for month in range(min([*known, *now]), min(max(known) + 1, latest_cutoff(retention.as_of))):
+    for month in range(
+        min([*known, *now]), min(max(known) + 1, first_incomplete_month(retention.as_of))
+    ):
         # A month before the first of either history had no MRR.
         closing, customers, was = now.get(month, Decimal(0)), None, totals.get(month, Decimal(0))
         if month in by_customer:

@@ -23,7 +23,7 @@ from pyspark.sql import DataFrame
 
 from churn_etl.ledger.model import Ledger
 from churn_etl.metrics.tables import as_money
-from churn_etl.months import latest_cutoff
+from churn_etl.months import first_incomplete_month
 from churn_etl.schema import ID
 from churn_etl.scoring.records import CALL, HOLDOUT, NOTICE, OwnerTotals, ScoredCustomer
 from churn_etl.scoring.sampling import is_drawn
@@ -81,7 +81,7 @@ def with_group(
 
 def recent_months(ledger: Ledger) -> range:
     """Returns the last twelve whole months, for which the report charts each listed customer."""
-    return range(latest_cutoff(ledger.as_of) - 12, latest_cutoff(ledger.as_of))
+    return range(first_incomplete_month(ledger.as_of) - 12, first_incomplete_month(ledger.as_of))
 
 
 def listed_customers(grouped: DataFrame, group: str, ledger: Ledger) -> list[ScoredCustomer]:

@@ -23,7 +23,7 @@ _MAY_BE_TABLE = re.compile(
 )
 
 
-def input_places(session: Session, business: Business) -> list[str]:
+def input_paths_of(session: Session, business: Business) -> list[str]:
     """Returns the URI of each path or pattern that the run reads, the churn.toml included.
 
     `business` is the parsed churn.toml. The paths come from its tables' settings, from its SQL, and

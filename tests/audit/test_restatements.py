@@ -29,7 +29,7 @@ RESTATED = ("customerID", "month", "mrr_was", "mrr_now", "closed")
 
 def published(folder, name, columns):
     storage = ArrowStorage()
-    table = Results.whole(storage, str(folder / "results")).table(name)
+    table = Results.read(storage, str(folder / "results")).table(name)
     return storage.read_rows(table, columns)
 
 

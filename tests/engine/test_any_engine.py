@@ -75,8 +75,8 @@ def test_parquet_columns_are_described_in_sparks_terms(session, tmp_path):
         *((name, expected, True) for name, (_, expected) in readable.items()),
         *((name, words, False) for name, words in others.items()),
     ]
-    assert session.storage.parquet_writing(f"file:{tmp_path}/t").codecs == {"GZIP"}
-    assert "ARROW:schema" in session.storage.parquet_writing(f"file:{tmp_path}/t").tags
+    assert session.storage.parquet_footer(f"file:{tmp_path}/t").codecs == {"GZIP"}
+    assert "ARROW:schema" in session.storage.parquet_footer(f"file:{tmp_path}/t").tags
 
 
 def test_a_path_is_no_pattern_and_no_url(spark, session, tmp_path):

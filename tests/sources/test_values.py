@@ -209,7 +209,7 @@ def test_keys(spark, values, expected):
             {"Yes": 1, " TRUE": 1, "1.0": 1, "n": 0, "No phone service": 0, "N/A": None, "eh": 2},
         ),
         (
-            labels.canonical("x", "Contract", labels.open_label("x", "Contract")),
+            labels.canonical("x", "Contract", labels.label_code("x", "Contract")),
             {"MONTH TO MONTH": "Month-to-month", " Three Year ": "Three Year", "": None},
         ),
     ],

@@ -268,7 +268,7 @@ class SqlSteps:
         for name, table in tables.items():
             inheriting = replace(
                 table,
-                spelling=table.spelling.otherwise([place.spelling]),
+                spelling=table.spelling.with_defaults_from([place.spelling]),
                 types={**place.types, **table.types},
             )
             inherited = place.types.keys() - table.types.keys()
@@ -304,7 +304,9 @@ class SqlSteps:
         versions = [opened.version for opened in inputs.values()]
         # The result takes the tables' date order, decimal mark and time zone, where the tables
         # agree and the section sets none.
-        spelling = request.spelling.otherwise([table.spelling for table in tables.values()])
+        spelling = request.spelling.with_defaults_from(
+            [table.spelling for table in tables.values()]
+        )
         if any(self._date_and_amount_columns.get(name) is DATE for name in _formatted_times(usage)):
             spelling = replace(spelling, source_zone=None)
         return replace(request, spelling=spelling, types=types), OpenedTable(
