@@ -33,7 +33,7 @@ from churn_etl.features.cutoffs import parse_cutoffs, refuse_future_cutoffs
 from churn_etl.launch.local import SharedEngine, on_sail_or_spark
 from churn_etl.notebook import Page, as_paragraphs
 from churn_etl.outputs.catalog import output_named, small_tables
-from churn_etl.outputs.check_results import judge_input, judge, judge_scoring
+from churn_etl.outputs.check_results import judge, judge_input, judge_scoring
 from churn_etl.outputs.output import RunContext
 from churn_etl.outputs.page import page_contents
 from churn_etl.outputs.restatements import comparison_of, with_history

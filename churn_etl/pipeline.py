@@ -31,7 +31,7 @@ from churn_etl.outputs.catalog import (
     timing_path,
     wanted_outputs,
 )
-from churn_etl.outputs.check_results import CheckResults, judge_input, judge
+from churn_etl.outputs.check_results import CheckResults, judge, judge_input
 from churn_etl.outputs.customers import WIDE
 from churn_etl.outputs.forecast import forecast_lines, require_forecast_inputs
 from churn_etl.outputs.output import Output, RunContext
