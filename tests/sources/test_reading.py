@@ -284,9 +284,18 @@ def test_a_bz2_file_that_is_cut_beyond_its_sample(session, tmp_path):
 
     for rows in range(100, 120):
         content = bz2.compress((HEADER + LINE * rows).encode())
-        assert head_with(content).text.startswith(HEADER)
-    with pytest.raises(ChurnError, match="cut short"):
-        head_with(content[:-9])
+        for padding in (b"", b"\r\n", bytes(10_000)):
+            assert head_with(content + padding).text.startswith(HEADER)
+            with pytest.raises(ChurnError, match="cut short"):
+                head_with(content[:-9] + padding)
+
+
+@pytest.mark.parametrize("padding", [b"\n", bytes(512)], ids=["newline", "zeros"])
+def test_a_padded_bz2_file_is_read_to_its_end(read, monkeypatch, padding):
+    monkeypatch.setattr(text, "MAX_SAMPLE_BYTES", 1000)
+    assert (
+        read({"a.csv.bz2": bz2.compress((HEADER + LINE * 100).encode()) + padding}) == [ROW] * 100
+    )
 
 
 @pytest.mark.parametrize(

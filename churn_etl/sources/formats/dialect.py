@@ -84,8 +84,9 @@ def read_head(
     head = head_of(storage.read(file.path, min(size, file.size)), file.path, encoding, size)
     if file.path.endswith(".bz2") and not head.is_whole:
         # Spark takes a file that is cut between two blocks for whole. A whole one ends with a mark,
-        # a checksum of 32 bits, and up to 7 bits of padding.
-        last = int.from_bytes(storage.read(file.path, 11, file.size - 11), "big")
+        # a checksum of 32 bits, and up to 7 bits of padding. Zeros or a newline may follow.
+        tail = storage.read(file.path, MAX_HEADER_BYTES, max(file.size - MAX_HEADER_BYTES, 0))
+        last = int.from_bytes(tail.rstrip(b"\0\r\n\t ")[-11:], "big")
         if f"{_BZIP2_END:048b}" not in f"{last:088b}":
             raise ChurnError(unreadable_file(file.path, "it lacks the end-of-stream marker"))
     return head
