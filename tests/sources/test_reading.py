@@ -28,7 +28,7 @@ from churn_etl.schema import Content, Table
 from churn_etl.sources.column_names import ColumnFinder, EveryColumn
 from churn_etl.sources.formats import text, xlsx
 from churn_etl.sources.formats.columnar import columnar_parts
-from churn_etl.sources.formats.dialect import head_of, read_head
+from churn_etl.sources.formats.dialect import csv_dialect, head_of, read_head
 from churn_etl.sources.formats.folders import Folder
 from churn_etl.sources.reading import detect_kind, read_table
 from churn_etl.sources.request import Request
@@ -496,14 +496,58 @@ def test_data_above_the_header_is_no_title(read, tmp_path, kind, note):
         lines, book = [top, f"{HEADER.strip()},note", line], openpyxl.Workbook()
         if kind == "csv":
             return read({"a.csv": "\n".join(lines)})
-        for each in lines:
+        for each in "\n".join(lines).split("\n"):
             book.active.append(each.split(","))
         book.save(tmp_path / "a.xlsx")
         return read()
 
     assert read_under("From,2025-01-01,to,2025-03-31") == [ROW]
+    assert read_under("Firma,Acme,Jahr,2025,EUR\n") == [ROW]
     with pytest.raises(ChurnError, match="rows above its header that look like data"):
         read_under(line)
+
+
+PARENTS = "customerID,date,parent\nAcme,2024-01-05,\nBolt,2024-02-01,Acme"
+PLANS = "customerID,date,plan,value\nAcme,2024-01-05,Pro,10\nBolt,2024-02-01,,20"
+
+
+def names_under(top, table):
+    head = head_of(f"{top}\n{table}".encode(), "a.csv", None)
+    return csv_dialect(head, "a.csv", ColumnFinder(BILLING), {}).names
+
+
+@pytest.mark.parametrize("table", [PARENTS, PLANS], ids=["three", "four"])
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Report date,2025-03-31",
+        "Stichtag,31.03.2025",
+        "From,2025-01-01,To,2025-03-31",
+        "Von:,2025-01-01,Bis:,2025-03-31",
+        "Von,2025-01-01,Bis,2025-03-31\n",
+        "Von,2025-01-01,Bis,2025-03-31\n,,,\nKunden",
+        "Firma,Acme,Jahr,2025,EUR",
+    ],
+)
+def test_a_title_may_have_a_date(top, table):
+    assert names_under(top, table)[0] == "customerID"
+
+
+@pytest.mark.parametrize(
+    ("top", "table"),
+    [
+        ("Able,2024-01-01", "customerID,date\nZed,2024-01-05"),
+        ("Able,2024-01-01,,5", PLANS),
+        ("3M,2024-01-01,Pro,free", PLANS),
+        ("Title\n\nAble,2024-01-01,,5", PLANS),
+        ("Able,2024-01-01,Pro,5\n", PLANS),
+        ("Able,2024-01-01,Pro,5", "customerID,date,plan,value"),
+    ],
+    ids=range(6),
+)
+def test_rows_that_are_no_titles(top, table):
+    with pytest.raises(ChurnError, match="rows above its header that look like data"):
+        names_under(top, table)
 
 
 def workbook(*rows, merged=()):

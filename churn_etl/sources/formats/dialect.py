@@ -16,7 +16,7 @@ import math
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -39,6 +39,9 @@ _BZIP2_END = 0x177245385090
 _TAIL_CHARACTERS = 20_000
 # Matches a number or a date, which a header would not have.
 _DATUM = re.compile(r"-?\d[\d.,/: TZ+-]*")
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+")
+# Matches the first cell of a title such as "From | 2025-01-01 | To | 2025-03-31".
+_CAPTION = re.compile(r"(?i)from|as of|.*\b(?:date|period)|.*:")
 # Spark drops the header by comparing its cells, so we must trim them as Spark does.
 TRIMMED_BY_SPARK = "".join(map(chr, range(33)))
 # How many cells beyond the header's width are read, to notice rows that are too long.
@@ -219,31 +222,53 @@ def find_header(rows: Sequence[Sequence[str]], finder: ColumnFinder) -> tuple[in
     return max(scores), scores.index(max(scores))
 
 
-def header_position(rows: Sequence[Row], finder: ColumnFinder, path: str) -> int:
-    """Returns the header's position among a file's non-blank rows, of which there must be one.
+def header_position(lines: Iterable[Row], finder: ColumnFinder, path: str) -> int:
+    """Returns the header's position among the non-blank rows. `lines` has the blank ones too.
 
     Raises if there is no header, or if a row above it may be data, as after a sheet was sorted with
-    its header. Such a row has a digit, and is as full as the header or laid out like a row below.
+    its header.
     """
-
-    def layout(row: Row) -> dict[int, bool]:
-        """Returns whether each filled cell has a digit, by its position."""
-        return {at: bool(re.search(r"\d", cell)) for at, cell in enumerate(row) if cell}
-
+    filled = dict(islice(((n, row) for n, row in enumerate(lines) if any(row)), 2 * MAX_TITLE_ROWS))
+    numbers, rows = [*filled], [*filled.values()] or [()]
     score, at = find_header(rows, finder)
     if not score and any(_DATUM.fullmatch(cell) for cell in rows[0]):
         raise ChurnError(
             f"{finder.table.name}: {shown(path)} seems to have no header: its first row is data."
             "\nExport it with a first row that names the columns."
         )
-    below = [cells for cells in map(layout, rows[at + 1 : at + MAX_TITLE_ROWS]) if len(cells) > 1]
-    for cells in map(layout, rows[:at]):
-        if any(cells.values()) and (len(cells) >= len(layout(rows[at])) or cells in below):
+    table = [*map(_layout, rows[at:])]
+    for above, row in enumerate(rows[:at]):
+        # Sorting leaves no blank row, so a row above one needs both signs.
+        has_gap = numbers[at] - numbers[above] > at - above
+        if _signs_of_data(row, table) >= (2 if has_gap else 1):
             raise ChurnError(
                 f"{finder.table.name}: {shown(path)} has rows above its header that look like data."
                 "\nMove the header to the top, or remove those rows."
             )
     return at
+
+
+def _layout(row: Row) -> dict[int, str]:
+    """Returns what each filled cell holds, by its position: a date, other digits, or only words."""
+    return {
+        at: "date" if _DATE.match(cell) else "digits" if re.search(r"\d", cell) else "words"
+        for at, cell in enumerate(row)
+        if cell
+    }
+
+
+def _signs_of_data(row: Row, table: Sequence[Mapping[int, str]]) -> int:
+    """Counts two signs that a row is data: it is as full as the header, and is like a row below.
+
+    `table` has the layouts of the header and the rows below. A row shows neither sign if it has no
+    digit, starts with a caption, or is wider than the table.
+    """
+    cells, (header, *below) = _layout(row), table
+    is_wider = max(cells) > max(map(max, table))
+    if {*cells.values()} == {"words"} or _CAPTION.fullmatch(row[min(cells)]) or is_wider:
+        return 0
+    # Any label with its value is like a row of two cells, so that likeness is no sign.
+    return (len(cells) >= len(header)) + (len(cells) > 2 and cells in below)
 
 
 def first_rows(
@@ -297,7 +322,7 @@ def csv_dialect(
     marks = (head.encoding, separator, quote, escape, line_end)
     if options.get("header", "").lower() == "false":
         return CsvDialect(*marks, (), tuple(f"_c{index}" for index in range(max(map(len, rows)))))
-    at = header_position(rows, finder, path)
+    at = header_position(_rows(start, separator, quote), finder, path)
     # R's write.table starts each row with its number, and gives that column no name in the header.
     data = rows[at + 1 : at + 20]
     one_longer = bool(data) and all(len(row) == len(rows[at]) + 1 and row[-1] for row in data)

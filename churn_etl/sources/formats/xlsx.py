@@ -70,8 +70,7 @@ def xlsx_part(request: Request, file: Entry) -> Part:
         raise ChurnError(unreadable_file(file.path, root_cause(error))) from error
     texts = [tuple(map(_cell_text, row)) for row in sheet.rows]
     filled = [at for at, row in enumerate(texts) if any(row)]
-    rows = [texts[at] for at in filled]
-    header = filled[header_position(rows, request.finder, file.path)] if filled else 0
+    header = filled[header_position(texts, request.finder, file.path)] if filled else 0
     positions = request.finder.positions(texts[header] if filled else [], file.path)
     if rivals:
         by_option = ', or choose with options = { sheet = "NAME" }' if request.section else ""
