@@ -118,8 +118,9 @@ class TestInFiles:
             "id, start, stop, price FROM t JOIN prices USING (currency)",
             "id, start, stop, price FROM t, prices p WHERE p.currency = t.currency",
             "id, start, stop, seats * length(plan) AS price FROM t JOIN rates USING (currency)",
+            "id, start, stop, seats * price AS price FROM t JOIN prices USING (currency)",
         ],
-        ids=range(6),
+        ids=range(7),
     )
     def test_a_join_on_the_currency_is_no_conversion(self, joined, query):
         with pytest.raises(ChurnError, match=r"different currencies \(EUR, USD in"):
@@ -149,6 +150,54 @@ class TestInFiles:
     )
     def test_a_join_with_a_rate_or_a_filter(self, joined, query, lines, expected):
         assert joined(query, *lines) == [10, 13.5][:expected]
+
+    @pytest.mark.parametrize(
+        ("amount", "lines"),
+        [
+            ("seats * rate", []),
+            ("seats * rate * (1 - discount)", []),
+            ("heads * rate", ['quantity = "heads"']),
+            ("fee * heads", []),
+            ("fee * tax_rate", []),
+        ],
+    )
+    def test_other_factors_convert_nothing(self, joined, amount, lines):
+        t = "id,start,stop,seats,heads,discount,tax_rate,currency\n"
+        t += "a,2025-01-01,,2,2,0.1,1.2,USD\nb,2025-01-01,,2,2,0.1,1.2,EUR\n"
+        query = f"t.*, {amount} AS price FROM t JOIN prices USING (currency)"
+        with pytest.raises(ChurnError, match=r"different currencies \(EUR, USD in"):
+            joined(query, *lines, t=t, prices="currency,rate,fee\nUSD,10,10\nEUR,9,9\n")
+
+    def test_a_price_list_may_be_called_rates(self, joined):
+        rates = "currency,fee,months\nUSD,10,1\nEUR,9,1\n"
+        query = "t.*, seats * fee / months AS price FROM t JOIN rates USING (currency)"
+        with pytest.raises(ChurnError, match=r"different currencies \(EUR, USD in"):
+            joined(query, rates=rates)
+
+    @pytest.mark.parametrize(
+        ("amount", "tables"),
+        [
+            ("price * r.rate", "t JOIN u r USING (currency, period)"),
+            pytest.param(
+                "price * r.rate",
+                "t JOIN u r ON r.currency = t.currency AND r.period = (SELECT max(period) FROM u)",
+                marks=pytest.mark.jvm,
+            ),
+            ("price * r.rate", "t, t c, u r WHERE c.id = t.id AND r.currency = t.currency"),
+            ("t.rate * r.rate", "t JOIN u r USING (currency)"),
+            ("t.seats * r.rate * price / 2", "t JOIN u r USING (currency)"),
+            ("price * r.value", "t JOIN fx r USING (currency)"),
+        ],
+        ids=range(6),
+    )
+    def test_a_rate_converts_whatever_else_is_joined(self, joined, amount, tables):
+        t = "id,start,stop,seats,price,rate,period,currency\n"
+        t += "a,2025-01-01,,2,10,10,1,USD\nb,2025-01-01,,2,9,9,1,EUR\n"
+        u = "currency,period,rate\nUSD,1,1\nEUR,1,1.5\n"
+        query = (
+            f"t.id, t.start, t.stop, {amount.replace('price', 't.price')} AS price FROM {tables}"
+        )
+        assert joined(query, t=t, u=u, fx=u.replace("rate", "value")) == [10, 13.5]
 
     def test_a_price_list_may_have_currencies_that_nobody_pays_in(self, joined):
         dollars = JOINED["t"].replace("EUR", "USD")

@@ -209,17 +209,17 @@ class Usage:
         inside = (node for node in self.nodes if is_column(node) and node.find_ancestor(*kinds))
         return {fold_name(node.name) for node in inside}
 
-    def joins(self) -> Iterator[list[set[str]]]:
-        """Yields the keys of each ON, USING or WHERE. A key is the columns that one match reads."""
-        for clause in (node for node in self.nodes if isinstance(node, exp.Join | exp.Where)):
-            own = (n for n in clause.walk() if n.find_ancestor(exp.Join, exp.Where) is clause)
-            using = ({fold_name(key.name)} for key in clause.args.get("using") or ())
-            yield [*using, *map(_columns_of, filter(_is_join_key, own))]
+    def join_keys(self) -> set[str]:
+        """Returns the columns that an ON, a USING or a WHERE matches with another column."""
+        keys = (node for node in self.nodes if _is_join_key(node))
+        using = {fold_name(node.name) for node in self.nodes if node.arg_key == "using"}
+        return using.union(*map(_columns_of, keys))
 
-    def factors(self) -> list[set[str]]:
-        """Returns the columns in each product or quotient."""
-        kinds = exp.Mul, exp.Div, exp.SafeMultiply, exp.SafeDivide
-        return [_columns_of(node) for node in self.nodes if isinstance(node, kinds)]
+    def factors(self) -> Iterator[tuple[set[str], set[str]]]:
+        """Yields the columns to the left, and those to the right, of each * or /."""
+        for node in self.nodes:
+            if isinstance(node, exp.Mul | exp.Div | exp.SafeMultiply | exp.SafeDivide):
+                yield _columns_of(node.this), _columns_of(node.expression)
 
     def _follow(self, column: exp.Expr) -> None:
         """Records the uses, aliases and join partners of one mention of a column.

@@ -12,10 +12,22 @@ from sqlglot import exp
 
 from churn_etl.sources.column_names import fold_name, is_for_currency
 from churn_etl.sources.sql.column_usage import Usage
-from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind
+from churn_etl.sources.types.currencies import CODES
+from churn_etl.sources.types.infer_types import NUMBER, ValueKind
 
-# Matches the folded name of a column for which an exchange rate may be quoted, such as rate_date.
-_PERIOD = re.compile(".*(?:date|day|week|month|quarter|year)")
+# Matches the folded name of an exchange rate or of a table of them, such as rate, fx or to_usd, and
+# not tax_rate. Only names tell `price * rate` from `seats * price`: both multiply across a join.
+_RATE = re.compile(
+    ".*(?:fx|forex|exch|conversion|currencyrate|currencies|kurs|cambio).*"
+    "|(?:rates?|spot|mid|closing|avg|average|daily|ecb|to|in|per|unitsper|perunit"
+    f"|{'|'.join(CODES)})+",
+    re.IGNORECASE,
+)
+# Matches the folded name of a count or a share. A "rate" that multiplies only those is a price.
+_COUNT = re.compile(
+    ".*(?:seats?|quantity|qty|licen[cs]es|users|hours|days|months|pct|percent|(?<!dis)count)"
+    "|units|term|(?:discount|tax|vat)(?:rate)?"
+)
 
 
 @dataclass
@@ -25,24 +37,37 @@ class CurrencyHandling:
     # Whether SQL tests one against a fixed value, and whether it matches one with another column.
     filters: bool = False
     joins: bool = False
-    # The folded names of the columns of each stored table that a query reads.
-    tables: list[Set[str]] = field(default_factory=list)
+    # The folded names of the columns that fill the role `quantity`.
+    quantities: set[str] = field(default_factory=set)
     # Whether the amount depends on such a test, as in a CASE, or on a map of currencies.
     _branches: bool = False
-    # Whether a join needs only the currency and perhaps a date, as one with a table of rates does.
-    # A price list also needs a plan.
-    _joins_rates: bool = False
-    # The columns in each product or quotient from which the amount comes.
-    _factors: list[Set[str]] = field(default_factory=list)
+    # The columns of the tables that are named for exchange rates.
+    _in_rate_tables: set[str] = field(default_factory=set)
+    # For each side of a product or quotient in the amount: its columns, and the other side's.
+    _factors: list[tuple[Set[str], Set[str]]] = field(default_factory=list)
 
     @property
     def converts(self) -> bool:
-        """Returns whether the amount is computed by currency, or scaled by a joined rate.
+        """Returns whether the amount is computed by currency, or is money times a joined rate."""
+        is_scaled = any(
+            any(map(self._is_rate, one)) and not all(map(self._is_count, other))
+            for one, other in self._factors
+        )
+        return self._branches or (self.joins and is_scaled)
 
-        A rate comes from another table than the amount, unlike the seats in `price * seats`.
-        """
-        is_scaled = any(not any(f <= table for table in self.tables) for f in self._factors)
-        return self._branches or (self._joins_rates and is_scaled)
+    def _is_rate(self, name: str) -> bool:
+        """Returns whether the column, or its table, is named for an exchange rate."""
+        is_named = name in self._in_rate_tables or bool(_RATE.fullmatch(name))
+        return is_named and not self._is_count(name)
+
+    def _is_count(self, name: str) -> bool:
+        """Returns whether the column holds a count or a share, and so no money."""
+        return name in self.quantities or bool(_COUNT.fullmatch(name))
+
+    def note_table(self, name: str, columns: Set[str]) -> None:
+        """Records a table that a query reads, with the folded names of its columns."""
+        if _RATE.fullmatch(fold_name(name)):
+            self._in_rate_tables |= columns
 
     def note(self, usage: Usage, kinds: Mapping[str, ValueKind]) -> None:
         """Records what a query, or the amount's expression, does.
@@ -53,14 +78,8 @@ class CurrencyHandling:
         amounts = {name for name, kind in kinds.items() if kind is NUMBER}
         tested = {name for name in currencies if usage.is_tested(name, in_joins=False)}
         self.filters |= bool(tested)
+        self.joins |= bool(currencies & usage.sources(usage.join_keys()))
         self._branches |= bool(amounts & currencies & (tested | usage.columns_in(exp.Bracket)))
-        self._factors += [names for names in usage.factors() if names & amounts and len(names) > 1]
-        for join in usage.joins():
-            keys = [*map(usage.sources, join)]
-            others = [key for key in keys if not key & currencies]
-            if len(others) < len(keys):
-                self.joins = True
-                self._joins_rates |= all(
-                    any(kinds.get(name) is DATE or _PERIOD.fullmatch(name) for name in key)
-                    for key in others
-                )
+        for left, right in usage.factors():
+            if left & amounts and right & amounts:
+                self._factors += [(usage.sources(left), right), (usage.sources(right), left)]

@@ -112,6 +112,8 @@ class SqlSteps:
             elif content in _ROLE_USES:
                 for source in usage.handed_on():
                     usage.add(source, _ROLE_USES[content])
+            elif name == "quantity":
+                self._currency.quantities = set(map(fold_name, usage.handed_on()))
             later.add_later_step(usage)
         own, opened = self._with_every_column(place, later, ())
         for name, usage in usages.items():
@@ -279,8 +281,7 @@ class SqlSteps:
             )
             self._note_signs(place.key, typed)
             frames[name] = _as_one_frame(typed)
-            if not table.sql:
-                self._currency.tables.append(column_names(frames[name]).keys())
+            self._currency.note_table(name, column_names(frames[name]).keys())
             texts |= {name for name, kind in own.types.items() if kind == "text"}
             for part in opened.parts:
                 known |= column_names(part.rows)

@@ -28,8 +28,8 @@ _MARKS = """
     RM MYR, ₪ ILS, ﷼ SAR QAR OMR IRR, ₦ NGN, R ZAR, KSh KES, Ksh KES
 """  # noqa: RUF001
 _MEANINGS = {mark: codes for mark, *codes in map(str.split, _MARKS.split(","))}
-_CODES = {"AED", *(code for codes in _MEANINGS.values() for code in codes)}
-_WORDS = sorted(word for word in {*_MEANINGS, *_CODES} if word.strip("/").isalpha())[::-1]
+CODES = {"AED", *(code for codes in _MEANINGS.values() for code in codes)}
+_WORDS = sorted(word for word in {*_MEANINGS, *CODES} if word.strip("/").isalpha())[::-1]
 _SIGNS = "$¢-¥֏؋৳฿៛\u20a0-\u20cf﷼\uff04\uffe0-\uffe6"
 # Matches a mark in a cell: a sign after up to three capitals (US$), or a listed word or code.
 MARK = re.compile(rf"[A-Z]{{0,3}}[{_SIGNS}]|(?:{'|'.join(_WORDS)})(?![^\W\d])\.?")
@@ -52,7 +52,7 @@ def may_be(mark: str, code: str) -> bool:
         return code in _MEANINGS[mark]
     # An unlisted sign can only stand for an unlisted code.
     is_sign = re.search(f"[{_SIGNS}]", mark)
-    return mark == code or bool(is_sign and re.fullmatch("[A-Z]+", code) and code not in _CODES)
+    return mark == code or bool(is_sign and re.fullmatch("[A-Z]+", code) and code not in CODES)
 
 
 def marks_in_column(table: str, values: Iterable[str]) -> set[CurrencyMark]:
