@@ -199,9 +199,38 @@ class TestInFiles:
         )
         assert joined(query, t=t, u=u, fx=u.replace("rate", "value")) == [10, 13.5]
 
-    def test_a_price_list_may_have_currencies_that_nobody_pays_in(self, joined):
+    @pytest.mark.parametrize(
+        ("columns", "tables"),
+        [
+            ("t.*", BY_PLAN),
+            ("id, start, stop", BY_PLAN),
+            ("id, start, stop", "FROM t JOIN prices USING (plan, currency)"),
+            ("id, start, stop", "FROM t LEFT JOIN prices USING (plan, currency)"),
+            ("id, start, stop", "FROM prices JOIN t USING (plan, currency)"),
+            ("id, start, stop", "FROM t, prices p WHERE upper(t.currency) = p.currency"),
+        ],
+        ids=range(6),
+    )
+    def test_a_price_list_may_have_currencies_that_nobody_pays_in(self, joined, columns, tables):
         dollars = JOINED["t"].replace("EUR", "USD")
-        assert joined(f"t.*, seats * price AS price {BY_PLAN}", t=dollars) == [20, 20]
+        assert joined(f"{columns}, seats * price AS price {tables}", t=dollars) == [20, 20]
+
+    @pytest.mark.parametrize(
+        "tables",
+        [
+            "t LEFT JOIN u USING (currency)",
+            "u RIGHT JOIN t USING (currency)",
+            "u FULL JOIN t ON u.currency = t.currency",
+            "t JOIN u ON u.currency = t.currency OR seats > 1",
+            "t JOIN u USING (currency) UNION ALL SELECT id, start, stop, seats FROM t",
+            "u JOIN u v USING (currency) JOIN t ON seats > 1",
+            "t JOIN u ON replace(t.currency, 'EUR', 'USD') = u.currency",
+        ],
+        ids=range(7),
+    )
+    def test_a_currency_counts_if_its_rows_need_no_match(self, joined, tables):
+        with pytest.raises(ChurnError, match=r"different currencies \(EUR, USD in"):
+            joined(f"id, start, stop, seats AS price FROM {tables}", u="currency,note\nUSD,x\n")
 
     @pytest.mark.parametrize("lines", [[], ['sql = "SELECT * FROM t"']])
     def test_a_mark_that_disagrees_with_its_row(self, subscriptions, lines):

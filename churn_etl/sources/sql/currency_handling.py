@@ -5,14 +5,14 @@ digits, in lower case.
 """
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from churn_etl.sources.column_names import fold_name, is_for_currency
 from churn_etl.sources.sql.column_usage import Usage
-from churn_etl.sources.types.currencies import CODES
+from churn_etl.sources.types.currencies import CODES, CurrencyMark
 from churn_etl.sources.types.infer_types import NUMBER, ValueKind
 
 # Matches the folded name of an exchange rate or of a table of them, such as rate, fx or to_usd, and
@@ -28,6 +28,7 @@ _COUNT = re.compile(
     ".*(?:seats?|quantity|qty|licen[cs]es|users|hours|days|months|pct|percent|(?<!dis)count)"
     "|units|term|(?:discount|tax|vat)(?:rate)?"
 )
+_CONJUNCTIONS = (exp.Join, exp.Where, exp.And, exp.Paren)
 
 
 @dataclass
@@ -83,3 +84,52 @@ class CurrencyHandling:
         for left, right in usage.factors():
             if left & amounts and right & amounts:
                 self._factors += [(usage.sources(left), right), (usage.sources(right), left)]
+
+
+def marks_in_result(
+    query: Usage, marks: Mapping[tuple[str, str], Set[CurrencyMark]]
+) -> Iterator[CurrencyMark]:
+    """Yields the currencies that can reach a query's result. `marks` has them by table and column.
+
+    A table that is joined on its currency brings only those that another table has too, so a price
+    list may have more. If it shares none, the other side is unknown, and all of its own count.
+    """
+    tables = [node for node in query.nodes if isinstance(node, exp.Table)]
+    for (name, column), own in marks.items():
+        mentions = [table for table in tables if table.name.lower() == name.lower()]
+        shared = {mark for (other, _), its in marks.items() if other != name for mark in own & its}
+        is_matched = len(mentions) == 1 and _needs_match(mentions[0], fold_name(column))
+        yield from shared if shared and is_matched else own
+
+
+def _needs_match(table: exp.Table, column: str) -> bool:
+    """Returns whether a SELECT keeps only the table's rows whose currency another table has.
+
+    `column` is the folded name of the table's currency column.
+    """
+    parts = table.parent_select.args if table.parent_select else {}
+    for clause in filter(None, [*(parts.get("joins") or ()), parts.get("where")]):
+        is_own, side = table.parent is clause, clause.text("side").upper()
+        # An outer join keeps the unmatched rows of one side, or of both.
+        if clause.text("kind").upper() == "ANTI" or (side and not (is_own and side == "LEFT")):
+            continue
+        using = {fold_name(key.name) for key in clause.args.get("using") or ()}
+        if column in using and (is_own or isinstance(table.parent, exp.From)):
+            return True
+        # The tests that every row must pass, unlike those under an OR.
+        tests = clause.walk(prune=lambda node: not isinstance(node, _CONJUNCTIONS))
+        for test in (node for node in tests if _is_plain_match(node)):
+            keys = {
+                key.table.lower(): fold_name(key.name)
+                for key in test.find_all(exp.Column)
+                if is_for_currency(key.name)
+            }
+            if len(keys) == 2 and keys.get(table.alias_or_name.lower()) == column:
+                return True
+    return False
+
+
+def _is_plain_match(node: exp.Expr) -> bool:
+    """Returns whether the node equates two columns, and changes at most their case or padding."""
+    plain = exp.EQ, exp.Column, exp.Identifier, exp.Upper, exp.Lower, exp.Trim
+    return isinstance(node, exp.EQ) and all(isinstance(each, plain) for each in node.walk())

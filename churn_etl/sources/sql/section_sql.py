@@ -16,6 +16,7 @@ Terms used here:
 - A *folded* name has only its letters and digits, in lower case.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -52,7 +53,7 @@ from churn_etl.sources.sql.checked_conversions import (
 )
 from churn_etl.sources.sql.column_types import TypedPart, column_names, give_types, proven_options
 from churn_etl.sources.sql.column_usage import Usage, Use
-from churn_etl.sources.sql.currency_handling import CurrencyHandling
+from churn_etl.sources.sql.currency_handling import CurrencyHandling, marks_in_result
 from churn_etl.sources.types.census import take_census
 from churn_etl.sources.types.currencies import CurrencyMark, marks_in_column
 from churn_etl.sources.types.infer_types import DATE, NUMBER, ValueKind
@@ -266,6 +267,7 @@ class SqlSteps:
         for step in later:
             usage.add_later_step(step)
         inputs, frames = {}, {}
+        currencies: dict[tuple[str, str], set[CurrencyMark]] = {}
         texts = {name for name, kind in request.types.items() if kind == "text"}
         for name, table in tables.items():
             inheriting = replace(
@@ -275,7 +277,9 @@ class SqlSteps:
             )
             inherited = place.types.keys() - table.types.keys()
             own, opened = self._with_every_column(inheriting, usage, (*outer, name), inherited)
-            inputs[name] = opened = self._without_marks(opened, own, usage)
+            opened, by_column = self._without_marks(opened, own, usage)
+            inputs[name] = opened
+            currencies |= {(name, column): marks for column, marks in by_column.items()}
             typed = self._type_parts(
                 opened, own, usage, [*named_here, *self._date_and_amount_columns, *own.types]
             )
@@ -285,6 +289,7 @@ class SqlSteps:
             texts |= {name for name, kind in own.types.items() if kind == "text"}
             for part in opened.parts:
                 known |= column_names(part.rows)
+        self._dropped_currencies.update(marks_in_result(usage, currencies))
         # The tables' columns have been converted, so their declarations are dropped. Only columns
         # declared as text keep theirs, also under the query's aliases for them.
         types = {name: kind for name, kind in request.types.items() if name not in known}
@@ -319,27 +324,30 @@ class SqlSteps:
             [warning for opened in inputs.values() for warning in opened.warnings],
         )
 
-    def _without_marks(self, opened: OpenedTable, request: Request, usage: Usage) -> OpenedTable:
+    def _without_marks(
+        self, opened: OpenedTable, request: Request, usage: Usage
+    ) -> tuple[OpenedTable, dict[str, set[CurrencyMark]]]:
         """Returns the table without its marks, ready for the query in `usage` to read.
 
         The query would discard the marks. So this raises now for a faulty row, and drops rows of
-        totals now, with a warning. It also records the values of currency columns, which the query
-        may drop. Runs at most one Spark job for each part.
+        totals now, with a warning. It also returns the values of each currency column, which the
+        query may drop. Runs at most one Spark job for each part.
         """
         parts, total_rows = [], 0
+        currencies: dict[str, set[CurrencyMark]] = defaultdict(set)
         for part in opened.parts:
             total, types = self._is_total(part), dict(part.rows.dtypes)
             has_amounts = any(
                 self._date_and_amount_columns.get(fold_name(name)) is NUMBER for name in types
             )
             watched = [
-                backticked(name)
+                name
                 for name in filter(request.finder.watches, types)
                 if (has_amounts or self._currency.joins)
                 and types[name] == "string"
                 and not usage.is_tested(name, in_joins=False)
             ]
-            cells = {name: f"substr({name}, 1, 40)" for name in watched}
+            cells = {name: f"substr({backticked(name)}, 1, 40)" for name in watched}
             if MALFORMED in types:
                 cells[MALFORMED] = where(MALFORMED, "''")
             if part.marks:
@@ -356,11 +364,12 @@ class SqlSteps:
                     " not fit its header or syntax.\nQuote values that hold the separator, or mend"
                     " the lines."
                 )
-            self._dropped_currencies.update(*(marks_in_column("", found[name]) for name in watched))
+            for name in watched:
+                currencies[name] |= marks_in_column("", found[name])
             total_rows += found[SAYS_TOTAL].total() if part.marks else 0
             parts.append(replace(part, rows=part.rows.where(f"NOT {total}").drop(*part.marks)))
         warnings = [*opened.warnings, *total_rows_warning(request.table.name, total_rows)]
-        return replace(opened, parts=parts, warnings=warnings)
+        return replace(opened, parts=parts, warnings=warnings), currencies
 
 
 def _is_elaborate(query: Usage) -> bool:
