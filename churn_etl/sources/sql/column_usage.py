@@ -185,8 +185,15 @@ class Usage:
     def is_tested(self, name: str, *, in_joins: bool = True) -> bool:
         """Returns whether the column, or a value computed from it, is compared with something.
 
-        That includes LIKE, IN, BETWEEN, nullif and `CASE x WHEN`, but not IS NULL. Without
-        `in_joins`, a test that only matches it with another column in ON or WHERE does not count.
+        That includes LIKE, IN, BETWEEN, nullif and `CASE x WHEN`, but not IS NULL.
+
+        `column_types` asks because a comparison needs the value and not its spelling: as text,
+        '04/03/2025' is before '05/01/2024'. So a tested column may have to be converted where an
+        untested one could stay text.
+
+        The check for mixed currencies asks with `in_joins=False`, which ignores a match with
+        another column in ON or WHERE. `currency = 'USD'` picks a currency, so the check trusts the
+        SQL. `a.currency = b.currency` keeps them all.
         """
         # The slice leaves out CASE, because only the x in `CASE x WHEN` is compared, and not the
         # results.
