@@ -13,12 +13,12 @@ from datetime import date
 from pyspark.sql import DataFrame
 
 from churn_etl.engine.cache import Cache
-from churn_etl.engine.windows import with_neighbours, with_running_totals
+from churn_etl.engine.windows import with_neighbours
 from churn_etl.ledger.bills import monthly
 from churn_etl.ledger.model import Ledger
 from churn_etl.months import month_of
 from churn_etl.schema import ID
-from churn_etl.sql import aggregate, extend, literal, nearest, select, so_far, where
+from churn_etl.sql import aggregate, extend, literal, nearest, select, where
 
 CENTS = "_monthly_cents"
 
@@ -79,52 +79,72 @@ def monthly_bills(bills: DataFrame, cache: Cache, cutoff: date) -> DataFrame:
 
     For example, 30 every month and 1,200 every January give 30 + 100 a month.
 
-    A customer's bills of about one size form a series: see `_series`. Its term is the shortest gap
-    between them or, for a single bill, the commonest term of other customers' series of about that
-    size. It is never longer than the gap of a series of larger bills, since small bills among large
-    monthly ones are only quiet months. A series counts if its last bill still covers the latest
-    month in which the customer was billed.
+    A customer's bills of about one size form a series: see `_series`. Its term is its `gap` or,
+    for a single bill, the commonest term of other customers' series of about that size. A series
+    counts if its last bill still covers the latest month in which the customer was billed.
 
     `bills` has a row for each customer and billed `month` (a month number), with the `bill` and the
     date of its `first_charge`. The result has the revenue in the column `CENTS`.
     """
     series = cache.checkpoint(_series(bills.where(f"first_charge < {literal(cutoff)}")))
-    of_customer = {
-        "latest": f"max(last_month) OVER (PARTITION BY {ID})",
-        "shortest": f"min(gap) {so_far(ID, 'series DESC')}",
-    }
+    series_now = extend(series, {"latest": f"max(last_month) OVER (PARTITION BY {ID})"})
     # A current customer's latest bill must have paid for at least the whole months since then.
     months_since_bill = f"IF(last_month = latest, {month_of(cutoff)} - last_month, 1)"
-    guess = f"greatest(least({_usual_term(series)}, shortest), {months_since_bill})"
-    terms = extend(extend(series, of_customer), {"term": f"IF(gap IS NULL, {guess}, shortest)"})
-    running = terms.where("last_month + term > latest")
+    term = f"coalesce(gap, greatest({_usual_term(series)}, {months_since_bill}))"
+    running = extend(series_now, {"term": term}).where("last_month + term > latest")
     # The sum is of last_bill / term, rounded half up in integer arithmetic.
     return aggregate(running, [ID], {CENTS: "sum((2 * last_bill + term) DIV (2 * term))"})
 
 
 def _series(bills: DataFrame) -> DataFrame:
-    """Returns a row for each customer and `series` of bills, numbered from the smallest bills up.
+    """Returns a row for each customer and series: their bills that are nearest one power of two.
 
-    In the order of their amounts, a bill starts a new series if it is over twice the one before. So
-    10, 55, 60, 100 and 1,200 form three. A series has its `last_month`, `last_bill` and `size`. Its
-    `gap` is the fewest months between two of its bills, or null if it has only one.
+    A series has its `last_month`, `last_bill` and `size`. Its `gap` is the `steady_gap` of its
+    last bill, or else the fewest months between two of its bills. It is null if there is neither.
     """
-    by_amount = "bill, month"
-    rows = bills.select(ID, "month", "bill")
-    rows = with_neighbours(rows, [ID], by_amount, before={"smaller": "bill"})
-    rows = extend(rows, {"is_first": "IF(bill > 2 * smaller, 1, 0)"})
-    rows = with_running_totals(rows, [ID], by_amount, {"series": "is_first"})
-    earlier = {"month_before": "month", "bill_before": "bill"}
-    rows = with_neighbours(rows, [ID, "series"], "month", before=earlier)
-    gap = "month - month_before"
+    rows = _with_steady_gap(bills.select(ID, "month", "bill"))
+    # No whole number of cents lies on the boundary between two powers.
+    rows = extend(rows, {"power": "CAST(log2(bill) + 0.5D AS INT)"})
+    rows = with_neighbours(rows, [ID, "power"], "month", before={"earlier_month": "month"})
+    last_steady_gap = "nullif(max_by(coalesce(steady_gap, 0), month), 0)"
     measures = {
-        # A bill that is much lower than the one before may be an upgrade, prorated for the rest of
-        # a term. So the gap before it counts only if there is no other.
-        "gap": f"coalesce(min({where('4 * bill >= 3 * bill_before', gap)}), min({gap}))",
+        "gap": f"coalesce({last_steady_gap}, min(month - earlier_month))",
         "last_month": "max(month)",
         "last_bill": "max_by(bill, month)",
     }
-    return extend(aggregate(rows, [ID, "series"], measures), {"size": _SIZE})
+    return extend(aggregate(rows, [ID, "power"], measures), {"size": _SIZE})
+
+
+def _with_steady_gap(bills: DataFrame) -> DataFrame:
+    """Adds `steady_gap`: the months between three successive, evenly spaced bills, or null.
+
+    The row's own bill is one of the three, and each of the others is at least half as large.
+
+    A customer who pays by usage is billed 55, 60, 60, 60, 60 and 55. The 55s and the 60s fall into
+    different series. Even so, the last bill is a monthly one, and does not pay for five months.
+    """
+    rows = with_neighbours(
+        bills,
+        [ID],
+        "month",
+        before={"month_before": "month", "bill_before": "bill"},
+        after={"month_after": "month", "bill_after": "bill"},
+    )
+    # A bill can be the middle one of three, the last or the first. Its own row describes the
+    # middle case, and its neighbours' rows describe the other two.
+    gap = where("month_after - month = month - month_before", "month_after - month")
+    rows = extend(rows, {"middle_gap": gap, "middle_least": "least(bill_before, bill, bill_after)"})
+    rows = with_neighbours(
+        rows.drop("month_before", "bill_before", "month_after", "bill_after"),
+        [ID],
+        "month",
+        before={"last_gap": "middle_gap", "last_least": "middle_least"},
+        after={"first_gap": "middle_gap", "first_least": "middle_least"},
+    )
+    gaps = (
+        where(f"2 * {place}_least >= bill", f"{place}_gap") for place in ("last", "middle", "first")
+    )
+    return select(rows, {"steady_gap": f"coalesce({', '.join(gaps)})"}, keep=bills.columns)
 
 
 def _usual_term(series: DataFrame) -> str:

@@ -1,8 +1,6 @@
 import random
 from datetime import date
 
-import pytest
-
 from churn_etl.engine.cache import Cache
 from churn_etl.months import first_day, month_of
 from churn_etl.scoring.monthly_revenue import monthly_bills
@@ -29,10 +27,14 @@ CASES = {
     "by usage": ({6: 55, 5: 60, 4: 60, 3: 60, 2: 60, 1: 55}, 55),
     "by usage, with two busy months": ({6: 90, 5: 50, 4: 50, 3: 50, 2: 50, 1: 90}, 90),
     "by usage, with two quiet months": ({6: 20, 5: 90, 4: 90, 3: 90, 2: 90, 1: 20}, 20),
-    "by usage, quarterly": ({13: 159, 10: 168, 7: 168, 4: 168, 1: 159}, 53),
+    "by usage, quarterly": ({13: 111, 10: 120, 7: 120, 4: 120, 1: 111}, 37),
     "annual, with usage on top": ({5: 1200, 4: 14, 3: 15, 2: 15, 1: 14}, 114),
     "annual, with a quarterly add-on": ({7: 150, 5: 6000, 4: 150, 1: 150}, 550),
-    "annual, after a prorated upgrade": ({25: 1200, 13: 1200, 12: 660, 1: 1980}, 180),
+    "annual, upgraded long ago": ({37: 1200, 31: 600, 25: 2400, 13: 2400, 1: 2400}, 200),
+    "annual, after a part of a term": ({27: 420, 25: 840, 13: 840, 1: 840}, 70),
+    "annual, after a split fee": ({27: 60_000, 26: 60_000, 25: 1200, 13: 1200, 1: 1200}, 100),
+    "quarterly, after monthly": ({10: 500, 9: 500, 8: 500, 7: 150, 4: 150, 1: 150}, 50),
+    "quarterly, with an extra bill": ({10: 300, 8: 280, 7: 300, 4: 300, 1: 300}, 100),
 }
 
 
@@ -63,16 +65,11 @@ def test_a_first_bill_gets_the_term_of_others_bills_of_about_its_size(spark):
     assert found == {"monthly": 5600, **{name: 100 * int(name) for name in newcomers}}
 
 
-def test_scaling_a_customers_bills_scales_their_revenue(spark):
-    draw, customers, factors = random.Random(1), {}, {}
+def test_regular_bills_that_vary_keep_their_term_at_any_size(spark):
+    draw, customers, expected = random.Random(1), {}, {}
     for name in map(str, range(200)):
-        term, most = draw.choice([1, 1, 3, 12]), draw.choice([60, 90])
-        bills = {1 + term * at: draw.randint(50, most) for at in range(draw.randint(2, 8))}
-        if term == 1 and draw.random() < 0.5:
-            bills |= {16: 1200, 4: 1200}
-        factors[name] = draw.randint(2, 99)
-        customers[name] = bills
-        customers[f"{name} scaled"] = {ago: bill * factors[name] for ago, bill in bills.items()}
-    found = revenues(spark, customers)
-    scaled_back = {name: found[f"{name} scaled"] / factor for name, factor in factors.items()}
-    assert scaled_back == pytest.approx({name: found[name] for name in factors}, abs=2)
+        term, least = draw.choice([1, 1, 3, 12]), draw.randint(5, 500)
+        sizes = [draw.randint(least, 2 * least) for _ in range(draw.randint(3, 8))]
+        customers[name] = {1 + term * at: term * size for at, size in enumerate(sizes)}
+        expected[name] = 100 * sizes[0]
+    assert revenues(spark, customers) == expected
