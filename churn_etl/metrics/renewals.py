@@ -176,12 +176,13 @@ def _with_payments(due: DataFrame, lines: DataFrame, keys: Sequence[str]) -> Dat
     pairs = lines.join(due.hint("shuffle_hash"), [*keys]).where(
         "start <= due_on AND coalesce(`end` >= due_on, true)"
     )
+    is_new_discount = "(start = due_on AND monthly_cents < 0)"
     step = "IF(start = due_on, monthly_cents, 0L) - IF(`end` <=> due_on, monthly_cents, 0L)"
     measures = {
         "day_before": sum_where("start < due_on", "monthly_cents"),
         "on_the_day": sum_where("coalesce(`end` > due_on, true)", "monthly_cents"),
-        "long_step": sum_where(f"{HAS_LONG_TERM} OR monthly_cents < 0", step),
-        "new_discounts": sum_where("start = due_on AND monthly_cents < 0", "monthly_cents"),
+        "long_step": sum_where(f"{HAS_LONG_TERM} OR {is_new_discount}", step),
+        "new_discounts": sum_where(is_new_discount, "monthly_cents"),
         "is_signed": f"{count_where('start = due_on AND monthly_cents > 0')} > 0",
     }
     sums = aggregate(pairs, [*keys, "due_on", "lines_due", "going_on", "has_notice"], measures)

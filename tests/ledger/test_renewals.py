@@ -108,6 +108,7 @@ def test_an_add_on_that_ends_takes_nothing_from_a_plan_that_renews(spark, tmp_pa
         "signs for less": ("2025-01-01", 240, 12, [(720, 12)], (40, "renewed")),
         "turns monthly": ("2025-01-01", 20, 1, [(130, 1)], (110, "renewed")),
         "keeps only a monthly add-on": ("2025-01-01", 20, 1, [(20, 1)], (0, "lost")),
+        "loses a monthly discount": ("2025-01-01", -20, 1, [], (0, "lost")),
         "keeps only a yearly add-on": ("2025-01-01", 240, 12, [(240, 12)], (0, "lost")),
     }
     rows = [("account", "start", "end", "price", "months")]
@@ -115,9 +116,14 @@ def test_an_add_on_that_ends_takes_nothing_from_a_plan_that_renews(spark, tmp_pa
         rows.append((name, "2024-01-01", end, 1200, 12))
         rows.append((name, "2024-06-15", "2025-01-01", price, months))
         rows += [(name, "2025-01-01", None, *terms) for terms in later]
+    # The add-on's price rose in its last month, which left a credit that ends with it.
+    rows += [("credited", "2024-01-01", "2025-01-01", 1200, 12)]
+    rows += [("credited", "2024-12-01", "2025-01-01", price, 1) for price in (50, -50, 80)]
+    rows += [("credited", "2025-01-01", None, 80, 1)]
+    expected = {name: case[-1] for name, case in cases.items()} | {"credited": (0, "lost")}
     data = loaded(spark, write(tmp_path, subscriptions=rows))
     found = {name: first[2:] for name, (first, *_) in renewals_by_customer(data).items()}
-    assert found == {name: case[-1] for name, case in cases.items()}
+    assert found == expected
     data.release()
 
 

@@ -59,7 +59,7 @@ def _certainly_renewed(periods, due, mrr_due, day):
         return sum((p.monthly for p in some if p.covers(when)), ZERO)
 
     new_discounts = [p for p in periods if p.monthly < 0 and p.row.start == day]
-    long = [p for p in periods if p.months > 1 or p.monthly < 0]
+    long = [p for p in periods if p.months > 1 or p in new_discounts]
     long_but_not_due = total(long, day - DAY) - mrr_due
     best = max(total([*due, *new_discounts], day), total(long, day) - long_but_not_due)
     return min(best, mrr_due, total(periods, day))
