@@ -21,6 +21,7 @@ from churn_etl.engine.paths import under
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
 from churn_etl.lab.schema import INPUT_TABLES
+from churn_etl.redaction import redact
 from churn_etl.sources.formats.database import is_postgresql
 from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
 from churn_etl.sources.formats.iceberg import is_metadata_file
@@ -98,7 +99,14 @@ def _append_to_setting(
         if setting == "spark.jars" and args[index] == "--jars" and index + 1 < len(args):
             args[index + 1] += f",{value}"
             return
-    args += ["--conf", f"{setting}={','.join(filter(None, [in_file.get(setting), value]))}"]
+    from_file = in_file.get(setting, "")
+    if redact(from_file) != from_file:
+        # Other users of this machine can read a process's arguments.
+        raise ChurnError(
+            f"{setting} in your Spark properties file holds a secret, so churn-etl does not copy it"
+            f" to Spark's command line.\nAdd this to it, after a comma: {value}"
+        )
+    args += ["--conf", f"{setting}={','.join(filter(None, [from_file, value]))}"]
 
 
 def _formats(flags: Sequence[str]) -> Iterator[str | None]:

@@ -70,6 +70,13 @@ def test_those_of_a_properties_file_stay_too(added, monkeypatch, tmp_path, their
     assert "spark.jars" not in added("--input-kind delta", theirs)
 
 
+def test_a_password_in_a_properties_file_stays_off_the_command_line(added):
+    Path("own.conf").write_text("spark.jars https://me:hunter2@repo.example/a.jar")
+    with pytest.raises(ChurnError, match="Add this to it, after a comma: file:") as refusal:
+        added("--input-kind delta", "--properties-file=own.conf")
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_a_failed_download_names_the_remedy_and_leaves_nothing(monkeypatch, tmp_path):
     def offline(command, **options):
         raise subprocess.CalledProcessError(1, command)
