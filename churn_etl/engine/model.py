@@ -19,7 +19,8 @@ class Engine(ABC):
 
     name: str
     # Whether this process parses text files itself, with `open` and `from_arrow`. The engine's own
-    # reader then gets only Parquet files, each by name, since in a folder it would skip some.
+    # reader then gets only Parquet files and the CSV that a run wrote. It gets each file by name,
+    # since in a folder it would skip some.
     reads_in_process = False
     # Whether a window with many small partitions is slow. See windows.py.
     wants_few_windows = False

@@ -1,7 +1,7 @@
 """LakeSail's Sail: a Spark Connect server in Rust, here run inside this process.
 
-Its own readers and writers of text differ from Spark's, sometimes in silence. So text passes
-through this process, as temporary Parquet on the way in and as Arrow on the way out.
+Its own readers and writers of text differ from Spark's, sometimes in silence. So the user's text
+passes through this process, as temporary Parquet on the way in and as Arrow on the way out.
 
 Our own transforms reach Sail untranslated, so they avoid these:
 

@@ -125,7 +125,8 @@ def read_back(
     request = Request(session, ColumnFinder(table), spelling, options)
     if kind == "csv" and (files := [f for f in data_files(session.storage, path) if f.size]):
         reader = session.spark.read.schema(written_columns(session, files[0], kind))
-        cells = reader.options(**_READ_OPTIONS[kind]).csv(session.storage.for_reader(path))
+        paths = [session.storage.for_reader(file.path) for file in files]
+        cells = reader.options(**_READ_OPTIONS[kind]).csv(paths)
         size = sum(file.size for file in files)
         opened = open_loaded(request, LoadedTable(cells, None, size, kind), path)
     else:
