@@ -49,14 +49,7 @@ class Storage:
     def entry(self, path: str) -> Entry | None:
         """Returns the file or folder at the path, or None if there is none."""
         local = local_path(path)
-        if not local:
-            return self._files.entry(path)
-        try:
-            status = os.stat(local)
-        except (FileNotFoundError, NotADirectoryError):
-            # A broken link counts as a file of one byte, so that it is read, and the read fails.
-            return Entry(path, 1, False) if os.path.islink(local) else None
-        return Entry(path, status.st_size, stat.S_ISDIR(status.st_mode))
+        return _local_entry(path, local) if local else self._files.entry(path)
 
     def exists(self, path: str) -> bool:
         return self.entry(path) is not None
@@ -71,7 +64,8 @@ class Storage:
         except (FileNotFoundError, NotADirectoryError):
             return []
         # A file that disappears during the listing is left out.
-        return [entry for name in names if (entry := self.entry(f"{folder.rstrip('/')}/{name}"))]
+        entries = (_local_entry(f"{folder.rstrip('/')}/{n}", os.path.join(local, n)) for n in names)
+        return [entry for entry in entries if entry]
 
     def read(self, path: str, size: int, offset: int = 0) -> bytes:
         """Returns up to `size` bytes of a file, from `offset` on."""
@@ -130,3 +124,13 @@ class Storage:
     def parquet_footer(self, path: str) -> ParquetFooter:
         """Returns a Parquet file's compression codecs and its footer's key-value metadata."""
         return self._files.parquet_footer(path)
+
+
+def _local_entry(path: str, local: str) -> Entry | None:
+    """Returns the entry for the URI `path`, which is `local` on this machine, or None."""
+    try:
+        status = os.stat(local)
+    except (FileNotFoundError, NotADirectoryError):
+        # A broken link counts as a file of one byte, so that it is read, and the read fails.
+        return Entry(path, 1, False) if os.path.islink(local) else None
+    return Entry(path, status.st_size, stat.S_ISDIR(status.st_mode))
