@@ -103,7 +103,7 @@ class Dataset(CountedRows):
     # The rest is for the checks on missing or repeated data.
     # `charges_table` is the name of the table that holds the payments.
     charges_table: str
-    # The tables that describe customers, and may describe stays too.
+    # The tables that describe customers, and may describe prospects too.
     attribute_tables: frozenset[str]
     # By table: the column of `everyone` that counts an id's rows, and the user's name for the ids.
     row_counts: Mapping[str, str]

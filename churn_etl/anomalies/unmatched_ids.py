@@ -139,7 +139,7 @@ def _near_misses(
     """Returns, for each table, the number of near misses (`ids`) and one `example`. Runs a job.
 
     `tables` maps each table's name to its column of row counts. `complete` names the tables that
-    describe customers and may list stays too.
+    describe customers and may list prospects too.
     """
     # For each `folded` id, `..._own` counts the table's rows under a customer's own spelling, and
     # `..._near` counts the strangers. `..._any` then sums all near misses, and `..._only` those
@@ -160,7 +160,7 @@ def _near_misses(
         }
     found = select(aggregate(ids, ["folded"], spellings), measures).collect()[0]
     # Salesforce's ids can differ by case alone. So if two customers have the same `folded` id
-    # (`twins`), or the table may list stays, a near miss counts only if the table has no row
+    # (`twins`), or the table may list prospects, a near miss counts only if the table has no row
     # under that customer's own spelling.
     return {
         name: Row(

@@ -86,7 +86,7 @@ class Backtests:
 
     def _actual_leavers(self, origin: int) -> int:
         """Returns how many of the customers at `origin` left within the next year."""
-        # Array 0 is the running total of leavers, so its last month has the whole year's.
+        # `leavers` is a running total, so its last month has the whole year's.
         return int(self._history.outcome(origin, BACKTEST_MONTHS).leavers[-1])
 
     def _testable_origins(self, origin: int) -> list[int]:

@@ -66,7 +66,11 @@ def _feature_agrees(table: Table, feature: str) -> Rule:
 
 
 def _billed_customer_rules() -> list[Rule]:
-    """Returns the rules that a customer with billing events must meet."""
+    """Returns the rules that a customer with billing events must meet, or be rejected.
+
+    They need a row in `customer_meta`, a Contract and a PaymentMethod. Their number of charges must
+    be at most `limits.MAX_CHARGES_PER_CUSTOMER`.
+    """
     return [_HAS_META, *map(_has_feature, _REQUIRED_FEATURES), not_too_many_charges()]
 
 

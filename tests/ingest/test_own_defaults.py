@@ -157,7 +157,7 @@ def test_ids_that_do_not_match(tmp_path):
     def log(*ids):
         return [("account", "day"), *((name, JANUARY) for name in ids)]
 
-    logs = {"none": log("1", "2"), "some": log("10", "3", "ab"), "stays": log("10", "77", "78")}
+    logs = {"none": log("1", "2"), "some": log("10", "3", "ab"), "prospects": log("10", "77", "78")}
     logs["guests"] = log(*names, *"0" * 9)
     outcome = run(write(tmp_path, AS_OF, subscriptions=subscriptions, **logs))
     assert findings(outcome).count("unmatched") == 3
