@@ -76,21 +76,20 @@ def means(name: str, *meanings: str) -> bool:
 def mentions(name: str, meaning: str) -> bool:
     """Returns whether the name holds a word for this meaning, whatever else it holds.
 
-    The shorter a word is, the likelier it is to be inside another by chance:
+    The word may be part of another, as "jaar" is of "Jaarlidmaatschap", or be made of two, as in
+    "last_day". But two kinds are often inside other words by chance:
 
-    - One of up to three letters must stand alone: "amount" has no "mo".
-    - One of four may also be run together with other known words: "unitprice" has "unit", and
-      "opportunity" has not.
-    - A longer one, or one that is not ASCII, may be part of any word: "Listenpreis" has "preis".
-
-    Two words of the name may also make one, as in "last_day".
+    - An ASCII word of up to three letters must stand alone: "amount" has no "mo".
+    - One that words.toml lists in `by_chance` may be run together only with other known words:
+      "unitprice" has "unit", and "opportunity" has not.
     """
     own, words = set(_patterns(meaning)[0].split("|")), words_of(name)
     parts = (part for word in words for part in _known_parts(word) if len(part) > 3)
     if not own.isdisjoint((*words, *parts, *map("".join, pairwise(words)))):
         return True
+    distinct = own.difference(package_data("words.toml")["by_chance"].split())
     return any(
-        each in word for each in own if len(each) > 4 or not each.isascii() for word in words
+        each in word for each in distinct if len(each) > 3 or not each.isascii() for word in words
     )
 
 

@@ -84,6 +84,16 @@ CASES = {
         ["type says"],
         "Terms of 12 month(s): 1 customer(s), who usually pay 52.50",
     ),
+    "a yearly price in Dutch": (
+        {"s": two_rows("jaarlijkse_prijs", "120", "240")},
+        [],
+        "MRR of 30.00 from 2",
+    ),
+    "a yearly plan in Dutch": (
+        {"s": two_rows("bedrag,plan", "120,Jaarlidmaatschap", "11,Maandlidmaatschap")},
+        ["Take the term from words"],
+        "MRR of 21.00 from 2",
+    ),
     "an active row that has ended": (
         {"s": f"{HEAD},price,status / a,2025-01-10,2025-04-10,40,active / b,2025-06-03,,5,active"},
         ["run on"],
