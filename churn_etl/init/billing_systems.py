@@ -35,7 +35,8 @@ from churn_etl.init.draft import (
 from churn_etl.init.nested_fields import Field, fields_of, flattening, listed_rows
 from churn_etl.init.samples import ZONE_LETTERS, ColumnSample, TableSample
 from churn_etl.init.sections import draft_from_columns
-from churn_etl.init.words import fold, package_data, says
+from churn_etl.init.statuses import involuntary_reasons
+from churn_etl.init.words import fold, package_data
 from churn_etl.sql import literal
 
 Layout = Mapping[str, Any]
@@ -199,13 +200,9 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     keys = draft.sections["subscriptions"]
     if table.is_whole and len(rows) == len(table.rows):
         draft.as_of = as_of_for_layout(rows, keys)
-    # `involuntary` lists the reasons for cancelling that stand for a failed payment.
     if "reason" in keys:
-        known = {fold(reason): reason for reason in layout["involuntary"]}
         reasons = (file.columns["reason"] for file in files.values() if "reason" in file.columns)
-        seen = {cell for column in reasons for cell in column.cell_counts}
-        failures = {cell for cell in seen if fold(cell) in known or says(cell, "involuntary")}
-        keys["involuntary"] = sorted({*failures, *known.values()})
+        keys["involuntary"] = involuntary_reasons(reasons, layout["involuntary"])
     has_cents = counts_cents and top.get("currency") not in NO_CENTS.split()
     divisor = 100 if in_cents and has_cents else 1
     if has_cents and _is_unit_in_doubt(main, rows, has_decimals=has_decimals):

@@ -8,13 +8,13 @@ cells. A flag is a column with only words for yes and no. `means` and `says` loo
 in words.toml, which sorts statuses into kinds such as "running", "paid", "trial" and "void".
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
 from churn_etl.init.draft import Conditions, sql_text
 from churn_etl.init.samples import NO, YES, ColumnSample, TableSample
-from churn_etl.init.words import means, says, spellings
+from churn_etl.init.words import fold, means, says, spellings
 
 
 @dataclass
@@ -39,6 +39,18 @@ def is_among(column: ColumnSample, values: Collection[str], *, negated: bool = F
     """Returns SQL for whether the column has one of these values, in any case."""
     listed = ", ".join(sorted({sql_text(value.lower()) for value in values}))
     return f"{lower_case(column)} {'NOT IN' if negated else 'IN'} ({listed})"
+
+
+def involuntary_reasons(columns: Iterable[ColumnSample], own: Sequence[str] = ()) -> list[str]:
+    """Returns the key `involuntary`: the reasons for leaving that stand for a failed payment.
+
+    It has every known word, so that it holds for a later export, and any other spelling of one in
+    these columns. `own` are a billing system's words.
+    """
+    known = spellings("involuntary") | {word.replace("_", space) for word in own for space in "_ "}
+    folded = set(map(fold, known))
+    seen = (cell.lower() for column in columns for cell in column.cell_counts)
+    return sorted(known | {cell for cell in seen if fold(cell) in folded})
 
 
 def kept_charges(table: TableSample) -> KeptRows:

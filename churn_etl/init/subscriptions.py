@@ -49,9 +49,9 @@ from churn_etl.init.draft import (
 from churn_etl.init.end_dates import DAY, Endings, dates_of
 from churn_etl.init.reshaping import ReshapedTable
 from churn_etl.init.samples import NO, ColumnSample
-from churn_etl.init.statuses import is_among, kept_rows
+from churn_etl.init.statuses import involuntary_reasons, is_among, kept_rows
 from churn_etl.init.unexplained_columns import Stakes, question_about, unexplained_columns
-from churn_etl.init.words import fold, means, mentions, says
+from churn_etl.init.words import fold, means, mentions
 
 _QUESTIONS = {
     "customer": "which column identifies the customer?",
@@ -414,8 +414,7 @@ class SubscriptionsSection:
         self._choose_column("currency", codes)
         reasons = table.columns_meaning("reason", "text")
         self._choose_column("reason", reasons)
-        failures = {cell for c in reasons for cell in c.cell_counts if says(cell, "involuntary")}
-        self.keys["involuntary"] = sorted(failures)
+        self.keys["involuntary"] = involuntary_reasons(reasons) if reasons else []
         # A name reads better in the results than an id does.
         products = table.columns_meaning("product", "text", "number")
         products.sort(key=lambda column: mentions(column.name, "id"))

@@ -149,7 +149,7 @@ def table(columns, first, second):
         ),
         (
             table("price,canceled_at,churn_reason", "5,2025-03-01,Payment failed", "5,,"),
-            {"notice": "canceled_at", "reason": "churn_reason", "involuntary": ["Payment failed"]},
+            {"notice": "canceled_at", "reason": "churn_reason"},
         ),
         (
             "customer,from,to,price / a,01/01/2025,31/01/2025,5 / a,01/02/2025,28/02/2025,5",

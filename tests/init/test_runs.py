@@ -36,6 +36,20 @@ Kundennr.;Firma;Tarif;Vertragsbeginn;Vertragsende;Einzelpreis;Lizenzen;Zahlweise
     assert [row["involuntary"] for row in outcome.table("churn_reasons")] == [True]
 
 
+def test_a_later_export_may_have_the_first_failed_payment(tmp_path):
+    export = "customer,start,end,price,reason\na,2025-01-10,2025-02-10,5,Too dear\n"
+    (tmp_path / "s.csv").write_text(export)
+    assert init([str(tmp_path)]) == 0
+    (tmp_path / "s.csv").write_text(f"{export}b,2025-01-10,2025-04-10,5,Payment failed\n")
+
+    flags = ("--outputs=retention", "--as-of=2025-06-30")
+    outcome = run_config(tmp_path / "churn.toml", tmp_path / "out", *flags)
+
+    assert outcome.status == 0, outcome.text
+    reasons = {row["reason"]: row["involuntary"] for row in outcome.table("churn_reasons")}
+    assert reasons == {"Too dear": False, "Payment failed": True}
+
+
 def test_the_run_names_both_prices(tmp_path):
     (tmp_path / "s.csv").write_text("customer,start,List Price,net_price\na,2025-01-01,10,8\n")
 
