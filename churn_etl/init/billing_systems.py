@@ -220,7 +220,7 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         periods = {(subscription, end, start) for subscription, start, end in lines if start != end}
         # Lines that end together and start apart are changes, whose other half is a credit.
         if len(periods) > len({period[:2] for period in periods}) and min(amounts) >= 0:
-            keys["amount"] = Blank(layout["export"], [Option("amount", "no change was credited")])
+            keys["amount"] = _asking_for_credits(layout, keys["amount"])
     customer = columns.get("customer") or columns["invoice"]
     read = (
         (name, format_day(start), format_day(end), f"{amount / divisor:,.2f}")
@@ -233,6 +233,14 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
         *shown,
     ]
     return draft
+
+
+def _asking_for_credits(layout: Layout, amount: str | Blank) -> Blank:
+    """Returns the question that asks for the credit notes. It keeps any question about the unit."""
+    if isinstance(amount, Blank):
+        question = f"{layout['export']} If no change was credited: {amount.question}"
+        return replace(amount, question=question)
+    return Blank(layout["export"], [Option(amount, "no change was credited")])
 
 
 def _cents_per_unit(currency: str) -> str:
