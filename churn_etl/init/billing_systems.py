@@ -65,6 +65,25 @@ class MatchedFile(NamedTuple):
         """Each field as a column of cells, by the layout's name for it."""
         return {name: field.sample for name, field in self.fields.items()}
 
+    @property
+    def money(self) -> list[ColumnSample]:
+        """The columns of money. A system that counts in cents has only whole numbers in them."""
+        names = ("amount", "total", "tax", "discount")
+        return [column for name, column in self.columns.items() if name in names]
+
+    @property
+    def has_decimals(self) -> bool:
+        """Whether any money is written like 49.00 or 49.5."""
+        cells = (cell for column in self.money for cell in column.cell_counts)
+        return any(re.search(r"[.,](\d\d|[1-9])\b", cell) for cell in cells)
+
+    @property
+    def has_fraction(self) -> bool:
+        """Whether any money is a number such as 49.50. An ambiguous 4,950 does not count."""
+        clear = (column for column in self.money if len(self.table.decimal_marks(column)) < 2)
+        # Rounding hides a float's error, as in 4949.9999999.
+        return any(round(float(n), 2) % 1 for column in clear for n in self.table.numbers(column))
+
 
 def draft_for(tables: Sequence[TableSample], answers: Answers) -> Draft:
     """Returns the draft of a churn.toml for these tables, with the user's `answers` applied.
@@ -185,13 +204,10 @@ def _from_layout(layout: Layout, files: Mapping[str, MatchedFile]) -> Draft:
     # Nested fields are read for fewer rows than plain columns are.
     rows = [*zip(starts, ends, amounts, strict=False)]
     # A system that counts in cents may still export whole units, which then have decimals.
-    has_decimals = any(
-        re.search(r"[.,](\d\d|[1-9])\b", cell)
-        for file in files.values()
-        for name in file.fields.keys() & {"amount", "total", "tax", "discount"}
-        for cell in file.columns[name].cell_counts
-    )
-    counts_cents = layout.get("cents", False)
+    has_decimals = any(file.has_decimals for file in files.values())
+    # A fraction proves whole units, also for the main file if that has decimals too.
+    witnesses = files.values() if main.has_decimals else [main]
+    counts_cents = layout.get("cents", False) and not any(file.has_fraction for file in witnesses)
     in_cents = counts_cents and (_is_from_loader(table) or not has_decimals)
     codes = [file.columns["currency"] for file in files.values() if "currency" in file.columns]
     top = currencies(codes[:1])
@@ -263,10 +279,10 @@ def _is_unit_in_doubt(
 ) -> bool:
     """Returns whether the amounts of a system that counts in cents could be in either unit.
 
-    A loader such as Fivetran writes cents, so only decimals cast doubt on its file. In any other
-    file, decimals alone prove nothing, since 4900.00 may be cents. They must come with an amount
-    such as 49.50, or with a header such as "Period Start", which suggests a file made for people.
-    Without decimals, such a header casts doubt on cents, and so do very low prices.
+    It is for a file without a fraction such as 49.50. A loader such as Fivetran writes cents, so
+    only decimals cast doubt on its file. In any other file, decimals alone prove nothing, since
+    4900.00 may be cents. They must come with a header such as "Period Start", which suggests a file
+    made for people. Without decimals, such a header casts doubt on cents, as do very low prices.
 
     Each row is a start, an end and an amount.
     """
@@ -274,7 +290,7 @@ def _is_unit_in_doubt(
         return has_decimals
     is_titled = " " in file.columns["start_at"].name
     if has_decimals:
-        return not (is_titled or any(amount % 1 for *_, amount in rows))
+        return not is_titled
     monthly = [
         amount / max(1, round((end - start).days / 30))
         for start, end, amount in rows

@@ -227,6 +227,19 @@ def test_amounts_that_could_be_whole_units_are_asked_about(tmp_path, separator, 
     assert keys["amount"] == ("" if is_asked else "amount")
 
 
+def run_with_answer(folder, answer):
+    """`answer` is the label of the answer about `amount`, or None if `init` must not ask."""
+    assert init([str(folder)]) == 0
+    config = folder / "churn.toml"
+    text = config.read_text()
+    assert ('\namount = ""' in text) == bool(answer)
+    if answer:
+        config.write_text(text.replace('amount = ""', re.search(f"{answer}:  (.*)", text)[1]))
+    outcome = run_config(config, folder / "out", "--outputs=wide", "--as-of=2025-06-30")
+    assert outcome.status == 0, outcome.text
+    return outcome
+
+
 @pytest.mark.parametrize(
     ("last_column", "amount", "total", "answer"),
     [
@@ -236,6 +249,8 @@ def test_amounts_that_could_be_whole_units_are_asked_about(tmp_path, separator, 
         ("note", "4900", "4900.00", "cents"),
         ("note", "49.00", "49.00", "whole units"),
         ("note", "49.25", "49.25", None),
+        ("_fivetran_synced", "49.25", "49.25", None),
+        ("_fivetran_synced", "49.2500", "49.2500", None),
     ],
 )
 def test_decimals_alone_do_not_prove_whole_units(tmp_path, last_column, amount, total, answer):
@@ -247,16 +262,9 @@ def test_decimals_alone_do_not_prove_whole_units(tmp_path, last_column, amount, 
         "id,customer_id,subscription_id,date,status,currency,amount_due,total\n"
         f"in_1,a,s,2025-06-13,paid,usd,{total},{total}"
     )
-    assert init([str(tmp_path)]) == 0
-    config = tmp_path / "churn.toml"
-    text = config.read_text()
-    assert ('\namount = ""' in text) == bool(answer)
-    if answer:
-        config.write_text(text.replace('amount = ""', re.search(f"{answer}:  (.*)", text)[1]))
 
-    outcome = run_config(config, tmp_path / "out", "--outputs=wide", "--as-of=2025-06-30")
+    outcome = run_with_answer(tmp_path, answer)
 
-    assert outcome.status == 0, outcome.text
     assert [round(row["mrr"]) for row in outcome.table("customers")] == [49]
 
 
@@ -283,3 +291,52 @@ def test_the_answer_about_cents_leaves_yen_as_they_are(tmp_path, last_column, do
 
     assert outcome.status == 0, outcome.text
     assert sorted(round(row["mrr"]) for row in outcome.table("customers")) == [49, 49, 50]
+
+
+def save_chargebee(folder, last_column, *lines):
+    """Each line is its first day in June, its amount, and its cell in the last column."""
+    (folder / "lines.csv").write_text(
+        f"invoice_id,subscription_id,entity_type,date_to,date_from,amount,{last_column}\n"
+        + "".join(f"{n},s,plan,2025-07-01,2025-06-{line}\n" for n, line in enumerate(lines))
+    )
+    (folder / "invoices.csv").write_text(
+        "id,customer_id,status,currency_code,amount_due\n"
+        + "".join(f"{n},a,paid,USD,0\n" for n in range(len(lines)))
+    )
+
+
+def test_a_fraction_in_another_file_proves_nothing_for_lines_without_decimals(tmp_path):
+    save_chargebee(tmp_path, "_fivetran_synced", "01,4900,x")
+    invoices = "id,customer_id,status,currency_code,total\n0,a,paid,USD,58.31"
+    (tmp_path / "invoices.csv").write_text(invoices)
+
+    outcome = run_with_answer(tmp_path, "cents")
+
+    assert [row["mrr"] for row in outcome.table("customers")] == [49]
+
+
+def test_a_fraction_in_the_tax_proves_whole_units(tmp_path):
+    save_chargebee(tmp_path, "tax_amount", "01,49.00,9.31")
+
+    outcome = run_with_answer(tmp_path, None)
+
+    assert [row["mrr"] for row in outcome.table("customers")] == [49]
+
+
+@pytest.mark.parametrize(
+    ("last_column", "amount", "answer"),
+    [
+        ("_fivetran_synced", "49.50", "no change was credited"),
+        ("_fivetran_synced", "49.00", "whole units"),
+        ("_fivetran_synced", "4900.00", "cents"),
+        ("note", "4900.00", "cents"),
+    ],
+)
+def test_missing_credit_notes_leave_the_unit_right(tmp_path, last_column, amount, answer):
+    save_chargebee(tmp_path, last_column, f"01,{amount},x", f"16,{amount},x")
+
+    outcome = run_with_answer(tmp_path, answer)
+
+    assert "export Invoices and Credit Notes" in (tmp_path / "churn.toml").read_text()
+    # The second line adds to the first, and pays for half a month.
+    assert [round(row["mrr"], -1) for row in outcome.table("customers")] == [150]
