@@ -41,6 +41,8 @@ class Blank:
     options: Sequence[Option] = ()
     # More lines, which show what is at stake.
     details: Sequence[str] = ()
+    # Whether the answer must be one of the options, and not a value of the user's own.
+    is_closed: bool = False
 
 
 # What the user has answered, by the section's heading ("" for the top) and then by key.

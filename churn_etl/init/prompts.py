@@ -48,10 +48,11 @@ def _ask(name: str, blank: Blank) -> Option | None:
     lines += (f"  {at}. {each.label or toml(each.value)}" for at, each in enumerate(options, 1))
     say("\n".join(lines), result=True)
     several = ", or several" if any(isinstance(each.value, Conditions) for each in options) else ""
-    how = f"a number{several}, or = and a value" if options else "the value"
+    own_value = "" if blank.is_closed else ", or = and a value"
+    how = f"a number{several}{own_value}" if options else "the value"
     while reply := input(f"Type {how}. Enter leaves it blank: ").strip():
         try:
-            if reply.startswith("=") or not options:
+            if (reply.startswith("=") and not blank.is_closed) or not options:
                 return Option(tomllib.loads(f"value = {reply.removeprefix('=')}")["value"])
             numbered = {str(at): option for at, option in enumerate(options, 1)}
             return _combined([numbered[word] for word in reply.replace(",", " ").split()])

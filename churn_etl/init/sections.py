@@ -215,7 +215,7 @@ def _add_section(
     elif existing := draft.sections.get(heading):
         path = existing["path"]
         rivals = [option.value for option in path.options] if isinstance(path, Blank) else [path]
-        keys["path"] = replace(choice([*rivals, table.path]), details=[_PARTS])
+        keys["path"] = replace(choice([*rivals, table.path]), details=[_PARTS], is_closed=True)
     draft.sections[heading] = keys
 
 

@@ -5,6 +5,7 @@ import pty
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +16,7 @@ from churn_etl.errors import ChurnError
 from churn_etl.init.billing_systems import draft_for
 from churn_etl.init.draft import blanks
 from churn_etl.init.find_tables import tables_in
+from churn_etl.init.prompts import interview
 from tests.init.test_init import refusal, written
 
 pytestmark = pytest.mark.slow
@@ -245,6 +247,19 @@ def test_in_a_real_terminal(tmp_path):
     assert "Choose from 1 to 7." in screen
     assert "Write the value as churn.toml would" in screen
     assert "A run finds MRR of 1,600.00 from 3 customer(s)" in screen
+
+
+def test_a_pattern_for_rival_tables_is_refused(spark, tmp_path, capsys, monkeypatch):
+    (tmp_path / "s.csv").write_text(f"{HEAD},price\na,2025-01-10,,5")
+    for year in (2024, 2025):
+        (tmp_path / f"payments_{year}.csv").write_text(f"customer,paid_at,amount\na,{year}-01-10,5")
+    replies = iter(['= "payments_*.csv"', "2"])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(replies))
+
+    draft = interview(partial(draft_for, [*tables_in(tmp_path, spark)]))
+
+    assert draft.sections["charges"]["path"] == "payments_2025.csv"
+    assert "Choose from 1 to 2." in capsys.readouterr().out
 
 
 def test_the_trial_shows_what_would_stop_a_run(trial, tmp_path, capsys):
