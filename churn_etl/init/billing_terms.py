@@ -10,6 +10,7 @@ cells. Its name `means` something if all of it fits words.toml, and `mentions` i
 `term` gives the months in a word such as "annual", or None.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
@@ -31,12 +32,20 @@ from churn_etl.init.words import (
 )
 
 _USUAL_TERMS = {"1", "3", "6", "12", "24", "36"}
+_TERM_NAMES = {
+    round(12 / 52, 9): "a week",
+    1: "a month",
+    3: "a quarter",
+    6: "six months",
+    12: "a year",
+    24: "two years",
+}
 _MOST_LABELS = 200
 
 
-def constant_term(table: TableSample, months: int) -> Reading:
-    """Returns the reading in which every row has this term. `months` must be 1 or 12."""
-    label = f"Each amount pays for {'a year' if months == 12 else 'a month'}"
+def constant_term(table: TableSample, months: float) -> Reading:
+    """Returns the reading in which every row has this term, which is one of `_TERM_NAMES`."""
+    label = f"Each amount pays for {_TERM_NAMES[months]}"
     return Reading(months, str(months), [months] * len(table.rows), label)
 
 
@@ -187,8 +196,12 @@ def propose_months(
 
     The user is asked if there are several `terms`, if there are only `hints` (from `hinted_terms`),
     or if the amounts contradict the term. For example, a `monthly_fee` may be ten times as high on
-    the annual plans.
+    the annual plans. The user is also asked about a name such as `quarterly_fee`.
     """
+    if _names_another_term(name):
+        every_term = (constant_term(table, months) for months in _TERM_NAMES)
+        doubt = f"{shown(name)} may be the price of neither a month nor a year."
+        return Proposal([*terms, *every_term], [doubt])
     monthly = constant_term(table, 1)
     if mentions(name, "monthly") != mentions(name, "yearly"):
         stated = constant_term(table, 12) if mentions(name, "yearly") else monthly
@@ -207,6 +220,13 @@ def propose_months(
     columns = [column for column in table.columns if column.sql in terms[0].sql]
     is_binding = all(mentions(column.name, "commitment") for column in columns)
     return Proposal([terms[0], monthly] if is_binding and not prices.are_for_whole_terms else terms)
+
+
+def _names_another_term(name: str) -> bool:
+    """Returns whether a price's name is like `quarterly_fee`, `semiannual` or `price_6_months`."""
+    has_unit = mentions(name, "monthly") or mentions(name, "yearly")
+    has_count = mentions(name, "term_multiple") or re.search(r"(?<!\d)(?!1\D)\d\d?(?!\d)", name)
+    return mentions(name, "other_term") or bool(has_unit and has_count)
 
 
 class _Prices:

@@ -56,6 +56,20 @@ CASES = {
         ["price"],
         "MRR of 21.00 from 2",
     ),
+    **{
+        f"a price called {name}": (
+            {"s": two_rows(name, "60", "120")},
+            [name, f"pays for {term}"],
+            f"MRR of {mrr} from 2",
+        )
+        for name, term, mrr in (
+            ("quarterly_fee", "a quarter", "60.00"),
+            ("semiannual_fee", "six months", "30.00"),
+            ("Halbjahresbeitrag", "six months", "30.00"),
+            ("weekly_price", "a week", "780.00"),
+            ("price_12_months", "a year", "15.00"),
+        )
+    },
     "cents, for each seat": (
         {"s": two_rows("amount,seats", "4900,2", "990,1")},
         ["in cents, times seats"],
