@@ -6,13 +6,13 @@
 import argparse
 import re
 
+from churn_etl.launch.properties import parse
 from deploy.failure import DeployError, exit_with
 from deploy.locations import CONF
 
 Settings = dict[str, str]
 
 BUILDS_ON = {"gpu-tuned": "gpu", "gpu-audit": "gpu"}
-SETTING = re.compile(r"([^\s=]+)\s*=?\s*(.*)")
 
 
 def profile_names() -> list[str]:
@@ -29,12 +29,6 @@ def load(*names: str) -> Settings:
             settings |= load(BUILDS_ON[name])
         settings |= parse((CONF / f"{name}.properties").read_text(encoding="utf-8"))
     return settings
-
-
-def parse(text: str) -> Settings:
-    lines = (line.strip() for line in text.splitlines())
-    matches = (SETTING.fullmatch(line) for line in lines if not line.startswith("#"))
-    return {match[1]: match[2] for match in matches if match}
 
 
 def for_spark_release(settings: Settings, release: str) -> Settings:

@@ -21,6 +21,7 @@ from churn_etl.engine.paths import under
 from churn_etl.engine.progress import say
 from churn_etl.errors import ChurnError
 from churn_etl.lab.schema import INPUT_TABLES
+from churn_etl.launch.properties import parse
 from churn_etl.redaction import redact
 from churn_etl.sources.formats.database import is_postgresql
 from churn_etl.sources.formats.format_jars import DELTA_SETTINGS, package
@@ -33,8 +34,6 @@ _LIBRARY_NAMES = {
     "iceberg": (("iceberg-spark",), "org.apache.iceberg."),
     "postgresql": (("org.postgresql:", "postgresql-"), "jdbc:postgresql:"),
 }
-# A line of a Java properties file that is no comment: a name, then = or : or a space, and a value.
-_PROPERTY = re.compile(r"^[ \t]*([^#!\s=:]+)[ \t]*[=:]?(.*)", re.MULTILINE)
 
 
 def with_table_jars(flags: Sequence[str], submit_args: Sequence[str]) -> list[str]:
@@ -74,9 +73,7 @@ def properties(submit_args: Sequence[str], default: str = "") -> dict[str, str]:
         text = Path(path).read_text("utf-8", errors="replace")
     except OSError:
         return {}
-    # A backslash continues a line, or escapes the next character.
-    text = re.sub(r"\\(?:\n[ \t]*|(.))", r"\1", text)
-    return {name: value.strip() for name, value in _PROPERTY.findall(text)}
+    return parse(text)
 
 
 def _defaults_file() -> str:
