@@ -80,6 +80,11 @@ class Head:
     ends_in_long_line: bool = False
 
 
+def decompressor_for(name: str) -> Any:
+    """Returns `gzip.open` or `bz2.open` for a file whose name ends in .gz or .bz2, or else None."""
+    return gzip.open if name.endswith(".gz") else bz2.open if name.endswith(".bz2") else None
+
+
 def read_head(
     storage: Storage, file: Entry, encoding: str | None, size: int = MAX_HEADER_BYTES
 ) -> Head:
@@ -102,7 +107,7 @@ def head_of(content: bytes, path: str, encoding: str | None, size: int = MAX_HEA
     if the bytes are of another format, such as Parquet, or cannot be decompressed.
     """
     is_whole = len(content) < size
-    if path.endswith((".gz", ".bz2")):
+    if decompressor_for(path):
         content = _decompressed(content, path, size)
         is_whole = is_whole and len(content) < size
     for start, kind in _OTHER_KINDS.items():
@@ -133,7 +138,7 @@ def _decompressed(content: bytes, path: str, size: int) -> bytes:
 
     Raises if the file is corrupt or cut short within those bytes.
     """
-    stream = (gzip.open if path.endswith(".gz") else bz2.open)(io.BytesIO(content))
+    stream = decompressor_for(path)(io.BytesIO(content))
     found = bytearray()
     try:
         # In pieces, because a read that meets the end of a sample returns nothing of what it found.

@@ -5,9 +5,7 @@ Spark, so that both engines see the same rows. `keys` are partition columns, who
 `name=value` folders. `arrow_csv.py` reads CSV, and `json_records.py` reads JSON.
 """
 
-import bz2
 import csv
-import gzip
 import io
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +22,7 @@ from churn_etl.engine.storage import Entry
 from churn_etl.errors import ChurnError, Unsupported
 from churn_etl.limits import MAX_LINE_BYTES
 from churn_etl.sources.formats.dialect import (
+    decompressor_for,
     line_too_long,
     too_many_columns,
 )
@@ -43,7 +42,7 @@ def opened_file(request: Request, file: Entry) -> Iterator[Any]:
     """
     if unknown := set(request.options) - _KNOWN_OPTIONS:
         raise Unsupported(f"{request.section}.options: Sail lacks the option {min(unknown)}")
-    unpack: Any = {"gz": gzip.open, "bz2": bz2.open}.get(file.name.rpartition(".")[2])
+    unpack = decompressor_for(file.name)
     try:
         with request.session.engine.open(file.path) as stream:
             yield unpack(stream) if unpack else stream

@@ -32,6 +32,7 @@ from churn_etl.sources.formats.dialect import (
     Head,
     JsonDialect,
     csv_dialect,
+    decompressor_for,
     json_dialect,
     read_head,
 )
@@ -243,7 +244,7 @@ def _can_split(
 
 
 def _is_compressed(file: Entry) -> bool:
-    return file.name.endswith((".gz", ".bz2"))
+    return bool(decompressor_for(file.name))
 
 
 def _csv_reader(request: Request, dialect: CsvDialect) -> DataFrameReader:
