@@ -47,7 +47,7 @@ def involuntary_reasons(columns: Iterable[ColumnSample], own: Sequence[str] = ()
     It has every known word, so that it holds for a later export, and any other spelling of one in
     these columns. `own` are a billing system's words.
     """
-    known = spellings("involuntary") | {word.replace("_", space) for word in own for space in "_ "}
+    known = spellings("involuntary", also=own)
     folded = set(map(fold, known))
     seen = (cell.lower() for column in columns for cell in column.cell_counts)
     return sorted(known | {cell for cell in seen if fold(cell) in folded})

@@ -13,6 +13,7 @@ and "of" may stand in any name.
 import re
 import sys
 import unicodedata
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib import resources
 from itertools import pairwise
@@ -134,10 +135,13 @@ def says(cell: str, *kinds: str) -> bool:
     return any(fold(cell) in _cells(kind) for kind in kinds)
 
 
-def spellings(*kinds: str) -> set[str]:
-    """Returns the lower-case cells that say one of these kinds, as "in_trial" and "in trial" do."""
+def spellings(*kinds: str, also: Sequence[str] = ()) -> set[str]:
+    """Returns the lower-case cells that say one of these kinds, as "in_trial" and "in trial" do.
+
+    `also` are further words, which are spelled in the same ways.
+    """
     words = (word for kind in kinds for word in package_data("words.toml")["cells"][kind].split())
-    return {word.replace("_", space) for word in words for space in "_ "}
+    return {word.replace("_", space) for word in (*words, *also) for space in "_ "}
 
 
 @cache
