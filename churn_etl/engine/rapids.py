@@ -59,15 +59,15 @@ def is_on(settings: Mapping[str, str]) -> bool:
     return _PLUGIN in settings.get("spark.plugins", "") and is_enabled
 
 
-def reads_parquet(writing: ParquetFooter) -> bool:
+def reads_parquet(footer: ParquetFooter) -> bool:
     """Whether the GPU can read a Parquet file, given its codecs and its footer's metadata.
 
     The GPU fails on a codec that is not in `_PARQUET_CODECS`. Outside UTC, it also fails on dates
     in the calendar of Spark 3.0 and earlier, which the footer can demand whatever the session says.
     """
-    is_old_spark = writing.tags.get("org.apache.spark.version", "").startswith(("1.", "2.", "3.0."))
-    is_old_calendar = is_old_spark or any(tag in writing.tags for tag in _OLD_CALENDAR_TAGS)
-    return writing.codecs <= _PARQUET_CODECS and not is_old_calendar
+    is_old_spark = footer.tags.get("org.apache.spark.version", "").startswith(("1.", "2.", "3.0."))
+    is_old_calendar = is_old_spark or any(tag in footer.tags for tag in _OLD_CALENDAR_TAGS)
+    return footer.codecs <= _PARQUET_CODECS and not is_old_calendar
 
 
 def defaults_at_start(settings: Mapping[str, str]) -> dict[str, str]:

@@ -196,8 +196,8 @@ class Session:
 
     def fit_to_parquet(self, paths: Iterable[str]) -> None:
         """Makes Spark read Parquet on the CPU if the GPU would fail on one of these files."""
-        writings = map(self.storage.parquet_footer, paths)
-        if self._on_gpu and not all(map(rapids.reads_parquet, writings)):
+        footers = map(self.storage.parquet_footer, paths)
+        if self._on_gpu and not all(map(rapids.reads_parquet, footers)):
             self.pin(rapids.PARQUET_ON_CPU)
 
     def fit_to_table(self, frame: DataFrame) -> None:
